@@ -1,0 +1,37 @@
+"""What every command has: a `--json` flag, and a result for programs and for people."""
+
+import dataclasses
+from dataclasses import dataclass
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Output:
+    data: dict[str, Any]
+    """Printed with `--json`."""
+    text: str
+    """Printed otherwise."""
+    status: int = 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Command:
+    json: bool = False
+    """Print one JSON object on standard output, and all else on standard error."""
+
+    def run(self) -> Output:
+        raise NotImplementedError
+
+    def settings(self, cls: Any) -> dict[str, Any]:
+        """Return the values of the fields that this command inherits from the dataclass `cls`."""
+        return {field.name: getattr(self, field.name) for field in dataclasses.fields(cls)}
+
+
+def table(rows: list[list[Any]]) -> str:
+    """Align rows, the first of them the header, in columns. Floats get three decimals."""
+    cells = [
+        [f"{x:.3f}" if isinstance(x, float) else "" if x is None else str(x) for x in row]
+        for row in rows
+    ]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)

@@ -1,0 +1,74 @@
+"""Choose the command, run it, and turn a user's mistake into a message and exit status 2."""
+
+import contextlib
+import errno
+import importlib
+import json
+import sys
+from collections.abc import Sequence
+
+import vidrep
+from vidrep.cli.command import Command, table
+from vidrep.core.errors import VidrepError, unknown_name
+
+# A command's module is imported only when it is called, so that `vidrep --help` needs no PyTorch.
+# Each module has COMMAND: a Command class, or a dict of them for subcommands.
+COMMANDS = {
+    "demo": ("demo", "Go from videos to agents to a report, in a few minutes."),
+    "collect": ("collect", "Record a dataset from a simulator."),
+    "import": ("import_", "Make a dataset from videos, frames or arrays."),
+    "info": ("info", "Say what a dataset or run holds."),
+    "pretrain": ("pretrain", "Train an encoder on a dataset."),
+    "probe": ("probe", "Score how well an encoder captures state and distractors."),
+    "reconstruct": ("reconstruct", "Show frames beside what an encoder keeps of them."),
+    "rl": ("rl", "Train PPO on a frozen encoder."),
+    "encode": ("encode", "Write one vector for each frame of a dataset."),
+    "export": ("export", "Write an encoder as a model that needs no vidrep."),
+    "study": ("study", "Run a grid of experiments, locally or on Ray."),
+    "report": ("report", "Make tables and plots from studies."),
+    "theory": ("theory", "Compute the video paper's theory on tabular models."),
+}
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if arguments is None else arguments)
+    if not words or words[0] in ("-h", "--help"):
+        rows = [[f"  {name}", summary] for name, (_, summary) in COMMANDS.items()]
+        print(f"{vidrep.__doc__}\n\nusage: vidrep COMMAND [--help] ...\n\n{table(rows)}")
+        return 0
+    if words[0] == "--version":
+        print(vidrep.__version__)
+        return 0
+    try:
+        command = _parse(words[0], words[1:])
+        # Libraries and users' objectives print too; standard output is for the result alone.
+        with contextlib.redirect_stdout(sys.stderr):
+            output = command.run()
+    except VidrepError as error:
+        return _fail(str(error))
+    except OSError as error:
+        remedy = "Check the path and its permissions."
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            remedy = "Free some disk space and repeat the command: finished work is kept."
+        return _fail(f"{error}. {remedy}")
+    except KeyboardInterrupt:
+        print("Stopped. Repeat the command to resume.", file=sys.stderr)
+        return 130
+    print(json.dumps(output.data) if command.json else output.text)
+    return output.status
+
+
+def _parse(name: str, words: list[str]) -> Command:
+    if name not in COMMANDS:
+        raise unknown_name("command", name, COMMANDS)
+    import tyro
+
+    spec = importlib.import_module(f"vidrep.cli.{COMMANDS[name][0]}").COMMAND
+    parse = tyro.extras.subcommand_cli_from_dict if isinstance(spec, dict) else tyro.cli
+    command: Command = parse(spec, prog=f"vidrep {name}", args=words)
+    return command
+
+
+def _fail(message: str) -> int:
+    print(f"error: {message}", file=sys.stderr)
+    return 2

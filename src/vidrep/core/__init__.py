@@ -1,0 +1,1 @@
+"""What every layer shares: errors, safe files, settings and progress."""
