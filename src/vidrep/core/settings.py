@@ -32,7 +32,7 @@ def build(cls: type[T], values: Mapping[str, Any], what: str = "setting") -> T:
         built: T = _adapter(cls).validate_python(dict(values))  # type: ignore[arg-type]
     except ValidationError as error:
         first = error.errors()[0]
-        name = first["loc"][0] if first["loc"] else ""
+        name = str(first["loc"][0]) if first["loc"] else ""
         if first["type"] == "missing":
             raise VidrepError(f"The {what} {name!r} is missing. Give it a value.") from None
         raise VidrepError(

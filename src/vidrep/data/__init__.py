@@ -1,0 +1,1 @@
+"""The dataset store and the window sampler."""

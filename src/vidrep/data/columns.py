@@ -1,0 +1,110 @@
+"""Everything that a dataset keeps beside its frames is a column: one row a frame."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from vidrep.core.errors import VidrepError, require
+
+ACTION, REWARD, TIME, SOURCE = "action", "reward", "time", "source"
+LABEL = "label/"
+
+
+@dataclass(frozen=True)
+class Label:
+    kind: Literal["state", "distractor"] = "state"
+    categories: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class ColumnType:
+    discrete: bool
+    shape: tuple[int, ...] = ()
+    names: tuple[str, ...] | None = None
+    """For a column of text, which is stored as indices into these."""
+
+    @staticmethod
+    def from_json(value: dict[str, Any]) -> "ColumnType":
+        names = None if value["names"] is None else tuple(value["names"])
+        return ColumnType(value["discrete"], tuple(value["shape"]), names)
+
+
+@dataclass(frozen=True)
+class Column:
+    type: ColumnType
+    values: NDArray[Any]
+    """[rows, *type.shape]: integers if discrete, else floats. Zero where not known."""
+    known: NDArray[np.bool_]
+    """[rows]"""
+
+    def rows(self, start: int, stop: int) -> NDArray[Any] | None:
+        """Return an array, a masked array if some rows are missing, or None if all are."""
+        values, known = self.values[start:stop], self.known[start:stop]
+        if not known.any():
+            return None
+        if known.all():
+            return values
+        missing = ~known.reshape(-1, *[1] * len(self.type.shape))
+        return np.ma.MaskedArray(values, np.broadcast_to(missing, values.shape))
+
+
+def to_column(name: str, data: ArrayLike) -> Column:
+    """Read integers and text as discrete, floats as continuous, masked or NaN rows as missing."""
+    try:
+        array = np.ma.asarray(data) if isinstance(data, np.ma.MaskedArray) else np.asarray(data)
+    except ValueError:
+        raise VidrepError(f"The rows of {name} differ in shape. Give them one shape.") from None
+    require(
+        array.ndim > 0 and array.dtype.kind in "biufU",
+        f"{name} must be an array of numbers or text, one row a step. Mark a missing value with "
+        "NaN, or use a masked array.",
+    )
+    values, missing = np.array(array), np.ma.getmaskarray(array)
+    if values.dtype.kind == "f":
+        missing = missing | ~np.isfinite(values)
+    known = np.asarray(~missing.any(axis=tuple(range(1, values.ndim))))
+    names = None
+    if values.dtype.kind == "U":
+        unique, codes = np.unique(values[known], return_inverse=True)
+        names, values = tuple(unique.tolist()), np.zeros(values.shape, np.int64)
+        values[known] = codes.reshape(values[known].shape)
+    values[~known] = 0
+    discrete = values.dtype.kind != "f"
+    column_type = ColumnType(discrete, values.shape[1:], names)
+    return Column(column_type, values.astype(np.int64 if discrete else np.float64), known)
+
+
+def merge_types(name: str, types: Sequence[ColumnType]) -> ColumnType:
+    """Return the type that holds values of all `types`."""
+    shapes = sorted({each.shape for each in types})
+    require(
+        len(shapes) == 1,
+        f"{name} has shape {shapes[0]} in some episodes and {shapes[-1]} in others. "
+        "Give it one shape, or make separate datasets.",
+    )
+    named = [each.names for each in types if each.names is not None]
+    require(
+        len(named) in (0, len(types)),
+        f"{name} is text in some episodes and numbers in others. Use one or the other throughout.",
+    )
+    names = tuple(sorted(set().union(*named))) if named else None
+    return ColumnType(all(each.discrete for each in types), shapes[0], names)
+
+
+def assemble(merged: ColumnType, rows: int, parts: Sequence[tuple[int, Column]]) -> Column:
+    """Put each part at its first row, in a column that is missing elsewhere."""
+    values = np.zeros((rows, *merged.shape), np.int64 if merged.discrete else np.float64)
+    known = np.zeros(rows, bool)
+    codes = {name: code for code, name in enumerate(merged.names or ())}
+    for start, part in parts:
+        span = slice(start, start + len(part.known))
+        known[span] = part.known
+        if part.type.names:
+            values[span] = np.array([codes[name] for name in part.type.names])[part.values]
+        else:
+            values[span] = part.values
+    values[~known] = 0
+    return Column(merged, values, known)

@@ -1,0 +1,219 @@
+"""Read a stored dataset."""
+
+import mmap
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, overload
+
+import numpy as np
+import zstandard
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+from vidrep.core.errors import VidrepError, unknown_name
+from vidrep.core.files import PathLike
+from vidrep.core.folders import MANIFEST, read_manifest
+from vidrep.core.settings import build
+from vidrep.data import columns, shards
+from vidrep.data.columns import Column, ColumnType, Label
+from vidrep.data.geometry import Geometry
+from vidrep.data.shards import Shard
+
+OPEN_SHARDS = 128  # each memory map holds a file descriptor, and macOS allows 256
+
+
+class Dataset:
+    """Episodes of frames, with any actions, rewards and labels. Frames are numbered throughout."""
+
+    def __init__(self, path: PathLike) -> None:
+        self.path = Path(path)
+        manifest = read_manifest(self.path, "dataset")
+        try:
+            self.fingerprint: str = manifest["fingerprint"]
+            self.geometry = build(Geometry, manifest["geometry"])
+            self.labels = {name: build(Label, each) for name, each in manifest["labels"].items()}
+            self.types = {n: ColumnType.from_json(t) for n, t in manifest["columns"].items()}
+            self.noise: list[str] = manifest["noise"]
+            self.origin: dict[str, Any] = manifest["origin"]
+            hashes = list(manifest["shards"])
+        except (KeyError, TypeError, AttributeError) as error:
+            raise VidrepError(f"{self.path / MANIFEST} is damaged. Restore a copy.") from error
+        self._shards = [Shard(self.path, number) for number in range(len(hashes))]
+        for shard, expected in zip(self._shards, hashes, strict=True):
+            if shard.sha256 != expected:
+                raise shard.damaged(shard.index_path)
+        self._firsts = np.cumsum([0, *(shard.starts[-1] for shard in self._shards)])
+        lengths = np.concatenate([np.diff(shard.starts) for shard in self._shards])
+        self.starts: NDArray[np.int64] = np.concatenate([[0], np.cumsum(lengths)])
+        """The first frame of each episode, and then the number of frames."""
+        self._endings = np.concatenate([shard.endings for shard in self._shards])
+        self._columns: dict[str, Column] = {}
+        self._maps: dict[int, mmap.mmap] = {}
+
+    def __reduce__(self) -> tuple[type["Dataset"], tuple[Path]]:
+        return Dataset, (self.path,)
+
+    def __repr__(self) -> str:
+        return f"<Dataset {self.path}: {len(self.episodes)} episodes, {len(self.frames)} frames>"
+
+    @property
+    def frame_shape(self) -> tuple[int, int, int]:
+        return self.geometry.shape
+
+    @property
+    def frames(self) -> "Frames":
+        """All frames, episode after episode."""
+        return Frames(self, range(int(self.starts[-1])))
+
+    @cached_property
+    def episodes(self) -> Sequence["Episode"]:
+        return [Episode(self, number) for number in range(len(self._endings))]
+
+    @property
+    def action_names(self) -> tuple[str, ...] | None:
+        """What each action stands for, where actions were given as text."""
+        return self.types[columns.ACTION].names if columns.ACTION in self.types else None
+
+    def column(self, name: str) -> Column:
+        """Return `action`, `reward`, `time`, `source` or `label/NAME` for all frames."""
+        if name not in self.types:
+            raise unknown_name("column", name, self.types)
+        if name not in self._columns:
+            # Reading an index costs more than its columns do, and labels are wanted together.
+            labelled = name.startswith(columns.LABEL)
+            names = [columns.LABEL + label for label in self.labels] if labelled else [name]
+            read = [shard.read_columns(names) for shard in self._shards]
+            for each in names:
+                parts = [(int(self._firsts[n]), r[each]) for n, r in enumerate(read) if each in r]
+                column = columns.assemble(self.types[each], len(self.frames), parts)
+                column.values.flags.writeable = False
+                self._columns[each] = column
+        return self._columns[name]
+
+    def _read(self, indices: NDArray[np.int64]) -> NDArray[np.uint8]:
+        flat = indices.ravel()
+        numbers = np.searchsorted(self._firsts, flat, side="right") - 1
+        rows = flat - self._firsts[numbers]
+        size = int(np.prod(self.frame_shape))
+        frames = np.empty((len(flat), size), np.uint8)
+        decompress = zstandard.ZstdDecompressor().decompress
+        for position, (number, row) in enumerate(zip(numbers.tolist(), rows.tolist(), strict=True)):
+            shard = self._shards[number]
+            packed = self._map(number)[shard.offsets[row] : shard.offsets[row + 1]]
+            try:
+                frames[position] = np.frombuffer(decompress(packed), np.uint8)
+            except (zstandard.ZstdError, ValueError, MemoryError) as error:
+                raise shard.damaged(shard.frames_path) from error
+        return frames.reshape(*indices.shape, *self.frame_shape)
+
+    def _map(self, number: int) -> mmap.mmap:
+        if number not in self._maps:
+            if len(self._maps) >= OPEN_SHARDS:
+                self._maps.popitem()
+            self._maps[number] = self._shards[number].map_frames()
+        return self._maps[number]
+
+
+class Frames:
+    """A lazy uint8 array [T, H, W, C]: indexing decompresses the frames asked for."""
+
+    dtype = np.dtype(np.uint8)
+    ndim = 4
+
+    def __init__(self, dataset: Dataset, span: range) -> None:
+        self._dataset, self._span = dataset, span
+        self.shape = (len(span), *dataset.frame_shape)
+
+    def __len__(self) -> int:
+        return len(self._span)
+
+    def __getitem__(self, key: int | slice | ArrayLike | tuple[Any, ...]) -> NDArray[np.uint8]:
+        if isinstance(key, tuple):
+            if isinstance(key[0], slice):
+                return self[key[0]][(slice(None), *key[1:])]
+            return self[key[0]][key[1:]] if isinstance(key[0], int) else self[:][key]
+        if isinstance(key, slice):
+            return self._dataset._read(np.array(self._span[key], np.int64))
+        indices = np.asarray(key)
+        if indices.dtype.kind not in "iu":
+            indices = np.arange(len(self))[key]  # type: ignore[index]
+        if indices.size and not -len(self) <= indices.min() <= indices.max() < len(self):
+            raise IndexError(f"frame index out of range for {len(self)} frames")
+        return self._dataset._read(np.asarray(indices.astype(np.int64) % len(self)) + self._span[0])
+
+    def __iter__(self) -> Iterator[NDArray[np.uint8]]:
+        return (self[index] for index in range(len(self)))
+
+    @overload
+    def __array__(self) -> NDArray[np.uint8]: ...
+    @overload
+    def __array__(self, dtype: DTypeLike, copy: bool | None = None) -> NDArray[Any]: ...
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        return np.asarray(self[:], dtype)
+
+
+@dataclass(frozen=True)
+class Episode:
+    """One episode. A column is None where the episode has none, and masked where it has gaps."""
+
+    _dataset: Dataset
+    _number: int
+
+    def __len__(self) -> int:
+        return len(self._span)
+
+    @property
+    def frames(self) -> Frames:
+        return Frames(self._dataset, self._span)
+
+    @property
+    def actions(self) -> NDArray[Any] | None:
+        """[T - 1, ...]: `actions[t]` is taken from `frames[t]`."""
+        return self._rows(columns.ACTION, len(self) - 1)
+
+    @property
+    def rewards(self) -> NDArray[Any] | None:
+        """[T - 1]: `rewards[t]` is paid for `actions[t]`."""
+        return self._rows(columns.REWARD, len(self) - 1)
+
+    @property
+    def labels(self) -> dict[str, NDArray[Any]]:
+        found = {name: self._rows(columns.LABEL + name, len(self)) for name in self._dataset.labels}
+        return {name: values for name, values in found.items() if values is not None}
+
+    @property
+    def times(self) -> NDArray[Any] | None:
+        """[T]: seconds into the source video."""
+        return self._rows(columns.TIME, len(self))
+
+    @property
+    def sources(self) -> list[str] | None:
+        """The file that each frame came from."""
+        codes = self._rows(columns.SOURCE, len(self))
+        names = () if codes is None else self._dataset.types[columns.SOURCE].names or ()
+        return None if codes is None else [names[code] for code in codes]
+
+    @property
+    def terminated(self) -> bool:
+        """Whether the task ended. For plain video this and `truncated` are both false."""
+        return bool(self._dataset._endings[self._number] == shards.TERMINATED)
+
+    @property
+    def truncated(self) -> bool:
+        """Whether the episode was cut off."""
+        return bool(self._dataset._endings[self._number] == shards.TRUNCATED)
+
+    @property
+    def _span(self) -> range:
+        return range(*self._dataset.starts[self._number : self._number + 2])
+
+    def _rows(self, name: str, count: int) -> NDArray[Any] | None:
+        if name not in self._dataset.types:
+            return None
+        return self._dataset.column(name).rows(self._span[0], self._span[0] + count)
+
+
+def open_dataset(data: PathLike | Dataset) -> Dataset:
+    """Open the dataset in a folder."""
+    return data if isinstance(data, Dataset) else Dataset(data)

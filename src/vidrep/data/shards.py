@@ -1,0 +1,188 @@
+"""A shard: whole episodes in two immutable files. `docs/formats.md` describes them."""
+
+import hashlib
+import json
+import mmap
+import os
+from array import array
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import asdict
+from functools import cached_property
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+import safetensors.numpy
+import zstandard
+from numpy.typing import ArrayLike, NDArray
+
+from vidrep.core.errors import VidrepError, require
+from vidrep.core.files import atomic, write_bytes
+from vidrep.data import columns
+from vidrep.data.columns import Column, ColumnType
+from vidrep.data.geometry import Shape, describe
+
+UNKNOWN, TERMINATED, TRUNCATED = 0, 1, 2
+LEVEL = 3
+
+
+def paths(folder: Path, number: int) -> tuple[Path, Path]:
+    """Return a shard's frames and its index. The index is written last."""
+    return folder / f"shard-{number:06}.frames", folder / f"shard-{number:06}.index"
+
+
+def has_shard(folder: Path, number: int) -> bool:
+    return paths(folder, number)[1].exists()
+
+
+class ShardWriter:
+    """Takes each episode's frames one at a time, then its columns."""
+
+    def __init__(self, file: BinaryIO, shape: Shape) -> None:
+        self.shape = shape
+        self.notes: dict[str, Any] = {}
+        """JSON that the source wants back from `Shard.notes`, also after resuming."""
+        self._file = file
+        self._compressor = zstandard.ZstdCompressor(level=LEVEL, write_checksum=True)
+        self._offsets = array("q", [0])
+        self._starts = [0]
+        self._endings: list[int] = []
+        self._parts: dict[str, list[tuple[int, Column]]] = defaultdict(list)
+
+    @property
+    def frames(self) -> int:
+        return len(self._offsets) - 1
+
+    @property
+    def episodes(self) -> int:
+        return len(self._endings)
+
+    def add_frames(self, frames: Iterable[NDArray[np.uint8]]) -> None:
+        for frame in frames:
+            if frame.shape != self.shape or frame.dtype != np.uint8:
+                raise VidrepError(
+                    f"A frame is {describe(frame.shape)} {frame.dtype}, and the dataset's are "
+                    f"{describe(self.shape)} uint8. Give all frames one shape."
+                )
+            written = self._file.write(self._compressor.compress(frame.tobytes()))
+            self._offsets.append(self._offsets[-1] + written)
+
+    def end_episode(
+        self,
+        *,
+        actions: ArrayLike | None = None,
+        rewards: ArrayLike | None = None,
+        labels: Mapping[str, ArrayLike] | None = None,
+        times: ArrayLike | None = None,
+        sources: ArrayLike | None = None,
+        ending: int = UNKNOWN,
+    ) -> None:
+        """End an episode of the T frames just added: T - 1 actions and rewards, T of the rest."""
+        start = self._starts[-1]
+        length = self.frames - start
+        require(length > 0, "An episode has no frames. Leave it out.")
+        given = {columns.ACTION: actions, columns.REWARD: rewards}
+        given |= {columns.TIME: times, columns.SOURCE: sources}
+        given |= {columns.LABEL + name: values for name, values in (labels or {}).items()}
+        parts = {n: columns.to_column(n, data) for n, data in given.items() if data is not None}
+        for name, part in parts.items():
+            rows = length - (name in (columns.ACTION, columns.REWARD))
+            require(
+                len(part.known) == rows,
+                f"{name} has {len(part.known)} rows for {length} frames. Give it {rows}.",
+            )
+        for name, part in parts.items():
+            if part.known.any():
+                self._parts[name].append((start, part))
+        self._starts.append(self.frames)
+        self._endings.append(ending)
+
+    def roll_back(self, episodes: int) -> None:
+        """Keep the first `episodes` episodes, and forget whatever was added after them."""
+        del self._starts[episodes + 1 :], self._endings[episodes:]
+        del self._offsets[self._starts[-1] + 1 :]
+        for parts in self._parts.values():
+            parts[:] = [part for part in parts if part[0] < self.frames]
+        self._file.truncate(self._file.seek(self._offsets[-1]))
+
+    def _index(self, frames_hash: str) -> bytes:
+        assert self._starts[-1] == self.frames, "the last episode was not ended"
+        arrays: dict[str, NDArray[Any]] = {
+            "offsets": np.array(self._offsets, np.int64),
+            "starts": np.array(self._starts, np.int64),
+            "endings": np.array(self._endings, np.uint8),
+        }
+        types = {}
+        for name, parts in self._parts.items():
+            if parts:
+                merged = columns.merge_types(name, [part.type for _, part in parts])
+                column = columns.assemble(merged, self.frames, parts)
+                arrays |= {f"values/{name}": column.values, f"known/{name}": column.known}
+                types[name] = asdict(merged)
+        header = {"columns": types, "frames_sha256": frames_hash, "notes": self.notes}
+        arrays["header"] = np.frombuffer(json.dumps(header).encode(), np.uint8)
+        return _compress(safetensors.numpy.save(arrays))
+
+
+@contextmanager
+def write_shard(folder: Path, number: int, shape: Shape) -> Iterator[ShardWriter]:
+    """Write a shard, which exists only once the block ends well. Processes may write one each."""
+    frames_path, index_path = paths(folder, number)
+    with atomic(frames_path) as temporary, temporary.open("wb+") as file:
+        writer = ShardWriter(file, shape)
+        yield writer
+        file.seek(0)
+        index = writer._index(hashlib.file_digest(file, "sha256").hexdigest())
+    write_bytes(index_path, index)
+
+
+class Shard:
+    """Reads one shard."""
+
+    def __init__(self, folder: Path, number: int) -> None:
+        self.frames_path, self.index_path = paths(folder, number)
+        arrays = self._read_index()
+        self.offsets: NDArray[np.int64] = arrays["offsets"].copy()
+        self.starts: NDArray[np.int64] = arrays["starts"].copy()
+        self.endings: NDArray[np.uint8] = arrays["endings"].copy()
+        header = json.loads(arrays["header"].tobytes())
+        self.types = {n: ColumnType.from_json(each) for n, each in header["columns"].items()}
+        self.notes: dict[str, Any] = header["notes"]
+        if not self.frames_path.exists() or self.frames_path.stat().st_size != self.offsets[-1]:
+            raise self.damaged(self.frames_path)
+
+    @cached_property
+    def sha256(self) -> str:
+        """A hash of the index, which holds a hash of the frames."""
+        return hashlib.sha256(self.index_path.read_bytes()).hexdigest()
+
+    def read_columns(self, names: Iterable[str]) -> dict[str, Column]:
+        arrays = self._read_index()
+        return {
+            name: Column(self.types[name], arrays[f"values/{name}"], arrays[f"known/{name}"])
+            for name in names
+            if name in self.types
+        }
+
+    def map_frames(self) -> mmap.mmap:
+        with self.frames_path.open("rb") as file:
+            return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+
+    @staticmethod
+    def damaged(path: Path) -> VidrepError:
+        return VidrepError(
+            f"The shard {os.fspath(path)} is {'damaged' if path.exists() else 'missing'}. "
+            "Restore it from a copy, or make the dataset again with --overwrite."
+        )
+
+    def _read_index(self) -> dict[str, NDArray[Any]]:
+        try:
+            return safetensors.numpy.load(zstandard.decompress(self.index_path.read_bytes()))
+        except (FileNotFoundError, zstandard.ZstdError, safetensors.SafetensorError) as error:
+            raise self.damaged(self.index_path) from error
+
+
+def _compress(data: bytes) -> bytes:
+    return zstandard.ZstdCompressor(level=LEVEL, write_checksum=True).compress(data)

@@ -1,0 +1,70 @@
+"""The one sampler: windows of frames that never cross an episode's end."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vidrep.core.errors import require
+from vidrep.data.dataset import Dataset
+from vidrep.data.splits import Spans, frames_of
+
+
+@dataclass(frozen=True)
+class Window:
+    """What an objective needs of one sample."""
+
+    frames: int = 1
+    """How many frames: the anchor at t, then t + k, t + 2k and so on."""
+    gap: tuple[int, int] = (1, 1)
+    """The least and greatest k, which is drawn uniformly."""
+    columns: tuple[str, ...] = ()
+    """`action`, `reward` or `label/NAME`, taken at the anchor. Anchors without them are skipped."""
+
+    def __post_init__(self) -> None:
+        require(
+            self.frames >= 1 and 1 <= self.gap[0] <= self.gap[1],
+            f"A window of {self.frames} frames with a gap of {self.gap[0]} to {self.gap[1]} is "
+            "impossible. Give at least one frame and a gap of at least 1.",
+        )
+
+    @property
+    def length(self) -> int:
+        """The frames that the widest window spans."""
+        return (self.frames - 1) * self.gap[1] + 1
+
+
+class WindowSampler:
+    """Draws the gap uniformly, and then uniformly one of the anchors that have room for it."""
+
+    def __init__(self, dataset: Dataset, spans: Spans, window: Window) -> None:
+        self.window = window
+        anchors = frames_of(spans)
+        room = np.repeat(spans[:, 1], spans[:, 1] - spans[:, 0]) - anchors - 1
+        for name in window.columns:
+            known = dataset.column(name).known[anchors]
+            anchors, room = anchors[known], room[known]
+        # With the roomiest anchors first, those that fit any one gap are a prefix.
+        order = np.argsort(-room, kind="stable")
+        self._anchors = anchors[order]
+        reach = (window.frames - 1) * np.arange(window.gap[0], window.gap[1] + 1)
+        self._counts = np.searchsorted(-room[order], -reach, side="right")
+        needs = f" that starts with a known {' and '.join(window.columns)}" * bool(window.columns)
+        require(
+            self._counts[-1] > 0,
+            f"One part of {dataset.path} has no run of {window.length} frames{needs}. "
+            "Add more episodes, or lower the gap with --set gap=N.",
+        )
+
+    def __len__(self) -> int:
+        """The number of anchors."""
+        return int(self._counts[0])
+
+    def sample(
+        self, count: int, rng: np.random.Generator
+    ) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+        """Return frame numbers [window.frames, count] and gaps [count]."""
+        choices = rng.integers(len(self._counts), size=count)
+        anchors = self._anchors[rng.integers(self._counts[choices])]
+        gaps = self.window.gap[0] + choices
+        return anchors + np.arange(self.window.frames)[:, None] * gaps, gaps

@@ -1,0 +1,1 @@
+"""Distractors and pixel noise."""

@@ -1,0 +1,118 @@
+"""Which noise to add, read from specs such as `diamonds:count=10,size=4`."""
+
+import dataclasses
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from vidrep.core.errors import require, unknown_name
+from vidrep.core.settings import build, check_at_least, parse_pairs
+
+Specs = str | Iterable[str]
+
+
+@dataclass(frozen=True)
+class Diamonds:
+    count: int = 10
+    size: int = 4
+    """A diamond covers the pixels with |dx| + |dy| < size."""
+    iid: bool = False
+    """Draw colours and places anew at each step, instead of following paths."""
+    background: bool = False
+    """Cover only dark pixels, so that nothing is hidden."""
+
+    def __post_init__(self) -> None:
+        check_at_least(self, 1, "count", "size")
+
+
+@dataclass(frozen=True)
+class Reward:
+    std: float = 0.1
+    """Standard deviation of the term, which depends on the diamonds alone."""
+
+    def __post_init__(self) -> None:
+        check_at_least(self, 0, "std")
+
+
+@dataclass(frozen=True)
+class Gaussian:
+    std: float = 0.001
+    """Standard deviation, for pixels from 0 to 1."""
+
+    def __post_init__(self) -> None:
+        check_at_least(self, 0, "std")
+
+
+@dataclass(frozen=True)
+class Mask:
+    ratio: float = 0.4
+    """The chance that a pixel or patch is set to zero."""
+    patch: int = 1
+    """Side of the squares that are masked together."""
+
+    def __post_init__(self) -> None:
+        require(0 <= self.ratio < 1, f"ratio is {self.ratio}. Give a number from 0 to below 1.")
+        check_at_least(self, 1, "patch")
+
+
+KINDS: dict[str, type] = {
+    "diamonds": Diamonds,
+    "reward": Reward,
+    "gaussian": Gaussian,
+    "mask": Mask,
+}
+
+
+@dataclass(frozen=True)
+class Noise:
+    diamonds: Diamonds | None = None
+    reward: Reward | None = None
+    gaussian: Gaussian | None = None
+    mask: Mask | None = None
+
+    def specs(self) -> list[str]:
+        """Return specs that parse to this noise, with every value spelled out."""
+        return [
+            f"{kind}:{','.join(f'{name}={str(value).lower()}' for name, value in values.items())}"
+            for kind, values in dataclasses.asdict(self).items()
+            if values is not None
+        ]
+
+    def per_sample(self) -> "Noise":
+        """Return the part that has no state, and so is drawn afresh for each sample."""
+        return Noise(gaussian=self.gaussian, mask=self.mask)
+
+
+def as_list(specs: Specs) -> list[str]:
+    return [specs] if isinstance(specs, str) else list(specs)
+
+
+def parse_noise(specs: Specs) -> Noise:
+    parts: dict[str, Any] = {}
+    for spec in as_list(specs):
+        kind, _, options = (part.strip() for part in spec.partition(":"))
+        if kind == "none":
+            continue
+        if kind not in KINDS:
+            raise unknown_name("noise", kind, [*KINDS, "none"])
+        require(kind not in parts, f"The noise {kind!r} is given twice. Give it once.")
+        parts[kind] = build(KINDS[kind], parse_pairs(options.split(",")), f"{kind} option")
+    require(
+        "diamonds" in parts or "reward" not in parts,
+        "Reward noise is computed from the diamonds. Add --noise diamonds.",
+    )
+    return Noise(**parts)
+
+
+def sample_noise(specs: Specs, recorded: Specs) -> Noise:
+    """Return the noise for a dataset's samples: `specs` if any, else what the dataset recorded."""
+    specs = as_list(specs)
+    if not specs:
+        return parse_noise(recorded).per_sample()
+    noise = parse_noise(specs)
+    require(
+        noise.diamonds is None,
+        "Diamonds have state, so they are drawn when a dataset is made. Give --noise diamonds to "
+        "`vidrep collect` or `vidrep import`; here only gaussian and mask apply.",
+    )
+    return noise

@@ -1,0 +1,1 @@
+"""Ways to get episodes into a dataset."""
