@@ -1,0 +1,94 @@
+"""Make a dataset from a user's own recordings."""
+
+import dataclasses
+import os
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from vidrep.core import folders
+from vidrep.core.errors import VidrepError, require, unknown_name
+from vidrep.core.files import PathLike
+from vidrep.core.settings import build
+from vidrep.data.columns import LABEL, Label
+from vidrep.data.dataset import Dataset
+from vidrep.data.manifest import finish_dataset
+from vidrep.data.shards import Shard
+from vidrep.noise.diamonds import COVER_LABELS, DiamondField
+from vidrep.noise.spec import parse_noise
+from vidrep.sources.discovery import find_sources
+from vidrep.sources.file_import import import_files, try_sources
+from vidrep.sources.import_settings import ImportSettings
+from vidrep.sources.steps import matches
+
+REPEATABLE = ("noise", "distractor", "discrete", "continuous")
+# These may change when an import is resumed, as may the patterns, which only the manifest holds.
+NOT_IN_REQUEST = ("workers", "skip_bad")
+
+
+def import_data(
+    inputs: PathLike | Iterable[Any], out: PathLike, *, overwrite: bool = False, **settings: Any
+) -> Dataset:
+    """Import `inputs` into the folder `out`, resuming if it was stopped, and open the dataset.
+
+    `inputs` is a path, several paths, or an iterable of episodes. An episode is an array of
+    frames, or a mapping with `frames` and any of `actions`, `rewards`, `labels` (a mapping of
+    arrays), `terminated` and `truncated`. `settings` are the fields of `ImportSettings`. What
+    `skip_bad` left out is in the dataset's `origin["skipped"]`.
+    """
+    lone = {name: [settings[name]] for name in REPEATABLE if isinstance(settings.get(name), str)}
+    config, folder = build(ImportSettings, settings | lone), Path(out)
+    if diamonds := parse_noise(config.noise).diamonds:
+        DiamondField(diamonds, config.geometry().shape, 1, 0)  # refuses diamonds that are too large
+    names, write = _plan(inputs, folder, config)
+    chosen = {n: v for n, v in dataclasses.asdict(config).items() if n not in NOT_IN_REQUEST}
+    request = {"command": "import", "inputs": names, "settings": chosen}
+    with folders.claim(folder, "dataset", request, overwrite):
+        try:
+            count = write()
+            if not folders.is_finished(folder):
+                _finish(folder, count, config, request)
+        except VidrepError:
+            # With no work to resume, the corrected command should not need --overwrite.
+            if not folders.is_finished(folder) and not any(folder.glob("shard-*")):
+                (folder / folders.REQUEST).unlink()
+            raise
+        return Dataset(folder)
+
+
+def _plan(
+    inputs: PathLike | Iterable[Any], out: Path, settings: ImportSettings
+) -> tuple[Sequence[str], Callable[[], int]]:
+    """Check all that is cheap. Return the inputs' names and the function that writes the shards."""
+    items = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
+    paths = [Path(os.path.abspath(item)) for item in items]  # noqa: PTH100
+    for path in paths:
+        require(
+            not path.resolve().is_relative_to(out.resolve()),
+            f"The input {path} lies in --out, which holds the dataset alone. Choose another --out.",
+        )
+    sources = find_sources(paths)
+    try_sources(sources, settings)
+    return [str(path) for path in paths], lambda: import_files(sources, out, settings)
+
+
+def _finish(out: Path, count: int, settings: ImportSettings, request: dict[str, Any]) -> None:
+    shards = [Shard(out, number) for number in range(count)]
+    skipped = [entry for shard in shards for entry in shard.notes["skipped"]]
+    shapes = sorted({tuple(shape) for shard in shards for shape in shard.notes["shapes"]})
+    if not shapes:
+        raise VidrepError(f"No input can be imported. {skipped[0]['reason']}")
+    columns = [name.removeprefix(LABEL) for shard in shards for name in shard.types]
+    for pattern in settings.distractor:
+        if not any(matches(name, [pattern]) for name in columns):
+            raise unknown_name("label", pattern, dict.fromkeys(columns))
+    noise = parse_noise(settings.noise)
+    distractors = [name for name in columns if matches(name, settings.distractor)]
+    finish_dataset(
+        out,
+        count,
+        dataclasses.replace(settings.geometry(), sources=tuple(shapes)),
+        labels=dict.fromkeys([*distractors, *COVER_LABELS], Label("distractor")),
+        noise=noise.specs(),
+        origin={**request, "skipped": skipped},
+    )

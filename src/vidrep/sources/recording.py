@@ -1,0 +1,66 @@
+"""What every kind of input is read into: sources hold recordings, and recordings hold pictures."""
+
+from collections.abc import Callable, Generator, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from av import VideoFrame
+from numpy.typing import NDArray
+
+from vidrep.core.errors import require
+from vidrep.sources.steps import Steps
+
+MAX_SIDE = 16384
+MAX_PIXELS = 2**26  # twice 8K video
+
+
+class Orientation(NamedTuple):
+    """What makes a picture upright, in the order of the fields."""
+
+    transpose: bool = False
+    flip_rows: bool = False
+    flip_columns: bool = False
+
+
+class Picture(NamedTuple):
+    pixels: VideoFrame | NDArray[np.uint8]
+    """An array is [H, W, 1 or 3]."""
+    file: str | None = None
+    time: float | None = None
+    progress: float = 0.0
+    """The share of its source that has been read."""
+    orientation: Orientation = Orientation()
+
+
+@dataclass(frozen=True)
+class Recording:
+    """Consecutive pictures: one episode, unless its steps or its scenes divide it."""
+
+    pictures: Iterable[Picture]
+    steps: Steps
+
+
+Recordings = Generator[Recording, None, None]
+
+
+@dataclass(frozen=True)
+class Source:
+    """An input that is imported whole or not at all."""
+
+    name: str
+    files: tuple[Path, ...]
+    """All that it is read from, so that a change can be noticed."""
+    size: int
+    """In bytes, as a measure of the work."""
+    read: Callable[[int], Recordings]
+    """Takes the number of threads that it may use. Whatever is wrong raises VidrepError."""
+
+
+def check_frame_size(name: object, width: int, height: int) -> None:
+    require(
+        max(width, height) <= MAX_SIDE and width * height <= MAX_PIXELS,
+        f"{name} has frames of {width}x{height}, and the limit is {MAX_SIDE:,} pixels a side and "
+        f"{MAX_PIXELS:,} in all. Scale it down first.",
+    )

@@ -1,0 +1,120 @@
+"""A recording's actions, rewards and labels, and how they follow the frames that are kept."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vidrep.core.errors import VidrepError, require
+from vidrep.data.columns import ACTION, LABEL, REWARD
+from vidrep.data.shards import TRUNCATED, UNKNOWN
+from vidrep.sources.import_settings import ImportSettings
+
+Values = np.ma.MaskedArray[Any, Any]
+
+
+@dataclass(frozen=True)
+class Steps:
+    origin: str = ""
+    """The file that they came from, for messages."""
+    columns: Mapping[str, Values] = field(default_factory=dict)
+    """`action`, `reward` and `label/NAME`, with one row a frame."""
+    frames: NDArray[np.int64] | None = None
+    """The ascending frame of each row, if rows were numbered. Else row t is of frame t."""
+    endings: Mapping[int, int] = field(default_factory=dict)
+    """How episodes end, by their last frame."""
+
+    def typed(self, settings: ImportSettings) -> "Steps":
+        """Make the columns that the user named discrete or continuous."""
+        columns = {name: self._typed(name, settings) for name in self.columns}
+        return replace(self, columns=columns)
+
+    def check(self, count: int, incoming: bool) -> None:
+        """Refuse rows that cannot be matched to `count` frames."""
+        if self.frames is not None:
+            require(
+                self.frames[-1] < count,
+                f"{self.origin} has a row for frame {self.frames[-1]}, and the frames are 0 to "
+                f"{count - 1}. Number frames from 0, and check that it belongs to this recording.",
+            )
+            return
+        for name, values in self.columns.items():
+            found = (
+                f"{self.origin} has {len(values)} rows of {name.removeprefix(LABEL)} "
+                f"for {count} frames"
+            )
+            require(
+                len(values) in (count, count - 1),
+                f"{found}. Give one row a frame (the last may be left out), or in a table add a "
+                "`frame` column that says which frame each row belongs to.",
+            )
+            require(
+                len(values) == count or not incoming or name.startswith(LABEL),
+                f"{found}, and --incoming-actions expects one for the first frame too. "
+                "Leave the flag out if each row leads from one frame to the next.",
+            )
+
+    def episode(self, kept: Sequence[int], last: int, incoming: bool) -> dict[str, Any]:
+        """Return `ShardWriter.end_episode`'s arguments for the `kept` frames up to frame `last`."""
+        ending = self.endings.get(last, UNKNOWN)
+        if ending != UNKNOWN and kept[-1] != last:
+            ending = TRUNCATED  # the frame on which the task ended was not kept
+        found: dict[str, Any] = {"labels": {}, "ending": ending}
+        frames = np.asarray(kept)
+        for name in self.columns:
+            if name == ACTION:
+                found["actions"] = self._at(name, frames[:-1] + incoming)
+            elif name == REWARD and len(frames) > 1:
+                paid = self._at(name, np.arange(frames[0], frames[-1]) + incoming).filled(np.nan)
+                found["rewards"] = np.add.reduceat(paid, frames[:-1] - frames[0])
+            elif name.startswith(LABEL):
+                found["labels"][name.removeprefix(LABEL)] = self._at(name, frames)
+        return found
+
+    def _at(self, name: str, frames: NDArray[np.int64]) -> Values:
+        """Return a column's rows for `frames`, masked where it has none."""
+        values = self.columns[name]
+        rows = frames if self.frames is None else np.searchsorted(self.frames, frames)
+        present = rows < len(values)
+        if self.frames is not None:
+            present[present] = self.frames[rows[present]] == frames[present]
+        picked = np.ma.array(np.zeros((len(frames), *values.shape[1:]), values.dtype), mask=True)
+        picked[present] = values[rows[present]]
+        return picked
+
+    def _typed(self, column: str, settings: ImportSettings) -> Values:
+        values, name = self.columns[column], column.removeprefix(LABEL)
+        discrete, continuous = matches(name, settings.discrete), matches(name, settings.continuous)
+        require(
+            not (discrete and continuous),
+            f"{name} matches both --discrete and --continuous. Give it to one of them.",
+        )
+        if continuous or column == REWARD:
+            if values.dtype.kind == "U":
+                raise VidrepError(
+                    f"{self.origin} has text such as {str(values.compressed()[0])!r} in {name}, "
+                    "which must be numbers. Correct it, or leave the cell empty."
+                )
+            return values.astype(np.float64)
+        if discrete and values.dtype.kind == "f":
+            values = np.ma.masked_invalid(values)
+            numbers = values.filled(0)
+            require(
+                (numbers % 1 == 0).all(),
+                f"{self.origin} has fractions in {name}, so it cannot be --discrete. "
+                "Give whole numbers or names, or leave the flag out.",
+            )
+            return np.ma.array(numbers.astype(np.int64), mask=values.mask)
+        return values
+
+
+def plain_name(name: str) -> str:
+    """Spell a column's name one way, whatever its case and spacing."""
+    return "_".join(name.replace("\ufeff", "").lower().split())
+
+
+def matches(name: str, patterns: Iterable[str]) -> bool:
+    return any(name == each or fnmatchcase(name, each) for each in map(plain_name, patterns))

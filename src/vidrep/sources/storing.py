@@ -1,0 +1,178 @@
+"""Write recordings into a shard: choose frames, divide episodes, resize, and draw diamonds."""
+
+import math
+import threading
+from array import array
+from collections import deque
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from vidrep.core.errors import VidrepError, require
+from vidrep.data.geometry import Shape
+from vidrep.data.shards import ShardWriter
+from vidrep.noise.diamonds import COVER_LABELS, DiamondField
+from vidrep.noise.spec import parse_noise
+from vidrep.sources.import_settings import ImportSettings
+from vidrep.sources.recording import Picture, Recording
+from vidrep.sources.resizing import Pixels, Resizer, upright_shape
+from vidrep.sources.steps import Steps
+
+ONE = np.zeros(1, np.int64)  # the only row of a DiamondField
+TIME_TOLERANCE = 0.001  # Matroska rounds timestamps to milliseconds
+
+
+class Stopped(Exception):
+    """The import was given up while this shard was being written."""
+
+
+@dataclass
+class Meter:
+    """How far one shard has come, for another thread to read, and that thread's way to stop it."""
+
+    stop: threading.Event = field(default_factory=threading.Event)
+    finished: int = 0
+    """Bytes of the sources that are done."""
+    current: int = 0
+    """Bytes of the source that is being read."""
+    share: float = 0.0
+
+    @property
+    def done(self) -> float:
+        return self.finished + self.current * self.share
+
+
+class SceneCuts:
+    """Finds a change of picture that is large, and far larger than the motion before it."""
+
+    LEAST_CHANGE = 20.0  # mean over pixels, of 255
+    CONTRAST = 3.0
+    MEMORY = 4  # changes; no scene ends before as many have been seen
+
+    def __init__(self) -> None:
+        self._previous: Pixels | None = None
+        self._changes: deque[float] = deque(maxlen=self.MEMORY)
+
+    def begins_scene(self, frame: Pixels) -> bool:
+        previous, self._previous = self._previous, frame.copy()
+        if previous is None:
+            return False
+        change = float(np.abs(frame.astype(np.int16) - previous).mean())
+        if len(self._changes) == self.MEMORY and change > max(
+            self.LEAST_CHANGE, self.CONTRAST * max(self._changes)
+        ):
+            self._changes.clear()
+            return True
+        self._changes.append(change)
+        return False
+
+
+class _Episode:
+    """What is remembered of an episode while its frames go by: a few bytes each."""
+
+    def __init__(self, first: int, time: float | None) -> None:
+        self.first, self.began, self.slot = first, time or 0.0, -1
+        self.kept, self.times = array("q"), array("d")
+        self.files: list[str] = []
+        self.cover = bytearray()
+
+
+class Importer:
+    """Fills one shard. It notes there the shapes that it met and the inputs that it left out."""
+
+    def __init__(
+        self, writer: ShardWriter, number: int, settings: ImportSettings, meter: Meter
+    ) -> None:
+        self._writer, self._number, self._settings, self._meter = writer, number, settings, meter
+        self._resizer = Resizer(settings.geometry())
+        diamonds = parse_noise(settings.noise).diamonds
+        self._diamonds = diamonds and DiamondField(diamonds, writer.shape, 1, 0)
+        writer.notes.update(shapes=[], skipped=[])
+
+    def add(self, name: str, recordings: Iterable[Recording]) -> None:
+        """Add all of a source or, with `skip_bad`, none of it."""
+        before, notes = self._writer.episodes, self._writer.notes
+        shapes: set[Shape] = set()
+        try:
+            for recording in recordings:
+                self._add_recording(name, recording, shapes)
+        except VidrepError as error:
+            if not self._settings.skip_bad:
+                raise
+            self._writer.roll_back(before)
+            notes["skipped"].append({"input": name, "reason": str(error)})
+        else:
+            notes["shapes"] = sorted(shapes.union(notes["shapes"]))
+
+    def _add_recording(self, name: str, recording: Recording, shapes: set[Shape]) -> None:
+        steps = recording.steps.typed(self._settings)
+        scenes = SceneCuts() if self._settings.cut_scenes else None
+        episode, index = None, -1
+        for index, picture in enumerate(recording.pictures):
+            if self._meter.stop.is_set():
+                raise Stopped
+            self._meter.share = picture.progress
+            if (shape := upright_shape(picture)) not in shapes:
+                self._resizer.check(name, shape)
+                shapes.add(shape)
+            frame, cut = None, index - 1 in steps.endings
+            if scenes:
+                frame = self._resizer.resize(picture)
+                cut |= scenes.begins_scene(frame)
+            if episode and cut:
+                self._end(episode, steps, index - 1)
+            if not episode or cut:
+                episode = self._begin(index, picture)
+            slot = self._slot(name, episode, index, picture)
+            if slot > episode.slot:
+                episode.slot = slot
+                frame = self._resizer.resize(picture) if frame is None else frame
+                self._keep(episode, index, picture, frame)
+        if episode is None:
+            raise VidrepError(f"{name} has no frames. Leave it out.")
+        steps.check(index + 1, self._settings.incoming_actions)
+        self._end(episode, steps, index)
+
+    def _slot(self, name: str, episode: _Episode, index: int, picture: Picture) -> int:
+        """Number the stretches of an episode, of each of which the first frame is kept."""
+        if self._settings.fps is None:
+            return (index - episode.first) // self._settings.stride
+        if picture.time is None:
+            raise VidrepError(f"{name} has no timestamps, which --fps needs. Use --stride.")
+        return math.floor((picture.time - episode.began + TIME_TOLERANCE) * self._settings.fps)
+
+    def _begin(self, index: int, picture: Picture) -> _Episode:
+        if self._diamonds:
+            # Seeded by place, so that neither the order of the work nor resuming matters.
+            place = [self._settings.seed, self._number, self._writer.episodes]
+            self._diamonds.seed(int(np.random.SeedSequence(place).generate_state(1, np.uint64)[0]))
+            self._diamonds.reset(ONE)
+        return _Episode(index, picture.time)
+
+    def _keep(self, episode: _Episode, index: int, picture: Picture, frame: Pixels) -> None:
+        if self._diamonds:
+            self._diamonds.draw(frame[None], ONE)
+            episode.cover.extend(covered[0] for covered in self._diamonds.labels(ONE).values())
+            self._diamonds.step()
+        self._writer.add_frames([frame])
+        episode.kept.append(index)
+        if picture.time is not None:
+            episode.times.append(picture.time)
+        if picture.file is not None:
+            episode.files.append(picture.file)
+
+    def _end(self, episode: _Episode, steps: Steps, last: int) -> None:
+        columns = steps.episode(episode.kept, last, self._settings.incoming_actions)
+        if self._diamonds:
+            require(
+                columns["labels"].keys().isdisjoint(COVER_LABELS),
+                f"{steps.origin} has labels with the names of the diamonds' own. Rename them.",
+            )
+            cover = np.frombuffer(episode.cover, np.uint8).reshape(-1, len(COVER_LABELS))
+            columns["labels"] |= dict(zip(COVER_LABELS, cover.T, strict=True))
+        sources: Any = episode.files or None
+        if len(set(episode.files)) == 1:  # a long video's name is not worth a copy a frame
+            sources = np.broadcast_to(episode.files[0], len(episode.files))
+        self._writer.end_episode(**columns, times=episode.times or None, sources=sources)
