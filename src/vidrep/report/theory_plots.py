@@ -28,11 +28,11 @@ def learning_figure(trials: Sequence[Trial], title: str) -> Figure:
         true = np.mean([getattr(trial, field) for trial in trials if trial.decoder == "true"])
         axes.axhline(float(true), color="black", linestyle="--", linewidth=1, label="true decoder")
     accuracy.set(ylabel="decoding accuracy", ylim=(0, 1.05))
-    accuracy.legend(loc="lower right", frameon=False)
+    accuracy.legend(frameon=False)
     value.set(ylabel="exact suboptimality")
+    value.set_ylim(bottom=-0.05 * abs(value.get_ylim()[1]))
 
     bound.set(ylabel="error in the worst state")
-    bound.set_yscale("symlog", linthresh=1, linscale=3)
     for name, (colour, _) in STYLES.items():
         _curve(bound, trials, name, "worst_state_accuracy", complement=True)
         points = {t.videos: t.error_bound for t in trials if t.decoder == name and t.error_bound}
@@ -41,10 +41,11 @@ def learning_figure(trials: Sequence[Trial], title: str) -> Figure:
     bounded = any(trial.error_bound for trial in trials)
     note = "dotted: Theorem 5's bound" if bounded else "Theorem 5 does not apply"
     bound.set_title(note, fontsize="medium")
-    bound.set_ylim(-0.05, None if bounded else 1.05)
     if bounded:
+        bound.set_yscale("symlog", linthresh=1, linscale=3)
         decades = range(2, math.ceil(math.log10(max(bound.get_ylim()[1], 1))), 2)
         bound.set_yticks([0, 1, *(10.0**decade for decade in decades)])
+    bound.set_ylim(-0.05, None if bounded else 1.05)
     for axes in figure.axes:
         axes.set(xscale="log", xlabel="videos")
     return figure
