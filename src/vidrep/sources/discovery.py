@@ -1,27 +1,207 @@
-"""Find the sources under the paths that a user gives."""
+"""Find the sources under the paths that a user gives, and the side file of each."""
 
+import os
 import re
-from collections.abc import Sequence
-from functools import partial
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import groupby
 from pathlib import Path
 
-from vidrep.core.errors import require
-from vidrep.sources import videos
-from vidrep.sources.recording import Recording, Recordings, Source
-from vidrep.sources.steps import Steps
+from vidrep.core import folders
+from vidrep.core.errors import VidrepError, require
+from vidrep.core.progress import say
+from vidrep.sources import array_files, images, tables, videos
+from vidrep.sources.import_settings import ImportSettings
+from vidrep.sources.minari_datasets import is_minari_data, minari_sources
+from vidrep.sources.recording import Recording, Recordings, Source, bad_source
+from vidrep.sources.side_files import read_steps
+
+WHOLE = videos.SUFFIXES | array_files.SUFFIXES
+LITTER = ("__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information", "__pycache__")
+# Frames that are not read yet must not be passed over as if they were notes.
+UNSUPPORTED = frozenset({".heic", ".avif", ".exr", ".dng", ".tga", ".mxf", ".h264", ".h265"})
+STEP_WORDS = re.compile(rb"\b(?:action|reward|label|frame\b)", re.IGNORECASE)
 
 
-def find_sources(paths: Sequence[Path]) -> list[Source]:
-    files = []
-    for path in paths:
-        require(path.exists(), f"There is no file or folder {path}. Check the path.")
-        found = [path]
-        if path.is_dir():
-            found = [each for each in path.iterdir() if each.suffix.lower() in videos.SUFFIXES]
-            require(found, f"{path} holds no videos. Check the path.")
-        files += sorted(found, key=lambda each: re.sub(r"\d+", lambda m: m[0].zfill(20), each.name))
-    return [Source(str(each), (each,), each.stat().st_size, partial(_read, each)) for each in files]
+def find_sources(paths: Sequence[Path], settings: ImportSettings) -> list[Source]:
+    """Return the sources in the order of `paths`, and within a folder in natural order."""
+    finder, sources = _Finder(settings), []
+    for (parent, are_images), group in groupby(paths, lambda p: (p.parent, _is_image(p))):
+        given = list(group)
+        for path in given:
+            require(path.exists(), f"There is no file or folder {path}. Check the path.")
+            require(
+                path.is_dir() or path.is_file(), f"{path} is not a regular file. Save it as one."
+            )
+        if are_images:  # as a shell expands frames/*.png
+            sources += finder.images(parent, given, alone=True)
+            continue
+        for path in given:
+            found = list(finder.folder(path)) if path.is_dir() else finder.file(path)
+            require(
+                found or _suffix(path) in tables.SUFFIXES,
+                f"{path} holds no videos, images, .npy or .npz files, or Minari datasets. "
+                "Check the path.",
+            )
+            sources += found
+    require(sources, f"{paths[0]} is a table. Give the recording that it lies beside.")
+    seen: set[str] = set()
+    for source in sources:
+        require(source.name not in seen, f"{source.name} is given twice. Give it once.")
+        seen.add(source.name)
+    if unused := sorted(finder.met - {file for source in sources for file in source.files}):
+        more = f" and {len(unused) - 3:,} more" if len(unused) > 3 else ""
+        listing = ", ".join(map(str, unused[:3]))
+        say(f"Not used, as no frame or side file of any recording: {listing}{more}.")
+    return sources
 
 
-def _read(path: Path, threads: int) -> Recordings:
-    yield Recording(videos.read_video(path, threads), Steps())
+def _suffix(path: Path) -> str:
+    return path.suffix.lower()
+
+
+def _is_image(path: Path) -> bool:
+    return _suffix(path) in images.SUFFIXES and not path.is_dir()
+
+
+def _natural(path: Path) -> tuple[list[str | int], str]:
+    """Order clip2 before clip10, whatever the letter case."""
+    parts = re.split(r"(\d+)", (path.stem if _suffix(path) in WHOLE else path.name).casefold())
+    return [int(part) if place % 2 else part for place, part in enumerate(parts)], path.name
+
+
+def _size(path: Path) -> int:
+    with suppress(OSError):
+        return path.stat().st_size
+    return 0
+
+
+class _Finder:
+    def __init__(self, settings: ImportSettings) -> None:
+        self._settings = settings
+        self._tables: dict[Path, dict[str, list[Path]]] = {}
+        self.met: set[Path] = set()
+        """The images and tables that a user would expect to be used."""
+
+    def folder(self, folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Source]:
+        if folder.resolve() in above or folders.kind_of(folder):
+            return  # a link back up, or vidrep's own output
+        if is_minari_data(folder):
+            yield from minari_sources(folder, self._settings)
+            return
+        try:
+            with os.scandir(folder) as listing:
+                entries = {
+                    folder / entry.name: entry.is_dir()
+                    for entry in listing
+                    if not entry.name.startswith((".", "~$")) and entry.name not in LITTER
+                }
+        except OSError as error:
+            message = f"{folder} cannot be read ({error.strerror}). Check its permissions."
+            yield bad_source(folder, VidrepError(message))
+            return
+        files = [path for path, is_folder in entries.items() if not is_folder]
+        whole = {path for path in files if _suffix(path) in WHOLE | UNSUPPORTED}
+        pictures = [path for path in files if _suffix(path) in images.SUFFIXES]
+        self.met.update(pictures, (path for path in files if _suffix(path) in tables.SUFFIXES))
+        inside: list[Source] = []
+        for path in sorted(whole.union(p for p in entries if entries[p]), key=_natural):
+            if entries[path]:
+                inside += self.folder(path, (*above, folder.resolve()))
+            else:
+                inside += self.file(path, alone=len(whole) == 1)
+        if whole and len(pictures) > len(whole) + 1:
+            message = (
+                f"{folder} holds both frames and {min(whole).name}, so it is ambiguous which are "
+                "the recording. Name the files that you mean, such as *.png, or move the others."
+            )
+            yield bad_source(folder, VidrepError(message))
+            return
+        # An image or so for each recording is a thumbnail, not a series of frames.
+        if pictures and (not inside or len(pictures) > len(whole) + 1):
+            yield from self.images(folder, pictures, alone=not inside)
+        yield from inside
+
+    def file(self, path: Path, alone: bool = False) -> list[Source]:
+        if _suffix(path) in tables.SUFFIXES:
+            self.met.add(path)
+            return []
+        try:
+            require(
+                _suffix(path) not in UNSUPPORTED,
+                f"{path} is of a format that vidrep does not read. Convert it to PNG or MP4.",
+            )
+            side = self._side_file(path, path.parent if alone else None)
+        except VidrepError as error:
+            return [bad_source(path, error)]
+
+        def read(threads: int) -> Recordings:
+            if _suffix(path) in array_files.SUFFIXES:
+                yield from array_files.read_array_file(path, side, self._settings)
+                return
+            steps = read_steps(side, self._settings.discrete)
+            if _suffix(path) in images.SUFFIXES:
+                yield Recording(images.read_animation(path), steps)
+            else:
+                yield Recording(videos.read_video(path, threads), steps)
+
+        return [Source(str(path), (path, side) if side else (path,), _size(path), read)]
+
+    def images(self, folder: Path, files: list[Path], alone: bool) -> list[Source]:
+        if images.is_animation(min(files)) and images.is_animation(max(files)):
+            return [source for file in sorted(files, key=_natural) for source in self.file(file)]
+        try:
+            episodes = images.order_frames(files)
+            single = len(episodes) == 1
+            side = self._side_file(folder, folder if alone else None) if single else None
+        except VidrepError as error:
+            self.met.difference_update(files)
+            return [bad_source(folder, error)]
+        self.met.update(files)
+        names = [str(folder) if single else f"{each[0]} to {each[-1].name}" for each in episodes]
+        return [self._series(n, each, side) for n, each in zip(names, episodes, strict=True)]
+
+    def _series(self, name: str, files: list[Path], side: Path | None) -> Source:
+        def read(threads: int) -> Recordings:
+            steps = images.match_rows(read_steps(side, self._settings.discrete), files)
+            yield Recording(images.read_frames(files), steps, images.numbering_remarks(files))
+
+        return Source(name, (*files, side) if side else tuple(files), sum(map(_size, files)), read)
+
+    def _side_file(self, path: Path, own_folder: Path | None) -> Path | None:
+        """Return the table named as `path` is, or else that of a folder with no other recording."""
+        names = {path.name.casefold(), (path.name if own_folder == path else path.stem).casefold()}
+        beside = self._tables_in(path.parent)
+        found = [table for name in sorted(names) for table in beside.get(name, ())]
+        if own_folder and not found:
+            found = [
+                table
+                for name, group in self._tables_in(own_folder).items()
+                for table in group
+                if name == own_folder.name.casefold() or _mentions_steps(table)
+            ]
+        require(
+            len(found) < 2,
+            f"{path} has several side files: {', '.join(sorted(table.name for table in found))}. "
+            "Merge them into one.",
+        )
+        return found[0] if found else None
+
+    def _tables_in(self, folder: Path) -> dict[str, list[Path]]:
+        """Return a folder's tables by their names without suffix or case, listing it only once."""
+        if folder not in self._tables:
+            found = self._tables[folder] = defaultdict(list)
+            with suppress(OSError):
+                for path in folder.iterdir():
+                    if _suffix(path) in tables.SUFFIXES and not path.name.startswith((".", "~$")):
+                        found[path.stem.casefold()].append(path)
+        return self._tables[folder]
+
+
+def _mentions_steps(table: Path) -> bool:
+    """Tell `labels.csv`, or `log.csv` with an action column, from a table of other things."""
+    start = b""
+    with suppress(OSError), table.open("rb") as file:
+        start = file.read(4096).replace(b"\0", b"")
+    return bool(STEP_WORDS.search(os.fsencode(table.name) + b" " + start))

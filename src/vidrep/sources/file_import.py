@@ -16,7 +16,7 @@ from vidrep.data import shards
 from vidrep.sources.import_settings import ImportSettings
 from vidrep.sources.recording import Source
 from vidrep.sources.resizing import Resizer, upright_shape
-from vidrep.sources.storing import Importer, Meter
+from vidrep.sources.storing import BadSource, Importer, Meter
 
 # A shard is the work that a kill can lose. Diamonds are seeded by shard, so these shape datasets.
 SHARD_SOURCES = 256
@@ -94,9 +94,8 @@ def import_files(sources: Sequence[Source], out: Path, settings: ImportSettings)
             for source in groups[number]:
                 meter.share, meter.current = 0.0, source.size
                 try:
-                    with closing(source.read(threads)) as recordings:
-                        importer.add(source.name, recordings)
-                except VidrepError as error:
+                    importer.add(source, threads)
+                except BadSource as error:
                     raise _with_way_out(error, len(sources)) from error
                 meter.current, meter.finished = 0, meter.finished + source.size
 

@@ -29,6 +29,8 @@ class ImportSettings:
     """Keep at most this many frames a second, going by a video's timestamps."""
     cut_scenes: bool = False
     """Start a new episode wherever the picture changes abruptly."""
+    frames_key: str | None = None
+    """The array that holds the frames, where a file or an episode has several that could."""
     incoming_actions: bool = False
     """A row's action and reward lead into its frame, as in DrQ-v2 and V-D4RL."""
     distractor: UseAppendAction[tuple[str, ...]] = ()

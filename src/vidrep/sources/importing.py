@@ -2,13 +2,15 @@
 
 import dataclasses
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence, Sized
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
 from vidrep.core import folders
 from vidrep.core.errors import VidrepError, require, unknown_name
 from vidrep.core.files import PathLike
+from vidrep.core.progress import say
 from vidrep.core.settings import build
 from vidrep.data.columns import LABEL, Label
 from vidrep.data.dataset import Dataset
@@ -17,13 +19,15 @@ from vidrep.data.shards import Shard
 from vidrep.noise.diamonds import COVER_LABELS, DiamondField
 from vidrep.noise.spec import parse_noise
 from vidrep.sources.discovery import find_sources
+from vidrep.sources.episode_import import import_episodes, try_first
 from vidrep.sources.file_import import import_files, try_sources
 from vidrep.sources.import_settings import ImportSettings
 from vidrep.sources.steps import matches
+from vidrep.sources.storing import note_kinds
 
 REPEATABLE = ("noise", "distractor", "discrete", "continuous")
-# These may change when an import is resumed, as may the patterns, which only the manifest holds.
-NOT_IN_REQUEST = ("workers", "skip_bad")
+NOT_IN_REQUEST = ("workers", "skip_bad")  # these may change when an import is resumed
+MAX_REMARKS = 10
 
 
 def import_data(
@@ -60,16 +64,32 @@ def _plan(
     inputs: PathLike | Iterable[Any], out: Path, settings: ImportSettings
 ) -> tuple[Sequence[str], Callable[[], int]]:
     """Check all that is cheap. Return the inputs' names and the function that writes the shards."""
-    items = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
-    paths = [Path(os.path.abspath(item)) for item in items]  # noqa: PTH100
-    for path in paths:
-        require(
-            not path.resolve().is_relative_to(out.resolve()),
-            f"The input {path} lies in --out, which holds the dataset alone. Choose another --out.",
-        )
-    sources = find_sources(paths)
+    single = isinstance(inputs, str | os.PathLike | Mapping) or getattr(inputs, "ndim", 0) == 4
+    given: Any = [inputs] if single else inputs
+    require(isinstance(given, Iterable), f"{inputs!r} is neither a path nor episodes. Give one.")
+    rest = iter(given)
+    first = next(rest, None)
+    require(first is not None, "There is nothing to import. Give at least one path or episode.")
+    items = chain([first], rest)
+    if not isinstance(first, str | os.PathLike):
+        total = len(given) if isinstance(given, Sized) else 0
+        checked = try_first(items, settings)
+        return [], lambda: import_episodes(checked, total, out, settings)
+    paths = [_local_path(item, out) for item in items]
+    sources = find_sources(paths, settings)
     try_sources(sources, settings)
     return [str(path) for path in paths], lambda: import_files(sources, out, settings)
+
+
+def _local_path(item: Any, out: Path) -> Path:
+    require(isinstance(item, str | os.PathLike), "Paths and episodes are mixed. Give one kind.")
+    require("://" not in str(item), f"{item} is not a local file. Download it first.")
+    path = Path(os.path.abspath(item))  # noqa: PTH100 (resolving a link would lose its side file)
+    require(
+        not path.resolve().is_relative_to(out.resolve()),
+        f"The input {path} lies in --out, which holds the dataset alone. Choose another --out.",
+    )
+    return path
 
 
 def _finish(out: Path, count: int, settings: ImportSettings, request: dict[str, Any]) -> None:
@@ -78,10 +98,17 @@ def _finish(out: Path, count: int, settings: ImportSettings, request: dict[str, 
     shapes = sorted({tuple(shape) for shard in shards for shape in shard.notes["shapes"]})
     if not shapes:
         raise VidrepError(f"No input can be imported. {skipped[0]['reason']}")
-    columns = [name.removeprefix(LABEL) for shard in shards for name in shard.types]
-    for pattern in settings.distractor:
+    kinds: dict[str, list[str]] = {}
+    remarks: dict[str, str] = {}
+    for shard in shards:
+        note_kinds(kinds, shard.notes["columns"])
+        remarks = shard.notes["remarks"] | remarks
+    for remark, source in islice(remarks.items(), MAX_REMARKS):
+        say(f"{source}: {remark}")
+    columns = [name.removeprefix(LABEL) for name in kinds]
+    for pattern in (*settings.distractor, *settings.discrete, *settings.continuous):
         if not any(matches(name, [pattern]) for name in columns):
-            raise unknown_name("label", pattern, dict.fromkeys(columns))
+            raise unknown_name("column", pattern, columns)
     noise = parse_noise(settings.noise)
     distractors = [name for name in columns if matches(name, settings.distractor)]
     finish_dataset(

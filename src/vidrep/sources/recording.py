@@ -9,7 +9,7 @@ import numpy as np
 from av import VideoFrame
 from numpy.typing import NDArray
 
-from vidrep.core.errors import require
+from vidrep.core.errors import VidrepError, require
 from vidrep.sources.steps import Steps
 
 MAX_SIDE = 16384
@@ -40,6 +40,8 @@ class Recording:
 
     pictures: Iterable[Picture]
     steps: Steps
+    remarks: tuple[str, ...] = ()
+    """For the user, who sees each once however many recordings make it."""
 
 
 Recordings = Generator[Recording, None, None]
@@ -56,6 +58,15 @@ class Source:
     """In bytes, as a measure of the work."""
     read: Callable[[int], Recordings]
     """Takes the number of threads that it may use. Whatever is wrong raises VidrepError."""
+
+
+def bad_source(path: Path, error: VidrepError) -> Source:
+    """Return a source that raises `error` when it is read, which lets `skip_bad` leave it out."""
+
+    def read(threads: int) -> Recordings:
+        raise error
+
+    return Source(str(path), (path,), 0, read)
 
 
 def check_frame_size(name: object, width: int, height: int) -> None:

@@ -26,11 +26,22 @@ class Steps:
     """The ascending frame of each row, if rows were numbered. Else row t is of frame t."""
     endings: Mapping[int, int] = field(default_factory=dict)
     """How episodes end, by their last frame."""
+    gaps: tuple[int, ...] = ()
+    """The empty lines of a table that could also be rows without values."""
 
     def typed(self, settings: ImportSettings) -> "Steps":
         """Make the columns that the user named discrete or continuous."""
         columns = {name: self._typed(name, settings) for name in self.columns}
         return replace(self, columns=columns)
+
+    def kinds(self) -> dict[str, str]:
+        """Say what each column holds, as far as all episodes of a dataset must agree."""
+        return {
+            name: ("text" if values.dtype.kind == "U" else "numbers")
+            + (f" of shape {values.shape[1:]}" if values.ndim > 1 else "")
+            for name, values in self.columns.items()
+            if values.count()
+        }
 
     def check(self, count: int, incoming: bool) -> None:
         """Refuse rows that cannot be matched to `count` frames."""
@@ -46,6 +57,11 @@ class Steps:
                 f"{self.origin} has {len(values)} rows of {name.removeprefix(LABEL)} "
                 f"for {count} frames"
             )
+            if self.gaps and len(values) < count and count - len(values) - len(self.gaps) in (0, 1):
+                raise VidrepError(
+                    f"{found}, and it is ambiguous whether the empty line {self.gaps[0]} stands "
+                    "for a frame. Remove empty lines, and write NA for a missing value."
+                )
             require(
                 len(values) in (count, count - 1),
                 f"{found}. Give one row a frame (the last may be left out), or in a table add a "
@@ -98,7 +114,7 @@ class Steps:
                     f"{self.origin} has text such as {str(values.compressed()[0])!r} in {name}, "
                     "which must be numbers. Correct it, or leave the cell empty."
                 )
-            return values.astype(np.float64)
+            return np.ma.asarray(values, np.float64)
         if discrete and values.dtype.kind == "f":
             values = np.ma.masked_invalid(values)
             numbers = values.filled(0)

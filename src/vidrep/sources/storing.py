@@ -4,24 +4,30 @@ import math
 import threading
 from array import array
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Mapping
+from contextlib import closing
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from vidrep.core.errors import VidrepError, require
+from vidrep.data.columns import LABEL
 from vidrep.data.geometry import Shape
 from vidrep.data.shards import ShardWriter
 from vidrep.noise.diamonds import COVER_LABELS, DiamondField
 from vidrep.noise.spec import parse_noise
 from vidrep.sources.import_settings import ImportSettings
-from vidrep.sources.recording import Picture, Recording
+from vidrep.sources.recording import Picture, Recording, Source
 from vidrep.sources.resizing import Pixels, Resizer, upright_shape
 from vidrep.sources.steps import Steps
 
 ONE = np.zeros(1, np.int64)  # the only row of a DiamondField
 TIME_TOLERANCE = 0.001  # Matroska rounds timestamps to milliseconds
+
+
+class BadSource(VidrepError):
+    """An error that `skip_bad` would get past."""
 
 
 class Stopped(Exception):
@@ -79,8 +85,19 @@ class _Episode:
         self.cover = bytearray()
 
 
+def note_kinds(known: dict[str, list[str]], new: Mapping[str, list[str]]) -> None:
+    """Add to each column's kind and first source. Neither of two that differ is the bad one."""
+    for column, (kind, source) in new.items():
+        first_kind, first_source = known.setdefault(column, [kind, source])
+        require(
+            kind == first_kind,
+            f"{column.removeprefix(LABEL)} is {first_kind} in {first_source} and {kind} in "
+            f"{source}. Give it one form throughout, or make separate datasets.",
+        )
+
+
 class Importer:
-    """Fills one shard. It notes there the shapes that it met and the inputs that it left out."""
+    """Fills one shard, and notes there what the manifest and the user must be told."""
 
     def __init__(
         self, writer: ShardWriter, number: int, settings: ImportSettings, meter: Meter
@@ -89,22 +106,29 @@ class Importer:
         self._resizer = Resizer(settings.geometry())
         diamonds = parse_noise(settings.noise).diamonds
         self._diamonds = diamonds and DiamondField(diamonds, writer.shape, 1, 0)
-        writer.notes.update(shapes=[], skipped=[])
+        writer.notes.update(shapes=[], skipped=[], remarks={}, columns={})
 
-    def add(self, name: str, recordings: Iterable[Recording]) -> None:
+    def add(self, source: Source, threads: int = 1) -> None:
         """Add all of a source or, with `skip_bad`, none of it."""
-        before, notes = self._writer.episodes, self._writer.notes
+        name, before, notes = source.name, self._writer.episodes, self._writer.notes
         shapes: set[Shape] = set()
+        remarks: list[str] = []
+        kinds: dict[str, str] = {}
         try:
-            for recording in recordings:
-                self._add_recording(name, recording, shapes)
+            with closing(source.read(threads)) as recordings:
+                for recording in recordings:
+                    self._add_recording(name, recording, shapes)
+                    remarks += recording.remarks
+                    kinds |= recording.steps.kinds()
         except VidrepError as error:
             if not self._settings.skip_bad:
-                raise
+                raise BadSource(str(error)) from error
             self._writer.roll_back(before)
             notes["skipped"].append({"input": name, "reason": str(error)})
         else:
             notes["shapes"] = sorted(shapes.union(notes["shapes"]))
+            notes["remarks"] = dict.fromkeys(remarks, name) | notes["remarks"]
+            note_kinds(notes["columns"], {column: [kind, name] for column, kind in kinds.items()})
 
     def _add_recording(self, name: str, recording: Recording, shapes: set[Shape]) -> None:
         steps = recording.steps.typed(self._settings)

@@ -71,7 +71,7 @@ def _film(path: Path, container: InputContainer, threads: int) -> av.VideoStream
 
 
 def _pictures(path: Path, container: InputContainer, stream: av.VideoStream) -> Iterator[Picture]:
-    name, size = str(path), max(container.size, 1)
+    name, size = str(path), container.size or 1
     clock = _Clock(stream)
     listed = len(stream.index_entries) if container.format.name == "avi" else 0
     orientation, shape, packets, progress = None, (0, 0), 0, 0.0
@@ -125,7 +125,8 @@ class _Clock:
 
 def _orientation(path: Path, frame: av.VideoFrame) -> Orientation:
     """Read the display matrix. `frame.rotation` would take a mirror image for a turn."""
-    matrix = SideDataContainer(frame).get("DISPLAYMATRIX")
+    # `frame.side_data` would tie the frame into a cycle, and so keep its pixels in memory.
+    matrix = SideDataContainer(frame).get("DISPLAYMATRIX")  # type: ignore[call-arg]
     if matrix is None:
         return Orientation()
     # The stored pixel (x, y) is shown at (a x + c y, b x + d y).

@@ -1,0 +1,150 @@
+"""Turn the table beside a recording into its actions, rewards and labels."""
+
+import re
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vidrep.core.errors import VidrepError, require
+from vidrep.data.columns import ACTION, LABEL, REWARD
+from vidrep.sources.steps import Steps, Values, matches
+from vidrep.sources.tables import MISSING, NO_NUMBER, NUMBER_LIKE, RESERVED, Table, read_table
+
+TRUTHS = {"false": "0", "true": "1"}
+THOUSANDS_OR_DECIMAL = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+VECTOR = re.compile(r"[\[(][-+\d.,eE\s]*\d[.\s]*[\])]")
+NUMBERS = {
+    point: re.compile(
+        rf"[-+]?(?:[1-9]\d{{0,2}}(?:[{group}' ]\d{{3}})+|\d*)(?:[{point}]\d*)?(?:[eE][-+]?\d+)?"
+    )
+    for point, group in (".,", ",.")
+}
+LOOKALIKES = str.maketrans("\u2212\u00a0\u202f\u2019", "-  '")
+
+
+def read_steps(path: Path | None, discrete: Sequence[str]) -> Steps:
+    """Read a side file, if there is one. Only `discrete` columns may mix numbers and names."""
+    if path is None:
+        return Steps()
+    table = read_table(path)
+    cells = _Cells(table, discrete)
+    columns: dict[str, Values] = {}
+    parts: dict[int, Values] = {}
+    frames = None
+    for name in table.columns:
+        values, reserved = cells.column(name), RESERVED.fullmatch(name)
+        if name == "frame":
+            frames = _frame_numbers(table, values)
+        elif reserved and reserved[1]:
+            parts[int(reserved[1])] = values
+        elif values.count():
+            column = name.removesuffix("s") if reserved else LABEL + name
+            require(column not in columns, f"{path} has two {column} columns. Rename one.")
+            columns[column] = values
+    if parts:
+        require(
+            ACTION not in columns,
+            f"{path} has both action and action_{min(parts)}. Keep one of the two forms.",
+        )
+        columns[ACTION] = _vector(path, parts)
+    if frames is None:
+        return Steps(str(path), columns, gaps=table.gaps)
+    order = np.argsort(frames)
+    return Steps(str(path), {name: each[order] for name, each in columns.items()}, frames[order])
+
+
+def _vector(path: Path, parts: dict[int, Values]) -> Values:
+    numbers = sorted(parts)
+    require(
+        numbers[0] <= 1 and numbers[-1] - numbers[0] == len(numbers) - 1,
+        f"{path} has the action columns {numbers}. Number them from 0, without gaps.",
+    )
+    require(
+        len({part.dtype.kind == "U" for part in parts.values()}) == 1,
+        f"{path} has names in some action columns and numbers in others. Use one or the other.",
+    )
+    return np.ma.stack([parts[number] for number in numbers], axis=1)
+
+
+def _frame_numbers(table: Table, values: Values) -> NDArray[np.int64]:
+    seen: dict[float, int] = {}
+    for line, text, value in zip(table.lines, table.columns["frame"], values.tolist(), strict=True):
+        require(
+            isinstance(value, int | float) and 0 <= value < 2**53 and value % 1 == 0,
+            f"Line {line} of {table.path} has the frame {text!r}. Give a whole number from 0.",
+        )
+        require(
+            seen.setdefault(value, line) == line,
+            f"Lines {seen[value]} and {line} of {table.path} are both for frame {text}. "
+            "Give each frame at most one row.",
+        )
+    return np.asarray(values, np.int64)
+
+
+class _Cells:
+    """Reads columns as whole numbers, fractions or names, with one decimal mark for the file."""
+
+    def __init__(self, table: Table, discrete: Sequence[str]) -> None:
+        self._table, self._discrete = table, discrete
+
+    def column(self, name: str) -> Values:
+        texts = self._table.columns[name]
+        cells = [TRUTHS.get(text.lower(), text) for text in texts]
+        numeric = [bool(NUMBER_LIKE.fullmatch(cell)) for cell in cells]
+        absent = NO_NUMBER if any(numeric) else MISSING
+        missing = [cell.lower() in absent for cell in cells]
+        words = [row for row in range(len(cells)) if not numeric[row] and not missing[row]]
+        if not words:
+            numbers = np.array(
+                [0.0 if missing[row] else self._number(name, row, c) for row, c in enumerate(cells)]
+            )
+            # By value, not by spelling: spreadsheets save 1.0 as 1, and pandas saves 1 as 1.0.
+            whole = (np.abs(numbers) < 2**53).all() and (numbers % 1 == 0).all()
+            return np.ma.array(numbers.astype(np.int64) if whole else numbers, mask=missing)
+        if VECTOR.fullmatch(texts[words[0]]):
+            raise self._error(name, words[0], f"Give each number a column: {name}_0, {name}_1, ...")
+        if any(numeric) and (name in ("frame", REWARD) or not matches(name, self._discrete)):
+            way_out = "" if name in ("frame", REWARD) else f", or pass --discrete {name}"
+            raise self._error(name, words[0], f"Other rows have numbers. Correct it{way_out}.")
+        return np.ma.array(texts, mask=[text.lower() in MISSING for text in texts])
+
+    def _number(self, name: str, row: int, cell: str) -> float:
+        if cell.isdecimal():
+            return float(cell)
+        cell, point = cell.translate(LOOKALIKES), self._point
+        unusual = "," in cell or self._table.delimiter == ";"
+        if point is None and unusual and THOUSANDS_OR_DECIMAL.fullmatch(cell):
+            advice = (
+                "That is ambiguous: the mark may set off decimals or thousands. Leave out "
+                "thousands marks, or add a fourth decimal."
+            )
+            raise self._error(name, row, advice)
+        point = point or "."
+        if not NUMBERS[point].fullmatch(cell):
+            advice = (
+                f"That is no number, given that the file's decimal mark is {point!r}. Correct it."
+            )
+            raise self._error(name, row, advice)
+        return float(re.sub(rf"[^-+\deE{point}]", "", cell).replace(",", "."))
+
+    @cached_property
+    def _point(self) -> str | None:
+        """The decimal mark of the first number that can be read in one way only."""
+        for cells in self._table.columns.values():
+            for cell in cells:
+                if not cell.isdecimal() and NUMBER_LIKE.fullmatch(cell):
+                    cell = cell.translate(LOOKALIKES)
+                    fitting = [point for point, form in NUMBERS.items() if form.fullmatch(cell)]
+                    if len(fitting) == 1:
+                        return fitting[0]
+        return None
+
+    def _error(self, name: str, row: int, advice: str) -> VidrepError:
+        table = self._table
+        return VidrepError(
+            f"Line {table.lines[row]} of {table.path} has {table.columns[name][row]!r} in {name}. "
+            + advice
+        )
