@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any, Literal
 
 import numpy as np
@@ -62,19 +63,21 @@ def to_column(name: str, data: ArrayLike) -> Column:
         f"{name} must be an array of numbers or text, one row a step. Mark a missing value with "
         "NaN, or use a masked array.",
     )
-    values, missing = np.array(array), np.ma.getmaskarray(array)
+    values, missing = np.asarray(array), np.ma.getmaskarray(array)
     if values.dtype.kind == "f":
         missing = missing | ~np.isfinite(values)
     known = np.asarray(~missing.any(axis=tuple(range(1, values.ndim))))
     names = None
     if values.dtype.kind == "U":
-        unique, codes = np.unique(values[known], return_inverse=True)
-        names, values = tuple(unique.tolist()), np.zeros(values.shape, np.int64)
-        values[known] = codes.reshape(values[known].shape)
+        # Row by row, since np.unique would make several copies of a long video's name a frame.
+        present = np.broadcast_to(known.reshape(-1, *[1] * (values.ndim - 1)), values.shape)
+        names = tuple(sorted(set(map(str, compress(values.flat, present.flat)))))
+        codes = {text: code for code, text in enumerate(names)}
+        values = np.reshape([codes.get(text, 0) for text in values.flat], values.shape)
+    discrete = names is not None or values.dtype.kind != "f"
+    values = values.astype(np.int64 if discrete else np.float64)
     values[~known] = 0
-    discrete = values.dtype.kind != "f"
-    column_type = ColumnType(discrete, values.shape[1:], names)
-    return Column(column_type, values.astype(np.int64 if discrete else np.float64), known)
+    return Column(ColumnType(discrete, values.shape[1:], names), values, known)
 
 
 def merge_types(name: str, types: Sequence[ColumnType]) -> ColumnType:
