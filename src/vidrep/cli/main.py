@@ -4,6 +4,7 @@ import contextlib
 import errno
 import importlib
 import json
+import os
 import sys
 from collections.abc import Sequence
 
@@ -52,9 +53,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
             remedy = "Free some disk space and repeat the command: finished work is kept."
         return _fail(f"{error}. {remedy}")
     except KeyboardInterrupt:
-        print("Stopped. Repeat the command to resume.", file=sys.stderr)
+        print("Stopped. Whatever was saved is used if you repeat the command.", file=sys.stderr)
         return 130
-    print(json.dumps(output.data) if command.json else output.text)
+    try:
+        print(json.dumps(output.data) if command.json else output.text, flush=True)
+    except BrokenPipeError:  # as under `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     return output.status
 
 
@@ -65,7 +69,9 @@ def _parse(name: str, words: list[str]) -> Command:
 
     spec = importlib.import_module(f"vidrep.cli.{COMMANDS[name][0]}").COMMAND
     parse = tyro.extras.subcommand_cli_from_dict if isinstance(spec, dict) else tyro.cli
-    command: Command = parse(spec, prog=f"vidrep {name}", args=words)
+    # Lists of values are given by repeating their flag, so that none swallows a positional.
+    markers = () if isinstance(spec, dict) else (tyro.conf.UseAppendAction,)
+    command: Command = parse(spec, prog=f"vidrep {name}", args=words, config=markers)
     return command
 
 

@@ -32,3 +32,45 @@ def _actions(actions: dict[str, Any]) -> str:
     shape = f" of shape {actions['shape']}" if actions["shape"] else ""
     names = f" ({', '.join(actions['names'])})" if actions["names"] else ""
     return f"{kind}{shape}{names}, in {actions['episodes']:,} episodes"
+
+
+def run_output(summary: dict[str, Any]) -> Output:
+    validation = ", ".join(f"{name} {value:.4g}" for name, value in summary["validation"].items())
+    rows = [
+        ["run", summary["path"]],
+        ["objective", summary["objective"]],
+        ["takes", " or ".join(map(describe, summary["frame_shapes"]))],
+        ["features", summary["settings"]["features"]],
+        ["steps", f"{summary['steps']:,}, with the weights of step {summary['best_step']:,} kept"],
+        ["validation", validation or "none"],
+    ]
+    if summary["codebook"]:
+        rows.append(["codebook", f"{summary['codebook']['codebook_use']:.0%} of codes in use"])
+    return Output(summary, table(rows))
+
+
+def agent_output(summary: dict[str, Any]) -> Output:
+    episodes = f"over {summary['settings']['episodes']:,} episodes"
+    rows = [
+        ["agent", summary["path"]],
+        ["environment", " ".join([summary["env"], *summary["settings"]["noise"]])],
+        ["steps", f"{summary['steps']:,}"],
+        ["return", f"{summary['return']:.3f} ± {summary['return_error']:.3f}, {episodes}"],
+    ]
+    if "success" in summary:
+        rows.append(["success", summary["success"]])
+    return Output(summary, table(rows))
+
+
+def probe_output(result: dict[str, Any]) -> Output:
+    rows: list[list[Any]] = []
+    for kind, overall in (("state", result), ("distractor", result["distractor"])):
+        own = {
+            f"  {name}": each for name, each in result["variables"].items() if each["kind"] == kind
+        }
+        for name, each in ({kind: overall} | own).items() if own else ():
+            scores = ("f1", "majority_f1", "accuracy", "majority_accuracy", "r2")
+            rows.append([name, *(each.get(score) for score in scores)])
+    header = ["", "F1", "(majority)", "accuracy", "(majority)", "R²"]
+    dropped = [f"Left out {name}: {reason}." for name, reason in result["dropped"].items()]
+    return Output(result, "\n".join([table([header, *rows]), *dropped]))

@@ -21,6 +21,10 @@ MANIFEST = "manifest.json"
 LOCK = ".lock"
 
 
+class BusyError(VidrepError):
+    """Another process holds the folder."""
+
+
 @contextmanager
 def claim(
     folder: Path, kind: str, request: Mapping[str, Any], overwrite: bool = False
@@ -37,7 +41,7 @@ def claim(
     try:
         lock.acquire()
     except Timeout:
-        raise VidrepError(
+        raise BusyError(
             f"Another command is writing to {folder}. Wait for it, or choose another --out."
         ) from None
     try:

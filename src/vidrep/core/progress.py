@@ -4,12 +4,14 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from datetime import timedelta
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
-SECONDS_BETWEEN_LINES = 15.0
+SECONDS_BETWEEN_LINES = 20.0
+_QUIET = ContextVar("quiet", default=False)
 
 
 def say(message: str) -> None:
@@ -17,9 +19,19 @@ def say(message: str) -> None:
 
 
 @contextmanager
+def without_bars() -> Iterator[None]:
+    """Show lines instead of bars, for work that shares the terminal with other work."""
+    token = _QUIET.set(True)
+    try:
+        yield
+    finally:
+        _QUIET.reset(token)
+
+
+@contextmanager
 def progress(title: str, total: int, done: int = 0) -> Iterator[Callable[..., None]]:
     """Yield `advance(amount=1, note="")`."""
-    if not sys.stderr.isatty():
+    if _QUIET.get() or not sys.stderr.isatty():
         yield _Lines(title, total, done).advance
         return
     columns = (

@@ -69,3 +69,8 @@ def parse_pairs(items: list[str] | tuple[str, ...]) -> dict[str, str]:
 def digest(value: Any) -> str:
     """Return a short, stable name for a JSON value."""
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def derive_seed(seed: int, *purpose: str | int) -> int:
+    """Return a seed of its own for each purpose, so that no random stream shifts another."""
+    return int(digest([seed, *purpose]), 16) % 2**31

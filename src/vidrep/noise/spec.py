@@ -3,12 +3,18 @@
 import dataclasses
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator
 
 from vidrep.core.errors import require, unknown_name
 from vidrep.core.settings import build, check_at_least, parse_pairs
 
 Specs = str | Iterable[str]
+# The type of a setting, which takes one spec or several.
+NoiseSpecs = Annotated[
+    tuple[str, ...], BeforeValidator(lambda x: (x,) if isinstance(x, str) else x)
+]
 
 
 @dataclass(frozen=True)

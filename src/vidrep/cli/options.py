@@ -1,0 +1,26 @@
+"""Flags that several commands share."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+import tyro
+
+from vidrep.cli.command import Command
+
+RunFolder = Annotated[
+    tyro.conf.Positional[Path],
+    tyro.conf.arg(metavar="RUN", help="The folder that `vidrep pretrain` wrote."),
+]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Writes(Command):
+    overwrite: bool = False
+    """Replace what is at --out, instead of resuming or refusing."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Computes(Command):
+    device: str = "auto"
+    """auto, cpu, cuda, cuda:N or mps."""

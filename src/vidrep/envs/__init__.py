@@ -1,0 +1,1 @@
+"""Simulators, each stepping a batch of episodes at once."""

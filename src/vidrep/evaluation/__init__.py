@@ -1,0 +1,1 @@
+"""What an encoder captured: probes, reconstructions and its vectors."""

@@ -1,0 +1,46 @@
+"""One vector for each frame of a dataset."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from vidrep.core.files import PathLike, atomic, check_new_file, write_document
+from vidrep.data.dataset import Dataset, open_dataset
+from vidrep.nn.features import feature_batches
+from vidrep.noise.spec import Specs, sample_noise
+from vidrep.runs.run import EncoderLike, as_encoder
+
+
+def encode(
+    run: EncoderLike,
+    data: PathLike | Dataset,
+    out: PathLike,
+    *,
+    noise: Specs = (),
+    seed: int = 0,
+    device: str = "auto",
+    overwrite: bool = False,
+) -> dict[str, Any]:
+    """Write float32 [frames, D] to `NAME.npy`, and each episode's rows to `NAME.episodes.json`."""
+    dataset, path = open_dataset(data), Path(out)
+    check_new_file(path, overwrite, ".npy")
+    index = path.with_suffix(".episodes.json")
+    encoder, drawn = as_encoder(run, device), sample_noise(noise, dataset.noise)
+    shape = (len(dataset.frames), encoder.features_for(dataset.frame_shape))
+    episodes = [
+        {
+            "start": int(start),
+            "stop": int(start) + len(episode),
+            "source": next(iter(episode.sources or ()), None),
+        }
+        for start, episode in zip(dataset.starts, dataset.episodes, strict=False)
+    ]
+    with atomic(path) as temporary, temporary.open("wb") as file:
+        header = {"descr": "<f4", "fortran_order": False, "shape": shape}
+        np.lib.format.write_array_header_1_0(file, header)
+        for vectors in feature_batches(encoder, dataset, np.arange(shape[0]), drawn, seed):
+            file.write(vectors.astype("<f4").tobytes())
+        made_from = {"dataset": dataset.fingerprint, "encoder": encoder.fingerprint()}
+        write_document(index, "index", {**made_from, "episodes": episodes})
+    return {"path": str(path), "index": str(index), "frames": shape[0], "features": shape[1]}

@@ -1,0 +1,91 @@
+"""Decode frames from a frozen encoder's vectors, as in Figure 3 of the video paper."""
+
+import shutil
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import mse_loss
+
+from vidrep.core import folders
+from vidrep.core.devices import pick_device, seeded
+from vidrep.core.files import PathLike, check_new_file
+from vidrep.core.settings import build, check_at_least, derive_seed
+from vidrep.data.dataset import Dataset, open_dataset
+from vidrep.data.geometry import Geometry
+from vidrep.data.sheets import save_sheet
+from vidrep.nn.conv import Decoder
+from vidrep.nn.encoder import FrameEncoder
+from vidrep.nn.preprocess import Preprocess
+from vidrep.noise.spec import NoiseSpecs, sample_noise
+from vidrep.objectives.base import Batch, Objective
+from vidrep.runs.run import EncoderLike, as_encoder
+from vidrep.training.batches import training_and_validation
+from vidrep.training.loop import Schedule, Trainer
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReconstructSettings:
+    steps: int = 1000
+    """Updates of the decoder."""
+    count: int = 8
+    """Frames to show."""
+    noise: NoiseSpecs = ()
+    """Gaussian noise or masks; by default what the dataset recorded."""
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        check_at_least(self, 1, "steps", "count")
+        check_at_least(self, 0, "seed")
+
+
+class _Decoding(Objective):
+    def build(self, encoder: FrameEncoder, dataset: Dataset) -> None:
+        features = encoder.features_for(dataset.frame_shape)
+        self.pixels = Preprocess(Geometry(dataset.frame_shape))
+        self.decoder = Decoder(features, dataset.frame_shape)
+
+    def loss(self, encoder: FrameEncoder, batch: Batch) -> dict[str, Tensor]:
+        return {"loss": mse_loss(self.decoder(encoder(batch.anchor)), self.pixels(batch.anchor))}
+
+
+def reconstruct(
+    run: EncoderLike,
+    data: PathLike | Dataset,
+    out: PathLike,
+    *,
+    device: str = "auto",
+    overwrite: bool = False,
+    **settings: Any,
+) -> dict[str, Any]:
+    """Write a PNG of held-out frames above their decodings. See `ReconstructSettings`.
+
+    `unexplained` in the result is the share of the pixels' variance that the decoder misses.
+    """
+    config, dataset, path = build(ReconstructSettings, settings), open_dataset(data), Path(out)
+    check_new_file(path, overwrite, ".png")
+    noise, encoder = sample_noise(config.noise, dataset.noise), as_encoder(run, device)
+    with seeded(derive_seed(config.seed, "decoder")):
+        decoding = _Decoding(None, encoder, dataset)  # type: ignore[arg-type]
+    place = pick_device(str(encoder.device))
+    training, validation = training_and_validation(
+        dataset, decoding.window, noise, place, config.seed
+    )
+    decoding.pixels.fit(training.some_pixels())
+    schedule = Schedule(config.steps, 64, 0.002, True, 250, 0, config.seed)
+    request = {"encoder": encoder.fingerprint(), "dataset": dataset.fingerprint, **asdict(config)}
+    work = path.with_name(f".{path.name}.unfinished")
+    with folders.claim(work, "run", request, overwrite):
+        standing = Trainer(encoder, decoding, (training, validation), schedule, work).run(
+            "Decoding"
+        )
+        frames = validation.draw(config.count, config.seed).anchor
+        with torch.no_grad():
+            decoded = decoding.pixels.restore(decoding.decoder(encoder(frames)))
+        rows = torch.stack([frames, decoded]).clamp(0, 1).mul(255).round().cpu().numpy()
+        save_sheet(path, rows.astype(np.uint8))
+    shutil.rmtree(work)
+    return {"path": str(path), "unexplained": standing.validation["loss"]}

@@ -1,0 +1,1 @@
+"""Encoders as models that need no vidrep."""

@@ -1,0 +1,71 @@
+"""The convolutional encoder and decoder, for frames of any size."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+
+from vidrep.data.geometry import Shape
+
+LARGEST_GRID = 10  # feature maps are halved until neither side is longer
+PATCH = 8
+
+
+def mlp(inputs: int, hidden: int, outputs: int, depth: int = 1) -> nn.Sequential:
+    layers: list[nn.Module] = []
+    for size in [inputs, *[hidden] * (depth - 1)]:
+        layers += [nn.Linear(size, hidden), nn.ReLU(inplace=True)]
+    return nn.Sequential(*layers, nn.Linear(hidden, outputs))
+
+
+class ConvNet(nn.Module):
+    """[N, H, W, C] to [N, features], normalised for each frame so that no batch statistics move."""
+
+    def __init__(self, shape: Shape, features: int) -> None:
+        super().__init__()
+        height, width, channels = shape
+        layers: list[nn.Module] = []
+        if height % 4 or width % 4:
+            layers.append(nn.ZeroPad2d((0, -width % 4, 0, -height % 4)))
+        layers += [nn.Conv2d(channels, 32, 4, stride=4), nn.ReLU(inplace=True)]
+        height, width, channels = math.ceil(height / 4), math.ceil(width / 4), 32
+        while channels == 32 or max(height, width) > LARGEST_GRID:
+            layers += [nn.Conv2d(channels, 64, 3, stride=2, padding=1), nn.ReLU(inplace=True)]
+            height, width, channels = math.ceil(height / 2), math.ceil(width / 2), 64
+        self.convolutions = nn.Sequential(*layers).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.linear = nn.Linear(height * width * channels, features)
+        self.norm = nn.LayerNorm(features)
+
+    def forward(self, frames: Tensor) -> Tensor:
+        maps = self.convolutions(frames.permute(0, 3, 1, 2))
+        features: Tensor = self.norm(self.linear(maps.permute(0, 2, 3, 1).flatten(1)))
+        return features
+
+
+class Decoder(nn.Module):
+    """[N, inputs] to standardised frames [N, H, W, C].
+
+    The last layers are transposed convolutions whose kernels do not overlap, written as linear
+    layers over patches, which runs about three times as fast on a CPU.
+    """
+
+    def __init__(self, inputs: int, shape: Shape) -> None:
+        super().__init__()
+        self.shape = shape
+        height, width = (math.ceil(side / PATCH) for side in shape[:2])
+        doublings: list[nn.Module] = []
+        while max(height, width) > LARGEST_GRID:
+            doublings += [nn.ConvTranspose2d(64, 64, 4, 2, 1), nn.ReLU(inplace=True)]
+            height, width = math.ceil(height / 2), math.ceil(width / 2)
+        self.grid = (height, width, 64)
+        self.spread = mlp(inputs, 256, math.prod(self.grid))
+        self.doublings = nn.Sequential(*doublings)
+        self.paint = nn.Linear(64, PATCH * PATCH * shape[2])
+
+    def forward(self, features: Tensor) -> Tensor:
+        maps = self.spread(features).relu().unflatten(1, self.grid)
+        maps = self.doublings(maps.permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
+        count, rows, columns, _ = maps.shape
+        patches: Tensor = self.paint(maps).view(count, rows, columns, PATCH, -1)
+        frames = patches.transpose(2, 3).reshape(count, rows * PATCH, columns * PATCH, -1)
+        return frames[:, : self.shape[0], : self.shape[1]]

@@ -1,0 +1,32 @@
+"""A fixed linear map that decorrelates features, so that PPO and probes see faint ones too."""
+
+import torch
+from torch import Tensor, nn
+
+# Directions with less than this share of the mean variance are not scaled up to one.
+FLOOR = 0.01
+
+
+class Whitening(nn.Module):
+    """The identity until it is fitted."""
+
+    mean: Tensor
+    matrix: Tensor
+
+    def __init__(self, features: int) -> None:
+        super().__init__()
+        self.register_buffer("mean", torch.zeros(features))
+        self.register_buffer("matrix", torch.eye(features))
+
+    def fit(self, features: Tensor, floor: float = FLOOR) -> None:
+        """Fit ZCA whitening to [N, D]."""
+        features = features.cpu().double()
+        centred = features - features.mean(dim=0)
+        variances, axes = torch.linalg.eigh(centred.T @ centred / len(centred))
+        variances = variances.clamp(min=0)
+        scales = (variances + floor * variances.mean() + 1e-12).rsqrt()
+        self.mean.copy_(features.mean(dim=0).float())
+        self.matrix.copy_(((axes * scales) @ axes.T).float())
+
+    def forward(self, features: Tensor) -> Tensor:
+        return (features - self.mean) @ self.matrix

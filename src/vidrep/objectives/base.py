@@ -1,0 +1,78 @@
+"""What an objective is: heads, a loss, and the window of frames that it needs."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import torch
+from torch import Tensor, nn
+
+from vidrep.core.settings import check_at_least
+from vidrep.data.dataset import Dataset
+from vidrep.data.windows import Window
+from vidrep.nn.encoder import Encoder
+
+
+@dataclass(frozen=True)
+class Batch:
+    frames: Tensor
+    """[window.frames, B, H, W, C]: floats from 0 to 1, with any per-sample noise."""
+    gap: Tensor
+    """[B]: k, the steps from each frame to the next."""
+    columns: dict[str, Tensor]
+    """The window's columns at the anchor, each [B, ...]."""
+
+    @property
+    def anchor(self) -> Tensor:
+        return self.frames[0]
+
+    @property
+    def future(self) -> Tensor:
+        return self.frames[-1]
+
+
+class Objective(nn.Module):
+    """Subclass this: make the heads in `build`, and compute the loss in `loss`."""
+
+    @dataclass(frozen=True)
+    class Options:
+        """Override this with a dataclass of options, which users set with `--set name=value`."""
+
+    window: Window = Window()
+    trains: ClassVar[bool] = True
+
+    def __init__(self, options: Any, encoder: Encoder, dataset: Dataset) -> None:
+        super().__init__()
+        self.options = options
+        self.build(encoder, dataset)
+
+    def build(self, encoder: Encoder, dataset: Dataset) -> None:
+        """Make the heads, and set `self.window`. Do not keep the encoder."""
+
+    def loss(self, encoder: Encoder, batch: Batch) -> dict[str, Tensor]:
+        """Return scalars by name. `loss` is minimised, and all are logged."""
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class GapOptions:
+    gap: int = 3
+    """K: the future frame is k steps after the anchor, with k uniform on 1..K."""
+    fixed_gap: bool = False
+    """Always use k = K."""
+
+    def __post_init__(self) -> None:
+        check_at_least(self, 1, "gap")
+
+    def window(self, *columns: str) -> Window:
+        return Window(2, (self.gap if self.fixed_gap else 1, self.gap), columns)
+
+    def with_gap(self, features: Tensor, batch: Batch) -> Tensor:
+        """Append k, one-hot: [B, D] to [B, D + K]."""
+        one_hot = nn.functional.one_hot(batch.gap - 1, self.gap)
+        return torch.cat([features, one_hot.to(features.dtype)], dim=1)
+
+
+def encode_window(encoder: Encoder, batch: Batch) -> Tensor:
+    """Encode every frame of the batch in one pass: [window.frames, B, D]."""
+    features: Tensor = encoder(batch.frames.flatten(0, 1))
+    return torch.unflatten(features, 0, batch.frames.shape[:2])

@@ -1,0 +1,1 @@
+"""Run folders: weights, checkpoints and metrics."""

@@ -1,0 +1,47 @@
+"""Training curves as JSON Lines, and for TensorBoard on request."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from vidrep.core.errors import import_extra
+from vidrep.core.files import write_text
+
+METRICS = "metrics.jsonl"
+
+
+def check_tensorboard() -> None:
+    import_extra("tensorboard", "tensorboard", "--tensorboard")
+
+
+class Metrics:
+    """Appends rows. Rows past `step`, which a resumed run will repeat, are dropped first."""
+
+    def __init__(self, folder: Path, step: int, tensorboard: bool = False) -> None:
+        self._path = folder / METRICS
+        kept = [row for row in read_metrics(folder) if row["step"] <= step] if step else []
+        write_text(self._path, "".join(json.dumps(row) + "\n" for row in kept))
+        self._board: Any = None
+        if tensorboard:
+            from torch.utils.tensorboard import SummaryWriter
+
+            self._board = SummaryWriter(folder / "tensorboard", purge_step=step + 1)
+
+    def write(self, step: int, split: str, values: Mapping[str, float]) -> None:
+        with self._path.open("a") as file:
+            file.write(json.dumps({"step": step, "split": split, **values}) + "\n")
+        if self._board is not None:
+            for name, value in values.items():
+                self._board.add_scalar(f"{split}/{name}", value, step)
+
+    def close(self) -> None:
+        if self._board is not None:
+            self._board.close()
+
+
+def read_metrics(folder: Path) -> list[dict[str, Any]]:
+    path = folder / METRICS
+    # A kill can cut the last line short, and then it has no line end.
+    lines = path.read_text().split("\n")[:-1] if path.exists() else []
+    return [json.loads(line) for line in lines]

@@ -1,0 +1,67 @@
+"""A run: a folder with an encoder, how it was made, and how training went."""
+
+import copy
+import platform
+from dataclasses import asdict
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+from torch import nn
+
+from vidrep.core.devices import pick_device, seeded
+from vidrep.core.files import PathLike
+from vidrep.core.folders import read_manifest
+from vidrep.core.settings import build
+from vidrep.nn.encoder import Encoder, EncoderSpec, FrameEncoder, fingerprint, wrap_module
+from vidrep.runs.tensors import damaged, load_tensors, save_tensors
+
+ENCODER = "encoder.safetensors"
+LIBRARIES = ("torch", "numpy", "gymnasium", "stable-baselines3", "vector-quantize-pytorch")
+EncoderLike = PathLike | nn.Module
+
+
+def versions() -> dict[str, str]:
+    found = {name: metadata.version(name) for name in ("vidrep", *LIBRARIES)}
+    return {"python": platform.python_version(), **found}
+
+
+def save_encoder(folder: Path, encoder: Encoder) -> None:
+    notes = {"spec": asdict(encoder.spec), "fingerprint": fingerprint(encoder)}
+    save_tensors(folder / ENCODER, {"encoder": encoder.state_dict()}, notes)
+
+
+def read_encoder(folder: Path) -> Encoder:
+    groups, notes = load_tensors(folder / ENCODER)
+    try:
+        with seeded(0):  # loading must not use up the caller's random numbers
+            encoder = Encoder(build(EncoderSpec, notes["spec"]))
+        encoder.load_state_dict(groups["encoder"])
+    except (KeyError, RuntimeError) as error:
+        raise damaged(folder / ENCODER) from error
+    if fingerprint(encoder) != notes["fingerprint"]:
+        raise damaged(folder / ENCODER)
+    return encoder.freeze()
+
+
+def load_encoder(run: PathLike, device: str = "cpu") -> Encoder:
+    """Load a run's encoder, frozen. The objective's code is not needed."""
+    read_manifest(Path(run), "run")
+    return read_encoder(Path(run)).to(pick_device(device))
+
+
+def as_encoder(encoder: EncoderLike, device: str | None = None) -> FrameEncoder:
+    """Accept a run's folder, an encoder, or any module, which is then copied and frozen.
+
+    An encoder that is passed in stays on its own device.
+    """
+    if isinstance(encoder, FrameEncoder):
+        return encoder if encoder.frozen else copy.deepcopy(encoder).freeze()
+    if not isinstance(encoder, nn.Module):
+        return load_encoder(encoder, device or "cpu")
+    wrapped = wrap_module(encoder)
+    return wrapped.to(pick_device(device)) if device else wrapped
+
+
+def summarise_run(run: PathLike) -> dict[str, Any]:
+    return {"kind": "run", "path": str(run), **read_manifest(Path(run), "run")}

@@ -1,0 +1,157 @@
+"""Record a dataset from a simulator."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vidrep.core import folders
+from vidrep.core.errors import require, unknown_name
+from vidrep.core.files import PathLike
+from vidrep.core.progress import progress
+from vidrep.core.settings import build, check_at_least, derive_seed
+from vidrep.data import shards
+from vidrep.data.dataset import Dataset
+from vidrep.data.geometry import Geometry
+from vidrep.data.manifest import finish_dataset
+from vidrep.envs.batch import BatchEnv, Rows
+from vidrep.envs.distracted import Distracted
+from vidrep.envs.gridworld import GridWorld
+from vidrep.envs.registry import family, make_batch_env
+from vidrep.noise.spec import NoiseSpecs, parse_noise
+from vidrep.sources.behaviours import WALKS, Behaviour, MazeWalks, Mixed, RandomPlay
+
+SHARD_FRAMES = 20_000
+Player = Callable[[np.random.Generator], Behaviour]
+
+
+@dataclass(frozen=True, kw_only=True)
+class CollectSettings:
+    frames: int = 100_000
+    """How many frames to record. The last episode is cut off to fit."""
+    policy: str | None = None
+    """`random`; for gridworld also `optimal` and `mixture`, its default; or the output of
+    `vidrep rl`."""
+    random_share: float = 0.5
+    """With a trained policy, the share of episodes that are played at random instead."""
+    noise: NoiseSpecs = ()
+    """Noise to add, such as diamonds:count=10,size=4. Repeatable."""
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        check_at_least(self, 2, "frames")
+        check_at_least(self, 0, "seed", "random_share")
+        require(self.random_share <= 1, "random_share is above 1. Give a share from 0 to 1.")
+
+
+@dataclass(frozen=True)
+class _Moment:
+    frame: NDArray[np.uint8]
+    labels: tuple[Any, ...]
+    action: Any = None  # this and the reward led into the frame
+    reward: float = 0.0
+
+
+def collect(env: str, out: PathLike, *, overwrite: bool = False, **settings: Any) -> Dataset:
+    """Record episodes of `env` with their actions, rewards and labels. See `CollectSettings`."""
+    config, folder = build(CollectSettings, settings), Path(out)
+    noise, is_maze = parse_noise(config.noise), family(env) == "gridworld"
+    # The engine-backed simulators gain nothing from a batch, and one episode at a time means that
+    # long episodes are as likely to be recorded as short ones.
+    with make_batch_env(env, 64 if is_maze else 1, noise) as simulator:
+        task = simulator.task if isinstance(simulator, Distracted) else simulator
+        policy, player = _player(
+            config.policy or ("mixture" if is_maze else "random"), task, config
+        )
+        origin = {"env": env, **asdict(config), "policy": policy, "noise": noise.specs()}
+        with folders.claim(folder, "dataset", origin, overwrite):
+            if folders.is_finished(folder):
+                return Dataset(folder)
+            firsts = range(0, config.frames, SHARD_FRAMES)
+            with progress("Collecting", config.frames) as advance:
+                for number, first in enumerate(firsts):
+                    size = min(SHARD_FRAMES, config.frames - first)
+                    if shards.has_shard(folder, number):
+                        advance(size)
+                        continue
+                    simulator.seed(derive_seed(config.seed, "collect", number))
+                    rng = np.random.default_rng(derive_seed(config.seed, "behaviour", number))
+                    with shards.write_shard(folder, number, simulator.frame_shape) as shard:
+                        _fill(shard, size, simulator, player(rng), advance)
+            geometry = Geometry(simulator.frame_shape)
+            details: dict[str, Any] = {"labels": simulator.labels, "noise": noise.specs()}
+            finish_dataset(folder, len(firsts), geometry, origin=origin, **details)
+    return Dataset(folder)
+
+
+def _player(policy: str, task: BatchEnv, config: CollectSettings) -> tuple[str, Player]:
+    """Return a name that identifies the policy, and a maker of its behaviour."""
+    if policy == "random":
+        return policy, lambda rng: RandomPlay(task, rng)
+    if isinstance(task, GridWorld) and policy in WALKS:
+        return policy, lambda rng: MazeWalks(task, WALKS[policy], rng)
+    if not Path(policy).exists():
+        walks = list(WALKS) if isinstance(task, GridWorld) else []
+        raise unknown_name("policy", policy, ["random", *walks, "a folder from `vidrep rl`"])
+    from vidrep.agents.agent import load_agent
+
+    agent = load_agent(policy, task)
+
+    def mixed(rng: np.random.Generator) -> Behaviour:
+        return Mixed(task, agent.play(task, int(rng.integers(2**31))), config.random_share, rng)
+
+    return f"agent {agent.fingerprint()}", mixed
+
+
+def _fill(
+    shard: shards.ShardWriter,
+    size: int,
+    env: BatchEnv,
+    behaviour: Behaviour,
+    advance: Callable[[int], None],
+) -> None:
+    for moments, ending in _episodes(env, behaviour, size):
+        kept = moments[: size - shard.frames]
+        shard.add_frames(moment.frame for moment in kept)
+        labels = zip(*(moment.labels for moment in kept), strict=True)
+        shard.end_episode(
+            actions=np.array([moment.action for moment in kept[1:]]) if kept[1:] else None,
+            rewards=np.array([moment.reward for moment in kept[1:]], np.float64),
+            labels=dict(zip(env.labels, labels, strict=True)),
+            ending=ending if len(kept) == len(moments) else shards.TRUNCATED,
+        )
+        advance(len(kept))
+        if shard.frames == size:
+            return
+
+
+def _episodes(
+    env: BatchEnv, behaviour: Behaviour, longest: int
+) -> Iterator[tuple[list[_Moment], int]]:
+    """Yield episodes as they end, for ever. One that reaches `longest` frames is cut off."""
+    running: list[list[_Moment]] = [[] for _ in env.rows]
+
+    def look(rows: Rows) -> Iterator[tuple[int, NDArray[np.uint8], tuple[Any, ...]]]:
+        read = env.read_labels(rows)
+        labels = [read[name].tolist() for name in env.labels]
+        for index, (row, frame) in enumerate(zip(rows, env.frames(rows), strict=True)):
+            yield row, frame, tuple(values[index] for values in labels)
+
+    ended = env.rows
+    while True:
+        if len(ended):
+            env.reset(ended)
+            behaviour.begin(ended)
+            for row, frame, labels in look(ended):
+                running[row] = [_Moment(frame, labels)]
+        actions = behaviour.act()
+        step = env.step(actions)
+        for row, frame, labels in look(env.rows):
+            if env.shows_terminal_frame or not step.terminated[row]:
+                running[row].append(_Moment(frame, labels, actions[row], step.rewards[row]))
+        ended = np.flatnonzero(step.ended | [len(moments) >= longest for moments in running])
+        for row in ended.tolist():
+            yield running[row], shards.TERMINATED if step.terminated[row] else shards.TRUNCATED
