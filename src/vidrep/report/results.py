@@ -1,0 +1,147 @@
+"""A study's result files, gathered over seeds."""
+
+import math
+import statistics
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, TypeVar
+
+from vidrep.core import folders
+from vidrep.core.files import read_document
+from vidrep.core.settings import build
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Cell:
+    source: str
+    noise: str
+    method: str
+    vq: bool
+    seed: int
+    noise_specs: tuple[str, ...]
+    results: dict[str, str] = field(default_factory=dict)
+    """The key of each planned result, by kind of stage."""
+
+    @property
+    def row(self) -> str:
+        return f"{self.method} + VQ" if self.vq else self.method
+
+    def title(self) -> str:
+        return f"{self.source}, {self.noise}, {self.row}, seed {self.seed}"
+
+
+@dataclass(frozen=True)
+class Metric:
+    name: str
+    title: str
+    kind: str
+    path: tuple[str, ...]
+
+
+METRICS = (
+    Metric("success", "PPO success rate", "rl", ("success",)),
+    Metric("return", "PPO return", "rl", ("return",)),
+    Metric("state_f1", "Probe F1 of the state", "probe", ("f1",)),
+    Metric("state_r2", "Probe R² of the state", "probe", ("r2",)),
+    Metric("distractor_f1", "Probe F1 of the distractors", "probe", ("distractor", "f1")),
+    Metric("distractor_r2", "Probe R² of the distractors", "probe", ("distractor", "r2")),
+    Metric(
+        "codebook_use", "Share of the codebook in use", "pretrain", ("codebook", "codebook_use")
+    ),
+)
+
+
+@dataclass(frozen=True)
+class Estimate:
+    values: tuple[float, ...]
+    planned: int
+    """How many seeds there should be."""
+
+    @property
+    def mean(self) -> float | None:
+        return statistics.fmean(self.values) if self.values else None
+
+    @property
+    def error(self) -> float | None:
+        """The standard error of the mean, which one seed does not give."""
+        count = len(self.values)
+        return statistics.stdev(self.values) / math.sqrt(count) if count > 1 else None
+
+    def __str__(self) -> str:
+        if self.mean is None:
+            return "missing"
+        digits = 3 if abs(self.mean) < 10 else 1
+        error = "" if self.error is None else f" ± {self.error:.{digits}f}"
+        short = len(self.values) < self.planned
+        seeds = f" ({len(self.values)} of {self.planned} seeds)" if short else ""
+        return f"{self.mean:.{digits}f}{error}{seeds}"
+
+
+def result_path(study: Path, key: str) -> Path:
+    return study / "results" / f"{key}.json"
+
+
+def write_plan(
+    study: Path, name: str, description: str, budget: str, cells: Sequence[Cell]
+) -> None:
+    plan = {"name": name, "description": description, "budget": budget}
+    folders.finish(study, "study", plan | {"cells": [asdict(cell) for cell in cells]})
+
+
+def group(items: Iterable[T], key: Callable[[T], Any]) -> dict[Any, list[T]]:
+    """Group in order of first appearance."""
+    groups: dict[Any, list[T]] = {}
+    for item in items:
+        groups.setdefault(key(item), []).append(item)
+    return groups
+
+
+class Results:
+    def __init__(self, study: Path) -> None:
+        plan = folders.read_manifest(study, "study")
+        self.folder = study
+        self.name: str = plan["name"]
+        self.description: str = plan["description"]
+        self.budget: str = plan["budget"]
+        self.cells = [build(Cell, cell) for cell in plan["cells"]]
+        self.seeds = sorted({cell.seed for cell in self.cells})
+        paths = {
+            key: result_path(study, key) for cell in self.cells for key in cell.results.values()
+        }
+        self._found = {
+            k: read_document(path, "study") for k, path in paths.items() if path.exists()
+        }
+        self.missing = len(paths) - len(self._found)
+
+    def result(self, cell: Cell, kind: str) -> dict[str, Any] | None:
+        found: dict[str, Any] = self._found.get(cell.results.get(kind, ""), {})
+        return found.get("result")
+
+    def picture(self, cell: Cell) -> Path | None:
+        path = result_path(self.folder, cell.results.get("reconstruct", "")).with_suffix(".png")
+        return path if path.exists() else None
+
+    def steps(self, kind: str) -> list[int]:
+        """Return the different numbers of steps that finished stages of `kind` took."""
+        found = (self.result(cell, kind) for cell in self.cells)
+        return sorted({result["steps"] for result in found if result and result["steps"]})
+
+    def estimate(self, cells: Sequence[Cell], metric: Metric) -> Estimate | None:
+        """Gather `metric` over seeds. None means that it does not apply, not that it is missing."""
+        planned = [cell for cell in cells if metric.kind in cell.results]
+        if metric.kind == "pretrain":
+            planned = [cell for cell in planned if cell.vq]
+        values = []
+        for cell in planned:
+            value: Any = self.result(cell, metric.kind)
+            if value is None:
+                continue
+            for key in metric.path:
+                value = (value or {}).get(key)
+            if value is None:
+                return None
+            values.append(float(value))
+        return Estimate(tuple(values), len(planned)) if planned else None

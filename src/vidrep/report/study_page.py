@@ -1,0 +1,60 @@
+"""The report of one or more studies."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from vidrep.core.errors import require
+from vidrep.core.files import PathLike, check_new_file, write_text
+from vidrep.report import plots
+from vidrep.report.html import write_page
+from vidrep.report.results import Cell, Results, group
+from vidrep.report.tables import Table, tables, to_csv, to_latex
+
+
+def write_report(
+    studies: PathLike | Sequence[PathLike], out: PathLike | None = None, *, overwrite: bool = False
+) -> dict[str, Any]:
+    """Write an HTML page, with CSV and LaTeX tables beside it, from studies' result files.
+
+    One study's own `report.html` is brought up to date. Several go to `out`, or `./report.html`.
+    """
+    paths = [Path(each) for each in (studies if isinstance(studies, list | tuple) else [studies])]  # type: ignore[arg-type]
+    require(paths, "There is no study to report on. Give the folder of at least one.")
+    loaded = [Results(path) for path in paths]
+    own = out is None and len(paths) == 1
+    page = paths[0] / "report.html" if own else Path(out or "report.html")
+    files = {"path": page, "csv": page.with_suffix(".csv"), "latex": page.with_suffix(".tex")}
+    check_new_file(page, overwrite or own, ".html")
+    for path in files.values():
+        check_new_file(path, overwrite or own)
+    write_page(page, "study", studies=[(results, _sections(results)) for results in loaded])
+    write_text(files["csv"], to_csv(loaded))
+    write_text(files["latex"], to_latex(loaded))
+    written = {name: str(path) for name, path in files.items()}
+    return {**written, "missing": sum(results.missing for results in loaded)}
+
+
+def _sections(results: Results) -> list[dict[str, Any]]:
+    by_source = group(tables(results), lambda table: table.source)
+    return [
+        {"source": source, **_section(results, cells, by_source.get(source, []))}
+        for source, cells in group(results.cells, lambda cell: cell.source).items()
+    ]
+
+
+def _section(results: Results, cells: list[Cell], own: list[Table]) -> dict[str, Any]:
+    headline = own[0].metric if own else None
+    decoded = [cell for cell in cells if "reconstruct" in cell.results]
+    return {
+        "tables": own,
+        "curves": headline and plots.curves(results, cells, headline),
+        "ablations": list(plots.ablations(results, cells, headline)) if headline else [],
+        "reconstructions": {
+            noise: {
+                row: (same[0].seed, results.picture(same[0]))
+                for row, same in group(alike, lambda cell: cell.row).items()
+            }
+            for noise, alike in group(decoded, lambda cell: cell.noise).items()
+        },
+    }

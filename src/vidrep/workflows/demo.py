@@ -1,0 +1,116 @@
+"""The whole pipeline, from MP4 files to agents, with nothing to download."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import av
+
+from vidrep.core import folders
+from vidrep.core.devices import pick_device
+from vidrep.core.errors import require
+from vidrep.core.files import PathLike, atomic
+from vidrep.core.progress import progress, say
+from vidrep.core.settings import build, check_at_least, derive_seed
+from vidrep.data.dataset import Dataset
+from vidrep.data.sheets import save_contact_sheet
+from vidrep.evaluation.probe import probe
+from vidrep.report.demo_page import STORIES, write_demo_page
+from vidrep.report.results import Results
+from vidrep.sources.collect import collect
+from vidrep.sources.importing import import_data
+from vidrep.workflows.study.run import StudySettings, run_study
+from vidrep.workflows.study.spec import parse_study
+
+NOISE = "diamonds:count=10,size=4"
+PROBE_FRAMES = 10_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class DemoSettings:
+    frames: int = 100_000
+    """Frames of video."""
+    steps: int | None = None
+    """Updates of each encoder; by default as in `vidrep pretrain`."""
+    rl_steps: int | None = None
+    """Environment steps of each agent; by default as in `vidrep rl`."""
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        check_at_least(self, 200, "frames")
+        check_at_least(self, 1, "steps", "rl_steps")
+        check_at_least(self, 0, "seed")
+
+
+def demo(
+    out: PathLike = "vidrep-demo", *, device: str = "auto", overwrite: bool = False, **settings: Any
+) -> dict[str, Any]:
+    """Run the demo into `out`, or resume it. A script must guard the call as for `study`."""
+    config, folder = build(DemoSettings, settings), Path(out)
+    page = folder / "report.html"
+    pick_device(device)
+    with folders.claim(folder, "demo", asdict(config), overwrite):
+        if not folders.is_finished(folder) or not page.exists():
+            data = _videos(folder, config)
+            say("3/4 Pretraining encoders on the videos, and training an agent on each.")
+            results = _experiments(folder, config, device)
+            say("4/4 Probing the encoders, and writing the page.")
+            # The videos have no labels, so the probes get new episodes from the simulator.
+            size, seed = min(PROBE_FRAMES, config.frames), derive_seed(config.seed, "probes")
+            labelled = collect(
+                "gridworld", folder / "labelled", frames=size, noise=NOISE, seed=seed
+            )
+            probes = {
+                cell.method: probe(
+                    results.folder / "stages" / cell.results["pretrain"], labelled, device=device
+                )
+                for cell in results.cells
+            }
+            save_contact_sheet(folder / "videos.png", data, episodes=3, frames=8)
+            success = write_demo_page(
+                page, results, probes, folder / "videos.png", len(data.episodes)
+            )
+            folders.finish(folder, "demo", {"success": success})
+    return {"report": str(page), **folders.read_manifest(folder, "demo")}
+
+
+def _videos(folder: Path, config: DemoSettings) -> Dataset:
+    say("1/4 Playing GridWorld, and saving each episode as an MP4 file.")
+    played = collect(
+        "gridworld", folder / "played", frames=config.frames, noise=NOISE, seed=config.seed
+    )
+    height, width, _ = played.frame_shape
+    with progress("Writing videos", len(played.episodes)) as advance:
+        for number, episode in enumerate(played.episodes):
+            path = folder / "videos" / f"episode-{number:05}.mp4"
+            if not path.exists():
+                with atomic(path) as temporary, av.open(str(temporary), "w") as video:
+                    stream = video.add_stream("libx264", 4, {"crf": "16", "preset": "veryfast"})
+                    assert isinstance(stream, av.VideoStream)
+                    stream.width, stream.height, stream.thread_count = width, height, 1
+                    for frame in episode.frames[:]:
+                        video.mux(stream.encode(av.VideoFrame.from_ndarray(frame, "rgb24")))
+                    video.mux(stream.encode())
+            advance()
+    say("2/4 Importing the videos.")
+    return import_data(folder / "videos", folder / "data", size=f"{width}x{height}")
+
+
+def _experiments(folder: Path, config: DemoSettings, device: str) -> Results:
+    document = {
+        "name": "demo",
+        "grid": {
+            "datasets": {"path": "data", "env": "gridworld", "env_noise": NOISE},
+            "objectives": list(STORIES),
+            "evaluations": ["rl", "reconstruct"],
+            "seeds": config.seed,
+        },
+        "pretrain": {"steps": config.steps},
+        "reconstruct": {"steps": min(config.steps or 1000, 1000)},
+        "rl": {"steps": config.rl_steps},
+    }
+    study = folder / "study"
+    outcome = run_study(parse_study(document, None, folder), study, StudySettings(device=device))
+    errors = [stage["error"] for stage in outcome["stages"] if stage["error"]]
+    require(not errors, f"The demo stopped. {' '.join(errors[:1])} Repeat the command to resume.")
+    return Results(study)

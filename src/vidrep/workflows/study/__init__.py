@@ -1,0 +1,1 @@
+"""Grids of experiments, as stages that are each done once."""

@@ -1,0 +1,69 @@
+"""Where stages run: in local processes, or as Ray tasks."""
+
+import logging
+import queue
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from vidrep.core.errors import VidrepError, import_extra
+from vidrep.core.processes import core_count, process_pool
+from vidrep.workflows.study.stages import Stage, execute
+
+
+@dataclass(frozen=True)
+class Backend:
+    submit: Callable[[Stage], Future[str | None]]
+    slots: float
+    """How many stages may be submitted at once."""
+
+
+@contextmanager
+def local_backend(study: Path, device: str, workers: int | None) -> Iterator[Backend]:
+    """Give each worker a pool of its own, so that one that crashes takes no other with it."""
+    workers = workers or core_count()
+    threads = max(1, core_count() // workers)
+    idle: queue.SimpleQueue[ProcessPoolExecutor | None] = queue.SimpleQueue()
+    for _ in range(workers):
+        idle.put(None)
+    with ExitStack() as stack:
+
+        def submit(stage: Stage) -> Future[str | None]:
+            pool = idle.get() or stack.enter_context(process_pool(1, threads))
+            future = pool.submit(execute, stage, study, device, threads)
+            future.add_done_callback(
+                lambda done: idle.put(
+                    None if isinstance(done.exception(), BrokenProcessPool) else pool
+                )
+            )
+            return future
+
+        yield Backend(submit, workers)
+
+
+@contextmanager
+def ray_backend(
+    study: Path, device: str, address: str, cpus: int, gpus: float, retries: int
+) -> Iterator[Backend]:
+    ray = import_extra("ray", "ray", "--ray")
+    with ExitStack() as stack:
+        if not ray.is_initialized():
+            try:
+                ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
+            except (ConnectionError, ValueError, RuntimeError) as error:
+                raise VidrepError(
+                    f"No Ray cluster answers at {address}: {error} Start one with "
+                    "`ray start --head`, or leave out --ray."
+                ) from error
+            stack.callback(ray.shutdown)
+        task = ray.remote(num_cpus=cpus, max_retries=retries)(execute)
+
+        def submit(stage: Stage) -> Future[str | None]:
+            wanted = task.options(num_gpus=0 if stage.kind == "collect" else gpus, name=stage.key)
+            future: Future[str | None] = wanted.remote(stage, study, device, cpus).future()
+            return future
+
+        yield Backend(submit, float("inf"))
