@@ -89,6 +89,8 @@ def _frames_key(name: str, arrays: Mapping[str, LazyArray], chosen: str | None) 
             if chosen in (key, key.rpartition("/")[2]):
                 return key
         raise VidrepError(f"{name}: {unknown_name('array', chosen, arrays)}")
+    if "frames" in arrays and len(arrays["frames"].shape) >= 3:
+        return "frames"
     fitting = [key for key, array in arrays.items() if _could_be_frames(key, array.shape)]
     named = [key for key in fitting if plain_name(key.rpartition("/")[2]) in FRAMES]
     found = named or fitting or [key for key in arrays if key == "frames" or len(arrays) == 1]
@@ -174,7 +176,8 @@ def _join_actions(name: str, parts: list[Values], lead: int) -> Values:
         f"The actions of {name} differ in length or type. Give one array of them.",
     )
     rows = [part.reshape(*part.shape[:lead], math.prod(part.shape[lead:])) for part in parts]
-    return np.ma.concatenate(rows, axis=-1)
+    joined: Values = np.ma.concatenate(rows, axis=-1)
+    return joined
 
 
 def _endings(name: str, flags: Mapping[str, Values], count: int) -> dict[int, int]:

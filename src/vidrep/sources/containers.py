@@ -5,7 +5,9 @@ Frame counts and durations are too often wrong to tell; the sizes of a container
 """
 
 import os
+import zlib
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
@@ -14,11 +16,15 @@ from vidrep.core.errors import VidrepError
 SEGMENT, CLUSTER = 0x18538067, 0x1F43B675
 MP4_PARTS = (b"moov", b"mdat", b"moof")
 UNKNOWN_RIFF_SIZES = (0, 0xFFFFFFFF)  # left by a writer that could not seek
-ASF_FILE_PROPERTIES = bytes.fromhex("a1dcab8c47a9cf118ee400c00c205365")
+MIRRORED_BITS = bytes(int(f"{byte:08b}"[::-1], 2) for byte in range(256))
 
 
 class _Broken(Exception):
     """Says what is wrong with the file."""
+
+
+def _unreadable(position: int) -> _Broken:
+    return _Broken(f"the data at byte {position:,} is not part of a video")
 
 
 def damaged(path: Path, cause: str) -> VidrepError:
@@ -44,17 +50,16 @@ def _walker(head: bytes) -> Callable[[BinaryIO, int], int] | None:
     if head[4:8] in (b"ftyp", b"moov", b"mdat", b"wide", b"free"):
         return _mp4
     if head[0:377:188] == b"GGG":
-        return lambda _, size: size + -size % 188
+        return partial(_transport_stream, 188)
     if head[4:389:192] == b"GGG":
-        return lambda _, size: size + -size % 192
+        return partial(_transport_stream, 192)
     marks = {
         b"\x1a\x45\xdf\xa3": _matroska,
         b"RIFF": _avi,
         b"GIF8": _gif,
         b"FLV\x01": _flv,
         b"OggS": _ogg,
-        b"\x30\x26\xb2\x75": _asf,
-        b"YUV4": _y4m,
+        b"\0\0\1\xba": _program_stream,
     }
     return marks.get(head[:4])
 
@@ -70,7 +75,9 @@ def _mp4(file: BinaryIO, size: int) -> int:
         head = _read(file, position, 16)
         length, kind = int.from_bytes(head[:4]), head[4:8]
         length = int.from_bytes(head[8:]) if length == 1 else length or size - position
-        if kind not in MP4_PARTS and (length < 8 or position + length > size):
+        if kind not in MP4_PARTS and (not any(kind) or length < 8 or position + length > size):
+            if b"moof" in kinds:
+                raise _unreadable(position)  # no index would show that fragments are lost
             break  # phones append data of their own
         kinds.append(kind)
         position += max(length, 8)
@@ -89,7 +96,7 @@ def _matroska(file: BinaryIO, size: int) -> int:
         name_length = 9 - head[0].bit_length()
         size_length = 9 - head[min(name_length, 4)].bit_length()
         if name_length > 4 or size_length > 8:
-            raise _Broken(f"the data at byte {position:,} is not Matroska")
+            raise _unreadable(position)
         name, unknown = int.from_bytes(head[:name_length]), (1 << 7 * size_length) - 1
         length = int.from_bytes(head[name_length : name_length + size_length]) & unknown
         position += name_length + size_length
@@ -103,13 +110,18 @@ def _matroska(file: BinaryIO, size: int) -> int:
 
 
 def _avi(file: BinaryIO, size: int) -> int:
-    position = 0
-    while (head := _read(file, position, 8))[:4] == b"RIFF":
-        length = int.from_bytes(head[4:], "little")
-        if length in UNKNOWN_RIFF_SIZES:
+    position, end = 0, 0
+    while position < size:
+        head = _read(file, position, 8)
+        name, length = head[:4], int.from_bytes(head[4:], "little")
+        if name == b"RIFF":
+            end = size if length in UNKNOWN_RIFF_SIZES else position + 8 + length
+        if position >= end or end > size:
             break
-        position += 8 + length
-    return position
+        if not name.replace(b" ", b"").isalnum():
+            raise _unreadable(position)
+        position += 12 if name in (b"RIFF", b"LIST") else 8 + length + length % 2
+    return max(end, position - 1)  # the last chunk's padding may be left out
 
 
 def _gif(file: BinaryIO, size: int) -> int:
@@ -123,7 +135,7 @@ def _gif(file: BinaryIO, size: int) -> int:
             position += 1 + length
         position += 1
     if head[:1] not in (b";", b""):
-        raise _Broken(f"the data at byte {position:,} is not GIF")
+        raise _unreadable(position)
     return position + 1
 
 
@@ -133,27 +145,42 @@ def _flv(file: BinaryIO, size: int) -> int:
         length = 11 + int.from_bytes(_read(file, position + 1, 3))
         position += length + 4
         if position <= size and not int.from_bytes(_read(file, position - 4, 4)):
-            raise _Broken(f"the data at byte {position:,} is not FLV")
+            raise _unreadable(position)
     return position
 
 
 def _ogg(file: BinaryIO, size: int) -> int:
     position, ended = 0, False
-    while len(head := _read(file, position, 27)) == 27 and head[:4] == b"OggS":
-        position += 27 + head[26] + sum(file.read(head[26]))
-        ended = bool(head[5] & 4)
-    if not ended:
-        raise _Broken(f"its pages break off at byte {min(position, size):,}")
+    while len(head := _read(file, position, 27)) == 27:
+        lengths = file.read(head[26])
+        page = head[:22] + bytes(4) + head[26:] + lengths + file.read(sum(lengths))
+        # Ogg's checksum is zlib's with the bits in the other order, and not inverted.
+        checksum = zlib.crc32(page.translate(MIRRORED_BITS), 0xFFFFFFFF) ^ 0xFFFFFFFF
+        if head[:4] != b"OggS" or checksum != int.from_bytes(head[22:26].translate(MIRRORED_BITS)):
+            raise _unreadable(position)
+        position, ended = position + len(page), bool(head[5] & 4)
+    return position if ended else max(position + 27, size + 1)
+
+
+def _transport_stream(length: int, file: BinaryIO, size: int) -> int:
+    """Every packet has a G, 188 bytes before its end."""
+    file.seek(0)
+    while block := file.read(length << 12):
+        if rest := block[length - 188 :: length].lstrip(b"G"):
+            raise _unreadable(max(file.tell() - len(rest) * length, 0))
+    return size + -size % length
+
+
+def _program_stream(file: BinaryIO, size: int) -> int:
+    position = 0
+    while position < size:
+        head = _read(file, position, 14).ljust(14, b"\0")
+        if head[:3] != b"\0\0\1":
+            if _read(file, position + 20, 3) not in (b"\0\0\1", b""):  # a Video CD's padding
+                raise _unreadable(position)
+            position += 20
+        elif head[3] == 0xBA:
+            position += 14 + (head[13] & 7) if head[4] >> 6 == 1 else 12
+        else:
+            position += 4 if head[3] == 0xB9 else 6 + int.from_bytes(head[4:6])
     return position
-
-
-def _asf(file: BinaryIO, size: int) -> int:
-    _, _, properties = _read(file, 0, 1 << 16).partition(ASF_FILE_PROPERTIES)
-    return int.from_bytes(properties[24:32], "little")
-
-
-def _y4m(file: BinaryIO, size: int) -> int:
-    """Frames are all of one length, which is the distance between the first two."""
-    start = _read(file, 0, 1 << 10).find(b"FRAME\n")
-    length = _read(file, start + 1, 1 << 25).find(b"FRAME\n") + 1
-    return size + (start - size) % length if length else size

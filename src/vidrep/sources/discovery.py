@@ -17,10 +17,15 @@ from vidrep.sources.minari_datasets import is_minari_data, minari_sources
 from vidrep.sources.recording import Recording, Recordings, Source, bad_source
 from vidrep.sources.side_files import read_steps
 
+Folders = tuple[Path, ...]
+
+TABLE_LIKE = tables.SUFFIXES | {".json", ".xlsx"}  # the user is told if these go unused
 WHOLE = videos.SUFFIXES | array_files.SUFFIXES
 LITTER = ("__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information", "__pycache__")
-# Frames that are not read yet must not be passed over as if they were notes.
-UNSUPPORTED = frozenset({".heic", ".avif", ".exr", ".dng", ".tga", ".mxf", ".h264", ".h265"})
+# Recordings that cannot be read must not be passed over as if they were notes.
+UNSUPPORTED = frozenset(
+    {".heic", ".avif", ".exr", ".dng", ".tga", ".wmv", ".mxf", ".y4m", ".h264", ".h265"}
+)
 STEP_WORDS = re.compile(rb"\b(?:action|reward|label|frame\b)", re.IGNORECASE)
 
 
@@ -35,7 +40,7 @@ def find_sources(paths: Sequence[Path], settings: ImportSettings) -> list[Source
                 path.is_dir() or path.is_file(), f"{path} is not a regular file. Save it as one."
             )
         if are_images:  # as a shell expands frames/*.png
-            sources += finder.images(parent, given, alone=True)
+            sources += finder.images(parent, given, (parent,))
             continue
         for path in given:
             found = list(finder.folder(path)) if path.is_dir() else finder.file(path)
@@ -84,7 +89,8 @@ class _Finder:
         self.met: set[Path] = set()
         """The images and tables that a user would expect to be used."""
 
-    def folder(self, folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Source]:
+    def folder(self, folder: Path, homes: Folders = (), above: Folders = ()) -> Iterator[Source]:
+        """`homes`, here and below, are the enclosing folders that hold no other recording."""
         if folder.resolve() in above or folders.kind_of(folder):
             return  # a link back up, or vidrep's own output
         if is_minari_data(folder):
@@ -104,26 +110,30 @@ class _Finder:
         files = [path for path, is_folder in entries.items() if not is_folder]
         whole = {path for path in files if _suffix(path) in WHOLE | UNSUPPORTED}
         pictures = [path for path in files if _suffix(path) in images.SUFFIXES]
-        self.met.update(pictures, (path for path in files if _suffix(path) in tables.SUFFIXES))
+        self.met.update(pictures, (path for path in files if _suffix(path) in TABLE_LIKE))
+        children = sorted(whole.union(path for path in entries if entries[path]), key=_natural)
+        homes = (folder, *homes)
+        inherited = homes if len(children) == 1 else ()
         inside: list[Source] = []
-        for path in sorted(whole.union(p for p in entries if entries[p]), key=_natural):
+        for path in children:
             if entries[path]:
-                inside += self.folder(path, (*above, folder.resolve()))
+                inside += self.folder(path, inherited, (*above, folder.resolve()))
             else:
-                inside += self.file(path, alone=len(whole) == 1)
-        if whole and len(pictures) > len(whole) + 1:
+                inside += self.file(path, inherited)
+        # An image or so for each recording is a thumbnail, not a series of frames.
+        if not pictures or (inside and len(pictures) <= len(children) + 1):
+            yield from inside
+        elif whole:
             message = (
                 f"{folder} holds both frames and {min(whole).name}, so it is ambiguous which are "
                 "the recording. Name the files that you mean, such as *.png, or move the others."
             )
             yield bad_source(folder, VidrepError(message))
-            return
-        # An image or so for each recording is a thumbnail, not a series of frames.
-        if pictures and (not inside or len(pictures) > len(whole) + 1):
-            yield from self.images(folder, pictures, alone=not inside)
-        yield from inside
+        else:
+            yield from self.images(folder, pictures, () if inside else homes)
+            yield from inside
 
-    def file(self, path: Path, alone: bool = False) -> list[Source]:
+    def file(self, path: Path, homes: Folders = ()) -> list[Source]:
         if _suffix(path) in tables.SUFFIXES:
             self.met.add(path)
             return []
@@ -132,7 +142,7 @@ class _Finder:
                 _suffix(path) not in UNSUPPORTED,
                 f"{path} is of a format that vidrep does not read. Convert it to PNG or MP4.",
             )
-            side = self._side_file(path, path.parent if alone else None)
+            side = self._side_file(path, path.stem, homes)
         except VidrepError as error:
             return [bad_source(path, error)]
 
@@ -148,13 +158,13 @@ class _Finder:
 
         return [Source(str(path), (path, side) if side else (path,), _size(path), read)]
 
-    def images(self, folder: Path, files: list[Path], alone: bool) -> list[Source]:
+    def images(self, folder: Path, files: list[Path], homes: Folders) -> list[Source]:
         if images.is_animation(min(files)) and images.is_animation(max(files)):
             return [source for file in sorted(files, key=_natural) for source in self.file(file)]
         try:
             episodes = images.order_frames(files)
             single = len(episodes) == 1
-            side = self._side_file(folder, folder if alone else None) if single else None
+            side = self._side_file(folder, folder.name, homes) if single else None
         except VidrepError as error:
             self.met.difference_update(files)
             return [bad_source(folder, error)]
@@ -169,17 +179,17 @@ class _Finder:
 
         return Source(name, (*files, side) if side else tuple(files), sum(map(_size, files)), read)
 
-    def _side_file(self, path: Path, own_folder: Path | None) -> Path | None:
-        """Return the table named as `path` is, or else that of a folder with no other recording."""
-        names = {path.name.casefold(), (path.name if own_folder == path else path.stem).casefold()}
+    def _side_file(self, path: Path, stem: str, homes: Folders) -> Path | None:
+        """Return the table named as `path` is, or else the one in the nearest of its `homes`."""
         beside = self._tables_in(path.parent)
-        found = [table for name in sorted(names) for table in beside.get(name, ())]
-        if own_folder and not found:
-            found = [
+        names = {path.name.casefold(), stem.casefold()}
+        found = [table for name in names for table in beside.get(name, ())]
+        for home in homes:
+            found = found or [
                 table
-                for name, group in self._tables_in(own_folder).items()
+                for name, group in self._tables_in(home).items()
                 for table in group
-                if name == own_folder.name.casefold() or _mentions_steps(table)
+                if name == home.name.casefold() or _mentions_steps(table)
             ]
         require(
             len(found) < 2,

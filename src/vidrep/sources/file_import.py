@@ -4,18 +4,21 @@ import os
 import threading
 from collections.abc import Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
-from contextlib import closing
+from contextlib import closing, suppress
+from itertools import islice
 from pathlib import Path
 
 from vidrep.core import folders
-from vidrep.core.errors import VidrepError, require
+from vidrep.core.errors import VidrepError, require, unknown_name
 from vidrep.core.processes import core_count
 from vidrep.core.progress import progress
 from vidrep.core.settings import digest
 from vidrep.data import shards
+from vidrep.data.columns import LABEL
 from vidrep.sources.import_settings import ImportSettings
 from vidrep.sources.recording import Source
 from vidrep.sources.resizing import Resizer, upright_shape
+from vidrep.sources.steps import unmatched
 from vidrep.sources.storing import BadSource, Importer, Meter
 
 # A shard is the work that a kill can lose. Diamonds are seeded by shard, so these shape datasets.
@@ -50,6 +53,19 @@ def try_sources(sources: Sequence[Source], settings: ImportSettings) -> None:
                 return
     if errors:
         raise VidrepError(f"No input can be imported. {errors[0]}")
+
+
+def check_column_names(sources: Sequence[Source], settings: ImportSettings) -> None:
+    """Refuse a misspelt column, reading no more sources than it takes to meet every name."""
+    names: dict[str, None] = {}
+    for source in sources:
+        if not unmatched(settings, names):
+            return
+        with suppress(VidrepError), closing(source.read(1)) as recordings:
+            for recording in islice(recordings, 1):
+                names |= dict.fromkeys(n.removeprefix(LABEL) for n in recording.steps.columns)
+    if patterns := unmatched(settings, names):
+        raise unknown_name("column", patterns[0], names)
 
 
 def _try_source(source: Source, resizer: Resizer, settings: ImportSettings) -> None:

@@ -30,9 +30,7 @@ EXIF_ORIENTATIONS = {
     8: Orientation(transpose=True, flip_rows=True),
 }
 SECONDS = re.compile(r"\D*(\d+(?:\.\d+)?)\D*")
-EPISODE_AND_STEP = re.compile(
-    r"\D*(?:ep|episode|traj|trajectory|rollout|run|seq|clip|video)[-_ ]?\d+\D+\d+\D*", re.IGNORECASE
-)
+EPISODE_WORD = re.compile(r"(?<![a-z])(?:ep|episode|traj|trajectory|rollout|seq|clip|video)$")
 
 
 def order_frames(files: Sequence[Path]) -> list[list[Path]]:
@@ -50,9 +48,13 @@ def order_frames(files: Sequence[Path]) -> list[list[Path]]:
             f"{first.parent} holds more than one series of frames, such as {first.name} and "
             f"{second.name}. Give each series a folder of its own.",
         )
-    if all(EPISODE_AND_STEP.fullmatch(file.stem) for file in ordered):
-        return [list(group) for _, group in groupby(ordered, lambda file: numbers[file][0])]
-    return [ordered]
+    if any(len(each) != 2 for each in numbers.values()):
+        return [ordered]
+    # The first of two numbers is an episode's if it is called so, or if the second starts over.
+    groups = [list(group) for _, group in groupby(ordered, lambda file: numbers[file][0])]
+    starts = {tuple(int(numbers[file][1]) for file in group[:2]) for group in groups}
+    named = EPISODE_WORD.search(_prefix(ordered[0]))
+    return groups if named or starts in ({(0, 1)}, {(1, 2)}) else [ordered]
 
 
 def _numbers(file: Path) -> tuple[Decimal, ...]:

@@ -34,13 +34,13 @@ class ImportSettings:
     incoming_actions: bool = False
     """A row's action and reward lead into its frame, as in DrQ-v2 and V-D4RL."""
     distractor: UseAppendAction[tuple[str, ...]] = ()
-    """A label that is a distractor, not state. Repeatable; * matches any text."""
+    """A label that is a distractor, not state; * matches any text."""
     discrete: UseAppendAction[tuple[str, ...]] = ()
-    """A label, or `action`, to read as classes. Repeatable; * matches any text."""
+    """A label, or `action`, to read as classes; * matches any text."""
     continuous: UseAppendAction[tuple[str, ...]] = ()
-    """A label, or `action`, to read as quantities. Repeatable; * matches any text."""
+    """A label, or `action`, to read as quantities; * matches any text."""
     noise: UseAppendAction[tuple[str, ...]] = ()
-    """Noise, such as diamonds:count=10,size=4, gaussian:std=0.001 or mask:ratio=0.4. Repeatable."""
+    """Noise, such as diamonds:count=10,size=4, gaussian:std=0.001 or mask:ratio=0.4."""
     seed: int = 0
     """Seed of the diamonds."""
     skip_bad: bool = False

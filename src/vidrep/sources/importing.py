@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from vidrep.core import folders
-from vidrep.core.errors import VidrepError, require, unknown_name
+from vidrep.core.errors import VidrepError, require
 from vidrep.core.files import PathLike
 from vidrep.core.progress import say
 from vidrep.core.settings import build
@@ -20,9 +20,9 @@ from vidrep.noise.diamonds import COVER_LABELS, DiamondField
 from vidrep.noise.spec import parse_noise
 from vidrep.sources.discovery import find_sources
 from vidrep.sources.episode_import import import_episodes, try_first
-from vidrep.sources.file_import import import_files, try_sources
+from vidrep.sources.file_import import check_column_names, import_files, try_sources
 from vidrep.sources.import_settings import ImportSettings
-from vidrep.sources.steps import matches
+from vidrep.sources.steps import matches, unmatched
 from vidrep.sources.storing import note_kinds
 
 REPEATABLE = ("noise", "distractor", "discrete", "continuous")
@@ -78,6 +78,7 @@ def _plan(
     paths = [_local_path(item, out) for item in items]
     sources = find_sources(paths, settings)
     try_sources(sources, settings)
+    check_column_names(sources, settings)
     return [str(path) for path in paths], lambda: import_files(sources, out, settings)
 
 
@@ -106,9 +107,8 @@ def _finish(out: Path, count: int, settings: ImportSettings, request: dict[str, 
     for remark, source in islice(remarks.items(), MAX_REMARKS):
         say(f"{source}: {remark}")
     columns = [name.removeprefix(LABEL) for name in kinds]
-    for pattern in (*settings.distractor, *settings.discrete, *settings.continuous):
-        if not any(matches(name, [pattern]) for name in columns):
-            raise unknown_name("column", pattern, columns)
+    for pattern in unmatched(settings, columns):
+        say(f"No imported episode has a column {pattern!r}. They have: {', '.join(columns)}.")
     noise = parse_noise(settings.noise)
     distractors = [name for name in columns if matches(name, settings.distractor)]
     finish_dataset(

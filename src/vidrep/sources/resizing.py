@@ -2,19 +2,19 @@
 
 import numpy as np
 from av import FFmpegError, VideoFrame
-from av.video.reformatter import ColorPrimaries, ColorTrc, Interpolation, VideoReformatter
+from av.video.reformatter import Interpolation, VideoReformatter
 from numpy.typing import NDArray
 from PIL import Image
 
 from vidrep.core.errors import VidrepError, require
 from vidrep.data.geometry import LUMA, Geometry, Shape, describe
+from vidrep.sources import tone_mapping
 from vidrep.sources.recording import Orientation, Picture
 
 Pixels = NDArray[np.uint8]
 
 # Without FULL_CHR_H_INT, swscale gives each pair of output pixels one colour.
 BILINEAR = Interpolation.BILINEAR | Interpolation.FULL_CHR_H_INT
-HIGH_DYNAMIC_RANGE = (ColorTrc.SMPTE2084, ColorTrc.ARIB_STD_B67)
 
 
 def upright_shape(picture: Picture) -> Shape:
@@ -77,24 +77,24 @@ class Resizer:
         width, height = (None, None) if size is None else size
         if picture.orientation.transpose:
             width, height = height, width
-        bright = source.color_trc in HIGH_DYNAMIC_RANGE
+        bright = source.color_trc in tone_mapping.TRANSFERS
         try:
             rgb = self._reformatter.reformat(
                 source,
                 width,
                 height,
-                "rgb24",
+                "gbrp16le" if bright else "rgb24",  # packed 16-bit RGB overflows in swscale
                 interpolation=BILINEAR,
-                dst_color_trc=ColorTrc.BT709 if bright else None,
-                dst_color_primaries=ColorPrimaries.BT709 if bright else None,
                 threads=1,
-            )
+            ).to_ndarray()
         except FFmpegError as error:
             raise VidrepError(
                 f"{picture.file} has colours that FFmpeg cannot convert to RGB ({error.strerror}). "
                 "Re-encode it as ordinary H.264."
             ) from error
-        return _orient(np.asarray(rgb.to_ndarray(), np.uint8), picture.orientation)
+        if bright:
+            rgb = tone_mapping.to_standard_range(rgb.astype(np.float64) / 65535, source.color_trc)
+        return _orient(np.asarray(rgb, np.uint8), picture.orientation)
 
 
 def _orient(pixels: Pixels, orientation: Orientation) -> Pixels:

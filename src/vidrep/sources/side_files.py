@@ -15,7 +15,7 @@ from vidrep.sources.tables import MISSING, NO_NUMBER, NUMBER_LIKE, RESERVED, Tab
 
 TRUTHS = {"false": "0", "true": "1"}
 THOUSANDS_OR_DECIMAL = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
-VECTOR = re.compile(r"[\[(][-+\d.,eE\s]*\d[.\s]*[\])]")
+VECTOR = re.compile(r"[\[(]\s*[-+\d.eE]+(?:[,\s]+[-+\d.eE]+)+\s*[\])]")
 NUMBERS = {
     point: re.compile(
         rf"[-+]?(?:[1-9]\d{{0,2}}(?:[{group}' ]\d{{3}})+|\d*)(?:[{point}]\d*)?(?:[eE][-+]?\d+)?"

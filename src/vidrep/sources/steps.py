@@ -1,6 +1,6 @@
 """A recording's actions, rewards and labels, and how they follow the frames that are kept."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from typing import Any
@@ -134,3 +134,9 @@ def plain_name(name: str) -> str:
 
 def matches(name: str, patterns: Iterable[str]) -> bool:
     return any(name == each or fnmatchcase(name, each) for each in map(plain_name, patterns))
+
+
+def unmatched(settings: ImportSettings, names: Collection[str]) -> list[str]:
+    """Return the columns that the settings name and that are not among `names`."""
+    patterns = (*settings.distractor, *settings.discrete, *settings.continuous)
+    return [each for each in patterns if not any(matches(name, [each]) for name in names)]

@@ -21,7 +21,7 @@ HEADER_WITHIN = 50  # rows
 RESERVED = re.compile(r"frame|rewards?|actions?(?:[_.\[]?(\d+)\]?)?")
 NUMBER_LIKE = re.compile(r"[-+\u2212]?[.,]?\d[\d.,' \u00a0\u202f\u2019]*(?:[eE][-+]?\d+)?")
 MISSING = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null"})
-NO_NUMBER = MISSING | {"none", "-", "?", "inf", "-inf", "infinity", "-infinity"}  # but maybe names
+NO_NUMBER = MISSING | {"none", "inf", "-inf", "infinity", "-infinity"}  # but maybe names
 
 
 @dataclass(frozen=True)
@@ -194,7 +194,9 @@ def _header(rows: list[_Row]) -> _Row | None:
     if not fitting:
         return None
     number = fitting[0]
-    while number + 1 in fitting and (most or _heads_numbers(rows[number + 1], rows[number + 2 :])):
+    while number + 1 in (fitting if most else worded) and (
+        most or _heads_numbers(rows[number + 1], rows[number + 2 :])
+    ):
         number += 1
     return rows[number]
 

@@ -15,13 +15,13 @@ from vidrep.sources.containers import check_structure, damaged
 from vidrep.sources.recording import MAX_PIXELS, Orientation, Picture, check_frame_size
 
 SUFFIXES = frozenset(
-    {".mp4", ".m4v", ".mov", ".3gp", ".mkv", ".webm", ".avi", ".gif", ".flv", ".ogv", ".wmv"}
-    | {".mpg", ".mpeg", ".ts", ".mts", ".m2ts", ".y4m"}
+    {".mp4", ".m4v", ".mov", ".3gp", ".mkv", ".webm", ".avi", ".gif", ".flv", ".ogv"}
+    | {".mpg", ".mpeg", ".ts", ".mts", ".m2ts"}
 )
 # FFmpeg goes by a file's content, and a playlist under a video's name would have it open others.
 OPEN_OPTIONS = {
     "protocol_whitelist": "file",
-    "format_whitelist": "mov,matroska,avi,gif,flv,ogg,asf,mpeg,mpegts,yuv4mpegpipe",
+    "format_whitelist": "mov,matroska,avi,gif,flv,ogg,mpeg,mpegts",
 }
 # By default a decoder paints over what it cannot read.
 DECODER_OPTIONS = {"err_detect": "crccheck+explode", "max_pixels": str(MAX_PIXELS)}
@@ -73,7 +73,10 @@ def _film(path: Path, container: InputContainer, threads: int) -> av.VideoStream
 def _pictures(path: Path, container: InputContainer, stream: av.VideoStream) -> Iterator[Picture]:
     name, size = str(path), container.size or 1
     clock = _Clock(stream)
-    listed = len(stream.index_entries) if container.format.name == "avi" else 0
+    index = stream.index_entries
+    if len(index) and index[len(index) - 1].pos >= size:
+        raise damaged(path, "it is cut short before the last frame that its index lists")
+    listed = len(index) if container.format.name == "avi" else 0
     orientation, shape, packets, progress = None, (0, 0), 0, 0.0
     for packet in container.demux(stream):
         if packet.is_corrupt:
