@@ -1,0 +1,240 @@
+import io
+import pickle
+import zipfile
+
+import gymnasium as gym
+import numpy as np
+import pytest
+
+ALL = [list(range(12))]
+
+
+@pytest.fixture
+def npz(tmp_path):
+    def save(**arrays):
+        np.savez_compressed(tmp_path / "data.npz", **arrays)
+        return tmp_path / "data.npz"
+
+    return save
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda x: x.transpose(0, 3, 1, 2).copy(),
+        lambda x: x.astype(np.float16) / 255,
+        lambda x: x.astype(">f4"),
+        lambda x: x.astype(np.int64),
+        lambda x: x.astype(np.uint16) * 257,
+        np.asfortranarray,
+        lambda x: np.concatenate([x, np.full_like(x[..., :1], 255)], axis=3),
+        lambda x: np.concatenate([x[::-1], x[::-1], x], axis=3).transpose(0, 3, 1, 2),
+    ],
+    ids=["channels first", "0 to 1", "big-endian", "int64", "16 bits", "Fortran", "RGBA", "DrQ"],
+)
+def test_layouts_and_types_give_the_same_pixels(tmp_path, clip, npz, imported, change):
+    np.save(tmp_path / "data.npy", change(clip()))
+    for path in (tmp_path / "data.npy", npz(observations=change(clip()))):
+        assert np.array_equal(imported(path, size="96x64").frames, clip())
+
+
+def test_the_range_of_floats_is_judged_by_all_frames(npz, imported):
+    frames = np.stack([np.ones((8, 8, 3)), np.full((8, 8, 3), 200.0)])
+    assert imported(npz(frames=frames)).frames[:, 0, 0, 0].tolist() == [1, 200]
+
+
+@pytest.mark.parametrize(
+    ("frames", "cause"),
+    [
+        (np.linspace(-1, 1, 384).reshape(2, 8, 8, 3), "from -1 to 1"),
+        (np.full((2, 8, 8, 3), np.nan), "NaN"),
+        (np.full((2, 4, 8, 8), 90, np.uint8), "stack of grey frames"),
+        (np.zeros((2, 8, 8, 8), np.uint8), "no axis is of 1, 3 or 4"),
+        (np.zeros((8, 8, 3), np.uint8), "single frame"),
+        (np.zeros((0, 8, 8, 3), np.uint8), "no frames"),
+        (np.zeros((5, 17)), "shape (5, 17)"),
+        (np.zeros((1, 2, 20000, 3), np.uint8), "the limit is 16,384"),
+    ],
+)
+def test_frames_that_cannot_be_read_in_one_way_are_refused(npz, refusal, frames, cause):
+    message = refusal(npz(frames=frames))
+    assert "data.npz" in message
+    assert cause in message
+
+
+def test_a_batch_is_one_episode_a_row(clip, npz, imported, shown):
+    actions = np.arange(12).reshape(3, 4)
+    dataset = imported(npz(obs=clip().reshape(3, 4, 64, 96, 3), actions=actions))
+    assert shown(dataset) == actions.tolist()
+    assert [each.actions.tolist() for each in dataset.episodes] == actions[:, :3].tolist()
+
+
+def test_flags_divide_a_flat_array_into_episodes(clip, npz, imported, shown):
+    steps = np.arange(12)
+    path = npz(observations=clip(), actions=steps, terminals=steps == 3, timeouts=steps == 7)
+    dataset = imported(path)
+    assert shown(dataset) == steps.reshape(3, 4).tolist()
+    assert dataset.episodes[1].actions.tolist() == [4, 5, 6]
+    endings = [(each.terminated, each.truncated) for each in dataset.episodes]
+    assert endings == [(True, False), (False, True), (False, False)]
+
+
+def test_an_end_midway_is_ambiguous_with_one_more_frame_than_steps(clip, npz, refusal):
+    assert "ambiguous" in refusal(npz(observations=clip(), dones=np.arange(11) == 3))
+
+
+def test_drq_files_line_up_with_the_flag_and_are_pointed_out_without(clip, npz, imported, capsys):
+    steps = np.arange(12.0)[:, None]
+    path = npz(observation=clip(), action=steps, reward=steps / 2, discount=steps * 0 + 1)
+    [episode] = imported(path, incoming_actions=True).episodes
+    assert episode.actions.tolist() == steps[1:].tolist()
+    assert episode.rewards.tolist() == (steps[1:, 0] / 2).tolist()
+    assert capsys.readouterr().err == ""
+    imported(path)
+    assert "--incoming-actions" in capsys.readouterr().err
+
+
+def test_other_arrays_become_labels(clip, npz, imported, capsys):
+    place = np.arange(24.0).reshape(12, 2)
+    [episode] = imported(npz(frames=clip(), Lives=np.arange(12), place=place, seed=7)).episodes
+    assert episode.labels.keys() == {"lives", "place_0", "place_1"}
+    assert episode.labels["place_1"].tolist() == place[:, 1].tolist()
+    assert "seed is not imported" in capsys.readouterr().err
+
+
+def test_the_user_chooses_between_two_cameras(clip, npz, imported, refusal, shown):
+    path = npz(front=clip()[::-1], wrist=clip())
+    assert "--frames-key" in refusal(path)
+    assert "Did you mean 'wrist'" in refusal(path, frames_key="wirst")
+    assert shown(imported(path, frames_key="wrist")) == ALL
+
+
+def test_actions_of_another_length_are_refused(clip, npz, refusal):
+    assert "9 rows of action for 12 frames" in refusal(npz(frames=clip(), actions=np.arange(9)))
+
+
+class Trap:
+    """Makes a folder when it is unpickled."""
+
+    def __init__(self, path):
+        self.path = path
+
+    def __reduce__(self):
+        return self.path.mkdir, ()
+
+
+def test_pickles_are_refused_unopened(tmp_path, clip, npz, refusal):
+    trap = Trap(tmp_path / "unpickled")
+    np.save(tmp_path / "objects.npy", np.array([trap]))
+    (tmp_path / "plain.npy").write_bytes(pickle.dumps(trap))
+    for path in (tmp_path / "objects.npy", tmp_path / "plain.npy", npz(frames=clip(), info=trap)):
+        assert f"{path} holds pickled objects" in refusal(path)
+    assert not trap.path.exists()
+
+
+@pytest.mark.parametrize(("count", "cause"), [(10**9, "the limit is 256 GiB"), (10**5, "damaged")])
+def test_a_declared_size_is_checked_before_it_is_believed(tmp_path, refusal, count, cause):
+    header = io.BytesIO()
+    declared = {"descr": "|u1", "fortran_order": False, "shape": (count, 64, 64, 3)}
+    np.lib.format.write_array_header_1_0(header, declared)
+    (tmp_path / "large.npy").write_bytes(header.getvalue())
+    with zipfile.ZipFile(tmp_path / "large.npz", "w") as archive:
+        archive.writestr("frames.npy", header.getvalue())
+    assert cause in refusal(tmp_path / "large.npy")
+    assert cause in refusal(tmp_path / "large.npz")
+
+
+@pytest.mark.parametrize("shape", [(12,), (3, 4)])
+def test_a_changed_byte_in_an_archive_is_noticed(tmp_path, clip, refusal, shape):
+    path = tmp_path / "data.npz"
+    np.savez(path, frames=clip().reshape(*shape, 64, 96, 3))
+    data = bytearray(path.read_bytes())
+    data[len(data) // 2] ^= 1
+    path.write_bytes(data)
+    assert "data.npz is damaged" in refusal(path)
+
+
+def test_arrays_saved_one_after_another_are_not_read_in_part(tmp_path, clip, refusal):
+    with (tmp_path / "data.npy").open("wb") as file:
+        np.save(file, clip())
+        np.save(file, clip())
+    assert "bytes after its array" in refusal(tmp_path / "data.npy")
+
+
+def test_python_episodes_may_be_arrays_or_mappings_with_gaps(clip, imported, shown):
+    def reusing_one_buffer():
+        buffer = clip([0])[0]
+        for frame in clip([7, 8]):
+            buffer[:] = frame
+            yield buffer
+
+    labelled = {
+        "frames": list(clip([4, 5, 6])),
+        "actions": ["UP", None],
+        "rewards": [1, 2],
+        "labels": {"done": [0, 0, 1], "x": [0.5, np.nan, 1.5]},
+        "terminated": True,
+    }
+    dataset = imported(iter([clip(range(4)), labelled, reusing_one_buffer()]))
+    assert shown(dataset) == [[0, 1, 2, 3], [4, 5, 6], [7, 8]]
+    bare, full, _ = dataset.episodes
+    assert (bare.actions, bare.labels, bare.terminated) == (None, {}, False)
+    assert (dataset.action_names, full.actions.tolist()) == (("UP",), [0, None])
+    assert (full.rewards.tolist(), full.terminated) == ([1, 2], True)
+    assert {name: values.tolist() for name, values in full.labels.items()} == {
+        "done": [0, 0, 1],
+        "x": [0.5, None, 1.5],
+    }
+
+
+def test_a_bad_python_episode_is_named_or_skipped(clip, imported, refusal, shown):
+    episodes = [clip(), [np.zeros((8, 8, 3)), np.zeros((9, 8, 3))]]
+    assert "episode 1" in refusal(episodes)
+    assert shown(imported(episodes, skip_bad=True)) == ALL
+
+
+@pytest.fixture
+def minari_folder(tmp_path, monkeypatch, clip):
+    minari = pytest.importorskip("minari")
+    monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path / "minari"))
+    buffers = [
+        minari.data_collector.EpisodeBuffer(
+            id=number,
+            observations={"pixels": clip(steps), "speed": np.array(steps, np.float32)[:, None]},
+            actions=list(steps[:-1]),
+            rewards=[0.5] * 3,
+            terminations=[False, False, number == 0],
+            truncations=[False, False, number == 1],
+        )
+        for number, steps in enumerate([range(4), range(4, 8)])
+    ]
+    spaces = {
+        "pixels": gym.spaces.Box(0, 255, (64, 96, 3), np.uint8),
+        "speed": gym.spaces.Box(0, 9, (1,)),
+    }
+    with pytest.warns(UserWarning, match="None"):
+        minari.create_dataset_from_buffers(
+            "marks/walk-v0",
+            buffers,
+            observation_space=gym.spaces.Dict(spaces),
+            action_space=gym.spaces.Discrete(8),
+        )
+    return tmp_path / "minari" / "marks" / "walk-v0"
+
+
+def test_a_minari_dataset_is_read_from_its_folder_or_its_object(minari_folder, imported, shown):
+    import minari
+
+    for given in (minari_folder, minari.MinariDataset(minari_folder / "data")):
+        dataset = imported(given)
+        assert shown(dataset, tolerance=24) == [[0, 1, 2, 3], [4, 5, 6, 7]]  # Minari stores JPEG
+        first, second = dataset.episodes
+        assert (first.terminated, second.truncated) == (True, True)
+        assert (second.actions.tolist(), second.rewards.tolist()) == ([4, 5, 6], [0.5] * 3)
+        assert second.labels["speed"].tolist() == [4, 5, 6, 7]
+
+
+def test_a_truncated_minari_dataset_is_refused(minari_folder, refusal):
+    path = minari_folder / "data" / "main_data.hdf5"
+    path.write_bytes(path.read_bytes()[:5000])
+    assert f"Minari cannot read {path.parent}" in refusal(minari_folder)

@@ -1,0 +1,175 @@
+import json
+
+import numpy as np
+import pytest
+
+CLEAN = "action,reward,x,room\nUP,0.5,1200.25,café\nNONE,-1,2,hall\nUP,0,3.125,hall\n"
+SEMICOLONS = CLEAN.replace(",", ";")
+RECORDS = [
+    {"Action": "UP", "reward": 0.5, "x": 1200.25, "room": "café"},
+    {"action": "NONE", "reward": -1, "x": 2, "room": "hall"},
+    {"room": "hall", "action": "UP", "reward": 0, "x": 3.125},
+]
+
+
+@pytest.fixture
+def beside(tmp_path, clip):
+    """Return a recording of three frames that has the given side file."""
+
+    def write(content, name="take.csv"):
+        np.save(tmp_path / "take.npy", clip(range(3), (12, 8)))
+        (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+        return tmp_path / "take.npy"
+
+    return write
+
+
+SAVED = {
+    "clean": CLEAN,
+    "semicolons": SEMICOLONS,
+    "decimal commas": SEMICOLONS.replace(".", ","),
+    "thousands": SEMICOLONS.replace(".", ",").replace("1200", "1.200"),
+    "quoted thousands": CLEAN.replace("1200.25", '"1,200.25"'),
+    "tabs in UTF-16": CLEAN.replace(",", "\t").encode("utf-16"),
+    "byte-order mark": CLEAN.replace("\n", "\r\n").encode("utf-8-sig"),
+    "Windows code page": CLEAN.encode("cp1252"),
+    "old Mac": CLEAN.replace("\n", "\r"),
+    "untidy header": CLEAN.replace("action,reward,x", ' Action , "REWARD",X '),
+    "empty rows": "\n" + CLEAN.replace("\n", "\n,,,\n\n"),
+    "title": "Frame, action and reward of run 3\nrate,30\n\n" + CLEAN,
+    "padded title": "Actions;;;\n;;;\n" + SEMICOLONS,
+    "separator hint": "sep=;\n" + SEMICOLONS,
+    "row numbers": "".join(
+        f"{n},{line}\n" for n, line in zip(["", 0, 1, 2], CLEAN.splitlines(), strict=True)
+    ),
+    "trailing delimiters": CLEAN.replace("\n", ",\n"),
+    "JSON Lines": "\ufeff" + "\n\n".join(map(json.dumps, RECORDS)),
+}
+
+
+@pytest.mark.parametrize("form", SAVED)
+def test_files_as_people_save_them_read_as_the_clean_one(beside, imported, form):
+    dataset = imported(beside(SAVED[form], "take.jsonl" if form == "JSON Lines" else "TAKE.CSV"))
+    [episode] = dataset.episodes
+    assert [dataset.action_names[action] for action in episode.actions] == ["UP", "NONE"]
+    assert episode.rewards.tolist() == [0.5, -1]
+    assert episode.labels.keys() == {"x", "room"}
+    assert episode.labels["x"].tolist() == [1200.25, 2, 3.125]
+    assert dataset.types["label/room"].names == ("café", "hall")
+
+
+@pytest.mark.parametrize(
+    ("text", "values"),
+    [
+        ("Run 1, morning\nx\n0,5\n1,5\n2\n", [0.5, 1.5, 2]),
+        ("Positions\nx\n4\n5\n6", [4, 5, 6]),
+        ("# x\n4.0e+00\n5\nNA\n", [4, 5, None]),
+        ('x\n4\n""\n6\n', [4, None, 6]),
+        ("x\nNA\n5\n6\n", [None, 5, 6]),
+        ("x\nTRUE\nfalse\n", [1, 0, None]),
+        ("x,frame\n6,2\n4,0\n", [4, None, 6]),
+    ],
+)
+def test_a_lone_label_keeps_its_rows(beside, imported, text, values):
+    assert imported(beside(text)).episodes[0].labels["x"].tolist() == values
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("action\n1\n", "1 rows of action for 3 frames"),
+        ("action\n1\n2\n3\n4\n", "4 rows of action for 3 frames"),
+        ("action\n1\n\n3\n", "whether the empty line 3 stands for a frame"),
+        ("1\n2\n3\n", "no header"),
+        ("action\n", "no rows"),
+        ("action,x\n1,0,5\n2,1,5\n", "decimal commas"),
+        ("action;x\n1;1,250\n2;2,500\n", "decimals or thousands"),
+        ("action;x\n1;999\n2;1.000\n", "decimals or thousands"),
+        ("action;x\n1;0,5\n2;0.5\n", "decimal mark is ','"),
+        ("action,Action\n1,1\n2,2\n", "action twice"),
+        ("action,action_0\n1,1\n2,2\n", "both action and action_0"),
+        ("action_0,action_2\n1,1\n2,2\n", "without gaps"),
+        ('action\n"[0.5, 1]"\n"[1, 2]"\n', "action_0, action_1"),
+        ("action\n1\n2\nTotal\n", "'Total' in action"),
+        ("reward\nhigh\nlow\n", "must be numbers"),
+        ("action,\n1,7\n2,8\n", "values but no name"),
+        ("action\n1\naction\n2\n", "repeats the header"),
+        ("action,x\n1,5\n2,6\n3", "middle of its last row"),
+        ("frame,action\n1,0\n2,0\n3,0\n", "Number frames from 0"),
+        ("frame,action\n1,0\n1,2\n", "both for frame 1"),
+        ("frame,action\n0.5,0\n", "whole number"),
+        ("PK\3\4\0\0", "not text"),
+    ],
+)
+def test_an_ambiguous_file_is_refused_with_the_cause(beside, refusal, text, cause):
+    message = refusal(beside(text))
+    assert "take.csv" in message
+    assert cause in message
+
+
+def test_a_cut_line_of_json_is_refused(beside, refusal):
+    assert "Line 2 of" in refusal(beside('{"action": 1}\n{"action": ', "take.jsonl"))
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("take.csv", "action_1,Action 0\n0.5,1\n-0.5,2\n"),
+        ("take.jsonl", '{"action": [1, 0.5]}\n{"action": [2, -0.5]}\n{"action": null}\n'),
+    ],
+)
+def test_several_action_columns_make_a_vector(beside, imported, name, text):
+    assert imported(beside(text, name)).episodes[0].actions.tolist() == [[1, 0.5], [2, -0.5]]
+
+
+def test_flags_set_the_type_and_kind_of_columns(beside, imported, refusal):
+    path = beside("action,x,y,Sky Colour\n1,1.0,0.5,3\nw,2.0,1,4\n")
+    settings = {"discrete": "action", "continuous": "sky*", "distractor": ["Sky Colour"]}
+    dataset = imported(path, **settings)
+    assert dataset.action_names == ("1", "w")
+    found = {n: (dataset.types[f"label/{n}"].discrete, e.kind) for n, e in dataset.labels.items()}
+    assert found == {
+        "x": (True, "state"),
+        "y": (False, "state"),
+        "sky_colour": (False, "distractor"),
+    }
+    assert "fractions in y" in refusal(path, discrete=["action", "y"])
+    assert "Did you mean 'sky_colour'" in refusal(path, discrete="action", distractor="sky_color")
+
+
+def test_some_videos_may_lack_a_side_file(tmp_path, clip, write_video, imported):
+    for name, actions in (("a", "UP\nUP\n"), ("b", None), ("c", "DOWN\nUP\nUP\n")):
+        write_video(tmp_path / "clips" / f"{name}.mp4", clip(range(3)))
+        if actions:
+            (tmp_path / "clips" / f"{name}.csv").write_text("action\n" + actions)
+    dataset = imported(tmp_path / "clips")
+    first, second, third = (episode.actions for episode in dataset.episodes)
+    assert dataset.action_names == ("DOWN", "UP")
+    assert (first.tolist(), second, third.tolist()) == ([1, 1], None, [0, 1])
+
+
+def test_names_in_one_file_and_numbers_in_another_are_refused(tmp_path, clip, beside, refusal):
+    np.savez(tmp_path / "other.npz", frames=clip(range(3)), actions=[0, 1])
+    message = refusal([beside(CLEAN), tmp_path / "other.npz"], skip_bad=True)
+    assert f"text in {tmp_path / 'take.npy'} and numbers in {tmp_path / 'other.npz'}" in message
+
+
+@pytest.mark.parametrize("place", ["run/frames.csv", "run/log.csv", "run/frames/steps.tsv"])
+def test_a_folder_of_frames_finds_its_table(tmp_path, write_frames, imported, place):
+    write_frames(tmp_path / "run" / "frames", numbers=range(3))
+    (tmp_path / "run" / "frames" / "camera.csv").write_text("lens\n35\n")
+    (tmp_path / place).write_text("action\n4\n5\n")
+    assert imported(tmp_path / "run").episodes[0].actions.tolist() == [4, 5]
+
+
+def test_the_frame_column_may_give_the_numbers_of_images(tmp_path, write_frames, imported, refusal):
+    folder = write_frames(tmp_path / "frames", numbers=[1, 2, 3])
+    (tmp_path / "frames.csv").write_text("frame,x\n1,4\n3,6\n")
+    assert imported(folder).episodes[0].labels["x"].tolist() == [4, None, 6]
+    (tmp_path / "frames.csv").write_text("frame,x\n1,4\n2,5\n")
+    assert "ambiguous whether `frame` counts from 0" in refusal(folder)
+
+
+def test_two_side_files_are_refused(beside, refusal):
+    beside(CLEAN)
+    assert "take.csv, take.jsonl" in refusal(beside('{"x": 1}', "take.jsonl"))
