@@ -49,3 +49,75 @@ def cli_error(capsys):
         return captured.err
 
     return run
+
+
+@pytest.fixture(scope="session")
+def store(tmp_path_factory):
+    """Store episodes, each a dict of `frames` and any columns, and open the dataset."""
+
+    def write(episodes, per_shard=1000, geometry=None):
+        folder, shape = tmp_path_factory.mktemp("data"), episodes[0]["frames"].shape[1:]
+        firsts = range(0, len(episodes), per_shard)
+        with claim(folder, "dataset", {}):
+            for number, first in enumerate(firsts):
+                with write_shard(folder, number, shape) as shard:
+                    for episode in episodes[first : first + per_shard]:
+                        shard.add_frames(episode["frames"])
+                        shard.end_episode(**{k: v for k, v in episode.items() if k != "frames"})
+            geometry = geometry or Geometry(shape)
+            finish_dataset(folder, len(firsts), geometry, labels={}, noise=[], origin={})
+        return vidrep.open_dataset(folder)
+
+    return write
+
+
+@pytest.fixture(scope="session")
+def static(store):
+    """Store episodes of random pixels with the given lengths."""
+
+    def write(*lengths, shape=(8, 8, 3), **options):
+        rng = np.random.default_rng(0)
+        frames = [rng.integers(0, 256, (length, *shape), np.uint8) for length in lengths]
+        return store([{"frames": each} for each in frames], **options)
+
+    return write
+
+
+@pytest.fixture(scope="session")
+def gridworld(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("gridworld")
+    return vidrep.collect("gridworld", folder, frames=1200, noise="diamonds")
+
+
+@pytest.fixture(scope="session")
+def run(gridworld, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("run")
+    vidrep.pretrain(gridworld, folder, steps=5, batch_size=16, features=32)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def wait_until():
+    def wait(condition, seconds=120):
+        deadline = time.monotonic() + seconds
+        while not condition():
+            assert time.monotonic() < deadline, "the condition never came true"
+            time.sleep(0.01)
+
+    return wait
+
+
+@pytest.fixture
+def launch():
+    """Start a command in a process of its own, after the Python statements `setup`."""
+    started = []
+
+    def start(*words, setup="", **options):
+        code = f"{setup}\nfrom vidrep.cli.main import main\nraise SystemExit(main())"
+        started.append(subprocess.Popen([sys.executable, "-c", code, *map(str, words)], **options))
+        return started[-1]
+
+    yield start
+    for process in started:
+        process.kill()
+        process.wait()

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from vidrep.agents.stack import Stack
 from vidrep.envs.batch import BatchEnv, Rows
 from vidrep.nn.encoder import FrameEncoder
+from vidrep.nn.whitening import Whitening
 from vidrep.noise.pixels import corrupt
 from vidrep.noise.spec import Noise
 
@@ -32,6 +33,10 @@ class Observer:
     def __init__(self, env: BatchEnv, senses: Senses, seed: int) -> None:
         self._env, self._senses = env, senses
         self._generator = torch.Generator()
+        if senses.observe == "state":
+            states = torch.from_numpy(env.all_states())
+            self._whitening = Whitening(states.shape[1])
+            self._whitening.fit(states)
         sample = self._vectors(env.rows[:1])
         self._generator.manual_seed(seed)
         self._stack = Stack(env.count, sample.shape[1], senses.frame_stack, sample.dtype)
@@ -53,7 +58,7 @@ class Observer:
     def _vectors(self, rows: Rows) -> NDArray[Any]:
         senses = self._senses
         if senses.observe == "state":
-            return self._env.state(rows)
+            return np.asarray(self._whitening(torch.from_numpy(self._env.state(rows))))
         frames = torch.from_numpy(self._env.frames(rows))
         if senses.noise != Noise():
             frames = corrupt(frames, senses.noise, self._generator)

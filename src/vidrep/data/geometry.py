@@ -1,7 +1,11 @@
 """How source frames became stored frames. A dataset records it, and its encoders repeat it."""
 
+import re
 from dataclasses import dataclass
 
+from vidrep.core.errors import VidrepError, require
+
+MAX_STORED_SIDE = 4096
 Shape = tuple[int, int, int]  # height, width, channels
 LUMA = (0.299, 0.587, 0.114)  # weights of red, green and blue in a grey frame (BT.601)
 
@@ -48,3 +52,28 @@ def describe(shape: tuple[int, ...]) -> str:
         return f"shape {tuple(shape)}"
     height, width, channels = shape
     return f"{width}x{height} " + {1: "grey", 3: "RGB"}.get(channels, f"with {channels} channels")
+
+
+def parse_size(text: str) -> tuple[int, int]:
+    """Read WxH."""
+    width, height = _numbers("size", text, r"(\d+)x(\d+)", "WxH, such as 64x64")
+    require(
+        max(width, height) <= MAX_STORED_SIDE,
+        f"size is {text}, and the limit is {MAX_STORED_SIDE} a side. Give a smaller size.",
+    )
+    return width, height
+
+
+def parse_crop(text: str) -> Box:
+    """Read WxH+X+Y."""
+    form = "WxH+X+Y, such as 640x480+320+0"
+    width, height, x, y = _numbers("crop", text, r"(\d+)x(\d+)\+(\d+)\+(\d+)", form)
+    return Box(x, y, width, height)
+
+
+def _numbers(name: str, text: str, pattern: str, form: str) -> list[int]:
+    """Read the numbers of a setting that begins with a width and a height."""
+    match = re.fullmatch(pattern, text.lower().replace(" ", ""))
+    if not match or not int(match[1]) or not int(match[2]):
+        raise VidrepError(f"{name} is {text!r}. Give it as {form}, with sides of at least 1.")
+    return [int(group) for group in match.groups()]

@@ -14,6 +14,7 @@ from vidrep.data.columns import Label
 from vidrep.data.geometry import Shape
 
 Rows = NDArray[np.int64]
+NO_STATE = "Only gridworld has a true state to observe. Use an encoder or pixels."
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,11 @@ class BatchEnv(ABC):
 
     def state(self, rows: Rows) -> NDArray[np.float32]:
         """Return what a perfect encoder would give: [len(rows), D]."""
-        raise VidrepError("Only gridworld has a true state to observe. Use an encoder or pixels.")
+        raise VidrepError(NO_STATE)
+
+    def all_states(self) -> NDArray[np.float32]:
+        """Return every value that `state` can take, to whiten it as an encoder's vectors are."""
+        raise VidrepError(NO_STATE)
 
     def close(self) -> None:  # noqa: B027
         """Release any processes and files."""

@@ -54,5 +54,8 @@ class Distracted(BatchEnv):
     def state(self, rows: Rows) -> NDArray[np.float32]:
         return self.task.state(rows)
 
+    def all_states(self) -> NDArray[np.float32]:
+        return self.task.all_states()
+
     def close(self) -> None:
         self.task.close()

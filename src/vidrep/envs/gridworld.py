@@ -89,6 +89,11 @@ class GridWorld(BatchEnv):
         planes = (self.maze.views[self.poses[rows]] == WALL, self._key_in_view(rows))
         return np.stack(planes, axis=1).reshape(len(rows), 2 * VIEW * VIEW).astype(np.float32)
 
+    def all_states(self) -> NDArray[np.float32]:
+        every = GridWorld(self.maze.distances.size)
+        every.poses, every.keys = np.divmod(every.rows, self.maze.distances.shape[1])
+        return every.state(every.rows)
+
     def _key_in_view(self, rows: Rows) -> NDArray[np.bool_]:
         return np.asarray(self.maze.views[self.poses[rows]] == self.keys[rows, None, None])
 

@@ -32,6 +32,7 @@ class Quantiser(nn.Module):
             use_cosine_sim=True,
             dead_code_threshold_ratio=0.05,
             rotation_trick=False,
+            commitment_weight=0.1,  # at 1 it outweighs a faint signal, and learning never starts
         )
         self.register_buffer("counts", torch.zeros(codebook.heads, codebook.size), persistent=False)
         self._commitments: list[Tensor] = []

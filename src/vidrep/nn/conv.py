@@ -2,7 +2,6 @@
 
 import math
 
-import torch
 from torch import Tensor, nn
 
 from vidrep.data.geometry import Shape
@@ -32,11 +31,12 @@ class ConvNet(nn.Module):
         while channels == 32 or max(height, width) > LARGEST_GRID:
             layers += [nn.Conv2d(channels, 64, 3, stride=2, padding=1), nn.ReLU(inplace=True)]
             height, width, channels = math.ceil(height / 2), math.ceil(width / 2), 64
-        self.convolutions = nn.Sequential(*layers).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.convolutions = nn.Sequential(*layers)
         self.linear = nn.Linear(height * width * channels, features)
         self.norm = nn.LayerNorm(features)
 
     def forward(self, frames: Tensor) -> Tensor:
+        # The permuted view is channels-last in memory, which convolutions keep and run fastest on.
         maps = self.convolutions(frames.permute(0, 3, 1, 2))
         features: Tensor = self.norm(self.linear(maps.permute(0, 2, 3, 1).flatten(1)))
         return features

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image
 
 from vidrep.core import folders
 from vidrep.core.errors import require, unknown_name
@@ -15,7 +16,7 @@ from vidrep.core.progress import progress
 from vidrep.core.settings import build, check_at_least, derive_seed
 from vidrep.data import shards
 from vidrep.data.dataset import Dataset
-from vidrep.data.geometry import Geometry
+from vidrep.data.geometry import Geometry, Shape, parse_size
 from vidrep.data.manifest import finish_dataset
 from vidrep.envs.batch import BatchEnv, Rows
 from vidrep.envs.distracted import Distracted
@@ -37,6 +38,8 @@ class CollectSettings:
     `vidrep rl`."""
     random_share: float = 0.5
     """With a trained policy, the share of episodes that are played at random instead."""
+    size: str | None = None
+    """Shrink frames to WxH, as for a rendered environment. Encoders then take both sizes."""
     noise: NoiseSpecs = ()
     """Noise to add, such as diamonds:count=10,size=4. Repeatable."""
     seed: int = 0
@@ -67,6 +70,10 @@ def collect(env: str, out: PathLike, *, overwrite: bool = False, **settings: Any
             config.policy or ("mixture" if is_maze else "random"), task, config
         )
         origin = {"env": env, **asdict(config), "policy": policy, "noise": noise.specs()}
+        geometry = Geometry(simulator.frame_shape)
+        if config.size:
+            width, height = parse_size(config.size)
+            geometry = Geometry((height, width, geometry.shape[2]), sources=(geometry.shape,))
         with folders.claim(folder, "dataset", origin, overwrite):
             if folders.is_finished(folder):
                 return Dataset(folder)
@@ -79,9 +86,8 @@ def collect(env: str, out: PathLike, *, overwrite: bool = False, **settings: Any
                         continue
                     simulator.seed(derive_seed(config.seed, "collect", number))
                     rng = np.random.default_rng(derive_seed(config.seed, "behaviour", number))
-                    with shards.write_shard(folder, number, simulator.frame_shape) as shard:
+                    with shards.write_shard(folder, number, geometry.shape) as shard:
                         _fill(shard, size, simulator, player(rng), advance)
-            geometry = Geometry(simulator.frame_shape)
             details: dict[str, Any] = {"labels": simulator.labels, "noise": noise.specs()}
             finish_dataset(folder, len(firsts), geometry, origin=origin, **details)
     return Dataset(folder)
@@ -113,7 +119,7 @@ def _fill(
     behaviour: Behaviour,
     advance: Callable[[int], None],
 ) -> None:
-    for moments, ending in _episodes(env, behaviour, size):
+    for moments, ending in _episodes(env, behaviour, size, shard.shape):
         kept = moments[: size - shard.frames]
         shard.add_frames(moment.frame for moment in kept)
         labels = zip(*(moment.labels for moment in kept), strict=True)
@@ -129,7 +135,7 @@ def _fill(
 
 
 def _episodes(
-    env: BatchEnv, behaviour: Behaviour, longest: int
+    env: BatchEnv, behaviour: Behaviour, longest: int, shape: Shape
 ) -> Iterator[tuple[list[_Moment], int]]:
     """Yield episodes as they end, for ever. One that reaches `longest` frames is cut off."""
     running: list[list[_Moment]] = [[] for _ in env.rows]
@@ -138,7 +144,7 @@ def _episodes(
         read = env.read_labels(rows)
         labels = [read[name].tolist() for name in env.labels]
         for index, (row, frame) in enumerate(zip(rows, env.frames(rows), strict=True)):
-            yield row, frame, tuple(values[index] for values in labels)
+            yield row, _resized(frame, shape), tuple(values[index] for values in labels)
 
     ended = env.rows
     while True:
@@ -155,3 +161,10 @@ def _episodes(
         ended = np.flatnonzero(step.ended | [len(moments) >= longest for moments in running])
         for row in ended.tolist():
             yield running[row], shards.TERMINATED if step.terminated[row] else shards.TRUNCATED
+
+
+def _resized(frame: NDArray[np.uint8], shape: Shape) -> NDArray[np.uint8]:
+    if frame.shape == shape:
+        return frame
+    picture = Image.fromarray(frame[..., 0] if shape[2] == 1 else frame)
+    return np.asarray(picture.resize(shape[1::-1], Image.Resampling.BILINEAR)).reshape(shape)

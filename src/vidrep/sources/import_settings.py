@@ -1,16 +1,11 @@
 """The settings of `vidrep import`."""
 
-import re
 from dataclasses import dataclass
 
-from tyro.conf import UseAppendAction
-
-from vidrep.core.errors import VidrepError, require
+from vidrep.core.errors import require
 from vidrep.core.settings import check_at_least
-from vidrep.data.geometry import Box, Geometry
-from vidrep.noise.spec import parse_noise
-
-MAX_STORED_SIDE = 4096
+from vidrep.data.geometry import Geometry, parse_crop, parse_size
+from vidrep.noise.spec import NoiseSpecs, parse_noise
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,13 +28,13 @@ class ImportSettings:
     """The array that holds the frames, where a file or an episode has several that could."""
     incoming_actions: bool = False
     """A row's action and reward lead into its frame, as in DrQ-v2 and V-D4RL."""
-    distractor: UseAppendAction[tuple[str, ...]] = ()
+    distractor: tuple[str, ...] = ()
     """A label that is a distractor, not state; * matches any text."""
-    discrete: UseAppendAction[tuple[str, ...]] = ()
+    discrete: tuple[str, ...] = ()
     """A label, or `action`, to read as classes; * matches any text."""
-    continuous: UseAppendAction[tuple[str, ...]] = ()
+    continuous: tuple[str, ...] = ()
     """A label, or `action`, to read as quantities; * matches any text."""
-    noise: UseAppendAction[tuple[str, ...]] = ()
+    noise: NoiseSpecs = ()
     """Noise, such as diamonds:count=10,size=4, gaussian:std=0.001 or mask:ratio=0.4."""
     seed: int = 0
     """Seed of the diamonds."""
@@ -63,22 +58,6 @@ class ImportSettings:
         self.geometry()
 
     def geometry(self) -> Geometry:
-        width, height = _numbers("size", self.size, r"(\d+)x(\d+)", "WxH, such as 64x64")
-        require(
-            max(width, height) <= MAX_STORED_SIDE,
-            f"size is {self.size}, and the limit is {MAX_STORED_SIDE} a side. Give a smaller size.",
-        )
-        crop = None
-        if self.crop is not None:
-            form = "WxH+X+Y, such as 640x480+320+0"
-            *size, x, y = _numbers("crop", self.crop, r"(\d+)x(\d+)\+(\d+)\+(\d+)", form)
-            crop = Box(x, y, *size)
+        width, height = parse_size(self.size)
+        crop = None if self.crop is None else parse_crop(self.crop)
         return Geometry((height, width, 1 if self.grey else 3), crop, self.pad)
-
-
-def _numbers(name: str, text: str, pattern: str, form: str) -> list[int]:
-    """Read the numbers of a setting that begins with a width and a height."""
-    match = re.fullmatch(pattern, text.lower().replace(" ", ""))
-    if not match or not int(match[1]) or not int(match[2]):
-        raise VidrepError(f"{name} is {text!r}. Give it as {form}, with sides of at least 1.")
-    return [int(group) for group in match.groups()]

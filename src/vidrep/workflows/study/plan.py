@@ -17,6 +17,7 @@ from vidrep.evaluation.reconstruct import ReconstructSettings
 from vidrep.noise.spec import Noise, parse_noise, sample_noise
 from vidrep.objectives.registry import find_objective, identify
 from vidrep.report.results import Cell
+from vidrep.sources.behaviours import WALKS
 from vidrep.sources.collect import CollectSettings
 from vidrep.training.settings import PretrainSettings
 from vidrep.workflows.study.spec import Grid, Method, Recording, Study
@@ -128,6 +129,10 @@ def _simulated(
     elif settings["policy"] and (path := study.base / settings["policy"]).is_dir():
         settings["policy"] = digest(read_manifest(path, "agent"))
         inputs["policy"] = Stage("recording", path.name, {}, paths={"data": str(path)})
+    elif settings["policy"] not in (
+        known := [None, "random", *(WALKS if env == "gridworld" else ())]
+    ):
+        raise unknown_name("policy", settings["policy"], [*filter(None, known), "trained"])
     title = f"{env}, {noise_name}, seed {seed}"
     data = Stage("collect", title, {"env": env, "settings": settings}, inputs)
     return _Source(env, data, noise.per_sample(), env, noise)

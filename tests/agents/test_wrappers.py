@@ -1,0 +1,46 @@
+import gymnasium
+import numpy as np
+import pytest
+from stable_baselines3.common.vec_env import DummyVecEnv, VecFrameStack
+
+import vidrep
+
+
+def gridworld():
+    return gymnasium.make("vidrep/GridWorld-v0", noise="diamonds")
+
+
+def test_the_gymnasium_wrapper_stacks_the_latest_vectors(run):
+    encoder, plain = vidrep.load_encoder(run), gridworld()
+    wrapped = vidrep.EncodeObservation(gridworld(), run, frame_stack=2)
+    for seed in (1, 2):
+        frames = [plain.reset(seed=seed)[0], plain.step(0)[0], plain.step(0)[0]]
+        seen = [wrapped.reset(seed=seed)[0], wrapped.step(0)[0], wrapped.step(0)[0]]
+        vectors = [np.zeros(32), *encoder.encode(frames)]
+        np.testing.assert_allclose(
+            seen, [np.r_[vectors[n], vectors[n + 1]] for n in range(3)], atol=1e-3
+        )
+        assert seen[-1] in wrapped.observation_space
+
+
+def test_the_vector_wrapper_agrees_with_stable_baselines_own_stacking(run):
+    ours = vidrep.VecEncodeObservation(DummyVecEnv([gridworld] * 2), run, frame_stack=3)
+    theirs = VecFrameStack(DummyVecEnv([lambda: vidrep.EncodeObservation(gridworld(), run)] * 2), 3)
+    ours.seed(0), theirs.seed(0)
+    np.testing.assert_allclose(ours.reset(), theirs.reset(), atol=1e-3)
+    ends = 0
+    for _ in range(14):
+        (a, _, done, info_a), (b, _, _, info_b) = (
+            env.step(np.array([0, 1])) for env in (ours, theirs)
+        )
+        np.testing.assert_allclose(a, b, atol=1e-3)
+        for row in np.flatnonzero(done):
+            ends += 1
+            last = [info[row]["terminal_observation"] for info in (info_a, info_b)]
+            np.testing.assert_allclose(*last, atol=1e-3)
+    assert ends == 2
+
+
+def test_an_environment_without_frames_is_refused(run):
+    with pytest.raises(vidrep.VidrepError, match="AddRenderObservation"):
+        vidrep.EncodeObservation(gymnasium.make("CartPole-v1"), run)

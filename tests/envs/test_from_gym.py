@@ -1,0 +1,42 @@
+import numpy as np
+import pytest
+
+import vidrep
+
+MINIGRID = "gym:MiniGrid-Empty-5x5-v0"
+
+
+def test_minigrid_gives_pixels_not_its_symbolic_image(tmp_path):
+    dataset = vidrep.collect(MINIGRID, tmp_path / "data", frames=150, noise="diamonds:count=1")
+    assert dataset.frame_shape == (56, 56, 3)
+    assert dataset.frames[0].max() == 255
+    vidrep.pretrain(dataset, tmp_path / "run", objective="acro", steps=2, batch_size=4)
+    agent = vidrep.rl(tmp_path / "run", MINIGRID, steps=8, envs=1, rollout=8, episodes=1)
+    assert agent["success"] == (agent["return"] > 0)
+
+
+def test_rendered_frames_and_continuous_actions_reach_an_agent(tmp_path, monkeypatch):
+    monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
+    env = "gym:Pendulum-v1"
+    dataset = vidrep.collect(env, tmp_path / "data", frames=40, size="32x24")
+    assert dataset.frame_shape == (24, 32, 3)
+    assert dataset.episodes[0].actions.shape == (39, 1)
+    vidrep.pretrain(dataset, tmp_path / "run", objective="acro", steps=2, batch_size=4)
+    wrapped = vidrep.EncodeObservation(vidrep.make_env(env), tmp_path / "run")
+    wrapped.reset(seed=0)
+    assert wrapped.step(np.ones(1, np.float32))[0].shape == (128,)
+
+
+@pytest.mark.parametrize(
+    ("env", "message"),
+    [
+        ("gym:CartPol-v1", "Did you mean"),
+        ("gym:nowhere:A-v0", "nowhere"),
+        ("doom:basics", "doom:basic"),
+    ],
+)
+def test_an_unknown_environment_is_refused_before_anything_is_written(
+    env, message, cli_error, tmp_path
+):
+    assert message in cli_error("collect", env, "--out", tmp_path / "data")
+    assert not (tmp_path / "data").exists()

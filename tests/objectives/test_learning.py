@@ -1,0 +1,50 @@
+import numpy as np
+import pytest
+
+import vidrep
+
+CORNERS = [(0, 0), (0, 8), (8, 8), (8, 0)]
+
+
+@pytest.fixture(scope="module")
+def walks(store):
+    """A faint square steps round the corners under static, with discrete or continuous actions."""
+    rng, episodes = np.random.default_rng(0), []
+    for _ in range(150):
+        actions = rng.integers(2, size=19)
+        corner = (rng.integers(4) + np.cumsum([0, *actions])) % 4
+        frames = rng.integers(0, 180, (20, 16, 16, 1), np.uint8)
+        for frame, (y, x) in zip(frames, np.take(CORNERS, corner, axis=0), strict=True):
+            frame[y : y + 8, x : x + 8] += 60
+        episodes.append({"frames": frames, "actions": actions, "labels": {"corner": corner}})
+    return {
+        "discrete": store(episodes),
+        "continuous": store(
+            [each | {"actions": each["actions"][:, None] * 0.5} for each in episodes]
+        ),
+    }
+
+
+@pytest.mark.parametrize("vq", [False, True], ids=["plain", "vq"])
+@pytest.mark.parametrize(
+    ("objective", "options", "actions"),
+    [
+        ("autoencoder", {}, "discrete"),
+        ("forward", {"gap": 1}, "discrete"),
+        ("contrastive", {"gap": 1}, "discrete"),
+        ("contrastive", {"gap": 1, "form": "binary"}, "discrete"),
+        ("acro", {"gap": 1}, "discrete"),
+        ("acro", {"gap": 1}, "continuous"),
+    ],
+)
+def test_the_objective_finds_a_state_that_a_random_encoder_loses(
+    objective, options, actions, vq, walks, tmp_path
+):
+    data, settings = walks[actions], {"features": 8, "batch_size": 32, "steps": 200, "vq": vq}
+    summary = vidrep.pretrain(
+        data, tmp_path / "a", objective=objective, options=options, **settings
+    )
+    vidrep.pretrain(data, tmp_path / "b", objective="random", **settings)
+    trained, random = (vidrep.probe(tmp_path / name, data)["accuracy"] for name in "ab")
+    assert trained > max(0.8, random + 0.2)
+    assert (summary["codebook"] is not None) == vq
