@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from vidrep.agents.wrappers import VecEncodeObservation as VecEncodeObservation
     from vidrep.data.dataset import Dataset as Dataset
     from vidrep.data.dataset import open_dataset as open_dataset
+    from vidrep.envs.atari_labels import AtariARIWrapper as AtariARIWrapper
     from vidrep.envs.to_gym import make_env as make_env
     from vidrep.evaluation.encode import encode as encode
     from vidrep.evaluation.probe import probe as probe
@@ -32,6 +33,7 @@ __version__ = "0.1.0"
 
 # Names load on first use, so that importing vidrep does not import PyTorch.
 _HOMES = {
+    "AtariARIWrapper": "envs.atari_labels",
     "Dataset": "data.dataset",
     "EncodeObservation": "agents.wrappers",
     "VecEncodeObservation": "agents.wrappers",

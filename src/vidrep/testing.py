@@ -13,11 +13,10 @@ from vidrep.core.settings import build
 from vidrep.data.dataset import Dataset, open_dataset
 from vidrep.nn.bottleneck import Codebook
 from vidrep.nn.encoder import Encoder, EncoderSpec
-from vidrep.noise.spec import Noise
 from vidrep.objectives.base import Objective
 from vidrep.objectives.registry import find_objective
 from vidrep.sources.collect import collect
-from vidrep.training.batches import training_and_validation
+from vidrep.training.batches import Sampling, training_and_validation
 
 __all__ = ["check_objective"]
 
@@ -64,7 +63,7 @@ def _check(cls: type[Objective], options: Any, dataset: Dataset, codebook: Codeb
         "The objective keeps the encoder. Use the one that loss() is given.",
     )
     training, _ = training_and_validation(
-        dataset, objective.window, Noise(), torch.device("cpu"), 0
+        dataset, objective.window, Sampling(), torch.device("cpu"), 0
     )
     batch = training.draw(16, seed=0)
     encoder.preprocess.fit(training.some_pixels())

@@ -7,8 +7,8 @@ import vidrep
 from vidrep import VidrepError
 from vidrep.data.geometry import Box, Geometry
 from vidrep.nn.bottleneck import Codebook, Quantiser
-from vidrep.nn.conv import Decoder
 from vidrep.nn.encoder import Encoder, EncoderSpec
+from vidrep.nn.heads import Decoder
 from vidrep.nn.preprocess import Preprocess
 
 

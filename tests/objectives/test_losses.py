@@ -102,7 +102,7 @@ def test_binary_contrastive_is_equation_3(case):
 
 
 def predictions(objective, samples):
-    return [objective.head(torch.cat([z, future, k], 1))[0] for z, k, future, *_ in samples]
+    return [objective.head.network(torch.cat([z, future, k], 1))[0] for z, k, future, *_ in samples]
 
 
 def test_acro_is_the_log_likelihood_of_discrete_actions(case):

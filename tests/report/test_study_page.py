@@ -62,7 +62,7 @@ def test_users_names_stay_text(tmp_path):
     assert NASTY in texts
     assert tags.count("img") == 2
     row = read_csv(tmp_path)[-1]
-    assert (row["method"], row["study"], row["mean"]) == (f"'{NASTY}", f"'{NASTY}", "-0.2")
+    assert (row["row"], row["study"], row["mean"]) == (f"'{NASTY}", f"'{NASTY}", "-0.2")
     assert r"\$\textbackslash{}frac\{x\$ 50\% \& \_a" in (tmp_path / "report.tex").read_text()
 
 

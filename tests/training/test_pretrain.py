@@ -120,7 +120,7 @@ def test_tensorboard_gets_the_validation_curve(static, tmp_path):
 @pytest.mark.parametrize(
     ("lengths", "words", "message"),
     [
-        ((3, 3, 3), [], "too short: a gap of 3 needs 4 frames"),
+        ((3, 3, 3), [], "too short: 4 frames are needed, and the longest has 3"),
         ((6,), [], "Too little data to split"),
         ((9, 9), ["--objective", "acro"], "acro needs actions"),
         ((9, 9), ["--objective", "froward"], "Did you mean 'forward'"),

@@ -18,8 +18,8 @@ from vidrep.core.folders import read_manifest
 from vidrep.core.settings import derive_seed, digest
 from vidrep.data.geometry import Shape
 from vidrep.envs.batch import BatchEnv, Rows
-from vidrep.nn.conv import ConvNet
 from vidrep.nn.encoder import Encoder, fingerprint
+from vidrep.nn.networks import Small
 from vidrep.noise.spec import Noise
 from vidrep.runs.run import ENCODER, read_encoder, save_encoder
 from vidrep.runs.tensors import load_tensors, save_tensors
@@ -34,7 +34,7 @@ class PixelFeatures(BaseFeaturesExtractor):
     def __init__(self, space: gymnasium.spaces.Box, shape: Shape, frame_stack: int) -> None:
         super().__init__(space, PIXEL_FEATURES * frame_stack)
         self.shape, self.top = shape, 255 if space.dtype == "uint8" else 1
-        self.network = ConvNet(shape, PIXEL_FEATURES)
+        self.network = Small(shape, PIXEL_FEATURES)
 
     def forward(self, observations: Tensor) -> Tensor:
         features: Tensor = self.network(observations.reshape(-1, *self.shape) / self.top - 0.5)

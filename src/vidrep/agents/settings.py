@@ -33,6 +33,7 @@ DEFAULTS: dict[str, dict[str, Any]] = {
         "episodes": 2000,
     },
     "doom": _ENGINE | {"steps": 60_000},
+    "atari": _ENGINE | {"episodes": 16},
     "gym": _ENGINE,
 }
 

@@ -12,8 +12,8 @@ class Study(StudySettings, Command):
     """Run a grid of experiments and report on it. A second call does only what is missing."""
 
     name: Positional[str]
-    """A TOML file, or gridworld, doom-basic, doom-center, diamond-size, diamond-count or
-    independent-noise."""
+    """A TOML file, or gridworld, doom-basic, doom-center, diamond-size, diamond-count,
+    independent-noise, atari or atari-ablation."""
     out: Path
     """The study's folder."""
 

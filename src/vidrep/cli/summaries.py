@@ -63,14 +63,18 @@ def agent_output(summary: dict[str, Any]) -> Output:
 
 
 def probe_output(result: dict[str, Any]) -> Output:
+    scores = ("f1", "majority_f1", "accuracy", "majority_accuracy", "r2")
     rows: list[list[Any]] = []
     for kind, overall in (("state", result), ("distractor", result["distractor"])):
         own = {
             f"  {name}": each for name, each in result["variables"].items() if each["kind"] == kind
         }
         for name, each in ({kind: overall} | own).items() if own else ():
-            scores = ("f1", "majority_f1", "accuracy", "majority_accuracy", "r2")
             rows.append([name, *(each.get(score) for score in scores)])
     header = ["", "F1", "(majority)", "accuracy", "(majority)", "R²"]
+    rows += [
+        [f"category {name}", *(each[score] for score in scores)]
+        for name, each in result["categories"].items()
+    ]
     dropped = [f"Left out {name}: {reason}." for name, reason in result["dropped"].items()]
     return Output(result, "\n".join([table([header, *rows]), *dropped]))

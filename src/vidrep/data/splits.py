@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from vidrep.core.errors import VidrepError
+from vidrep.core.errors import VidrepError, require
 from vidrep.data.dataset import Dataset
 
 Spans = NDArray[np.int64]  # [n, 2]: first frame, and one past the last
@@ -26,6 +26,17 @@ def with_values(spans: Spans, known: NDArray[np.bool_]) -> Spans:
     """Keep the spans in which some row is known."""
     counts = np.concatenate([[0], np.cumsum(known)])
     return np.asarray(spans[counts[spans[:, 1]] > counts[spans[:, 0]]])
+
+
+def at_least(spans: Spans, length: int, remedy: str) -> Spans:
+    """Keep the spans of at least `length` frames, of which there must be some."""
+    lengths = spans[:, 1] - spans[:, 0]
+    require(
+        lengths.max() >= length,
+        f"The episodes are too short: {length} frames are needed, and the longest has "
+        f"{lengths.max()}. {remedy}",
+    )
+    return np.asarray(spans[lengths >= length])
 
 
 def split(spans: Spans, shares: Sequence[float], seed: int, length: int = 1) -> list[Spans]:

@@ -35,18 +35,28 @@ class Window:
 
 
 class WindowSampler:
-    """Draws the gap uniformly, and then uniformly one of the anchors that have room for it."""
+    """Draws the gap uniformly, and then uniformly one of the anchors that have room for it.
 
-    def __init__(self, dataset: Dataset, spans: Spans, window: Window) -> None:
+    With `by_episode`, each anchor is weighted by one over the length of its episode.
+    """
+
+    def __init__(
+        self, dataset: Dataset, spans: Spans, window: Window, by_episode: bool = False
+    ) -> None:
         self.window = window
         anchors = frames_of(spans)
-        room = np.repeat(spans[:, 1], spans[:, 1] - spans[:, 0]) - anchors - 1
+        lengths = spans[:, 1] - spans[:, 0]
+        room, weights = (
+            np.repeat(spans[:, 1], lengths) - anchors - 1,
+            np.repeat(1 / lengths, lengths),
+        )
         for name in window.columns:
             known = dataset.column(name).known[anchors]
-            anchors, room = anchors[known], room[known]
+            anchors, room, weights = anchors[known], room[known], weights[known]
         # With the roomiest anchors first, those that fit any one gap are a prefix.
         order = np.argsort(-room, kind="stable")
         self._anchors = anchors[order]
+        self._cumulative = np.cumsum(weights[order]) if by_episode else None
         reach = (window.frames - 1) * np.arange(window.gap[0], window.gap[1] + 1)
         self._counts = np.searchsorted(-room[order], -reach, side="right")
         needs = f" that starts with a known {' and '.join(window.columns)}" * bool(window.columns)
@@ -65,6 +75,11 @@ class WindowSampler:
     ) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
         """Return frame numbers [window.frames, count] and gaps [count]."""
         choices = rng.integers(len(self._counts), size=count)
-        anchors = self._anchors[rng.integers(self._counts[choices])]
+        if self._cumulative is None:
+            places = rng.integers(self._counts[choices])
+        else:
+            totals = self._cumulative[self._counts[choices] - 1]
+            places = np.searchsorted(self._cumulative, rng.random(count) * totals)
+        anchors = self._anchors[places]
         gaps = self.window.gap[0] + choices
         return anchors + np.arange(self.window.frames)[:, None] * gaps, gaps

@@ -1,17 +1,21 @@
 """From a name such as `doom:basic` to an environment."""
 
 from vidrep.core.errors import unknown_name
+from vidrep.envs.atari import Atari
+from vidrep.envs.atari_labels import annotations
 from vidrep.envs.batch import BatchEnv
 from vidrep.envs.distracted import Distracted
 from vidrep.envs.gridworld import GridWorld
 from vidrep.noise.spec import Noise
 
-NAMES = ("gridworld", "doom:basic", "doom:defend_the_center", "gym:ID")
+NAMES = ("gridworld", "atari:GAME", "doom:basic", "doom:defend_the_center", "gym:ID")
 
 
 def family(name: str) -> str:
-    """Return `gridworld`, `doom` or `gym`."""
-    if name not in NAMES and not name.startswith("gym:"):
+    """Return `gridworld`, `atari`, `doom` or `gym`."""
+    if name.startswith("atari:"):
+        annotations(name.removeprefix("atari:"))
+    elif name not in NAMES and not name.startswith("gym:"):
         raise unknown_name("environment", name, NAMES)
     return name.partition(":")[0]
 
@@ -28,6 +32,8 @@ def make_batch_env(name: str, count: int, noise: Noise) -> BatchEnv:
 
 def _task(name: str, count: int) -> BatchEnv:
     kind, variant = family(name), name.partition(":")[2]
+    if kind == "atari":
+        return Atari(variant, count)
     if kind == "doom":
         from vidrep.envs.doom import Doom
 

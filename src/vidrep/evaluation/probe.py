@@ -1,10 +1,11 @@
 """Linear probes: can the labels be read from the encoder's vectors?"""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Literal
 
 import numpy as np
+import scipy.stats
 import torch
 from numpy.typing import NDArray
 
@@ -14,14 +15,14 @@ from vidrep.core.progress import progress
 from vidrep.core.settings import build, check_at_least
 from vidrep.data.columns import LABEL, Label
 from vidrep.data.dataset import Dataset, open_dataset
-from vidrep.data.splits import episode_spans, frames_of, split, with_values
 from vidrep.evaluation.linear import Part, classify, regress
+from vidrep.evaluation.probe_frames import choose_frames, episode_weights
 from vidrep.nn.features import encode_frames
 from vidrep.nn.whitening import Whitening
-from vidrep.noise.spec import NoiseSpecs, sample_noise
+from vidrep.noise.spec import Noise, NoiseSpecs, sample_noise
 from vidrep.runs.run import EncoderLike, as_encoder
 
-SHARES = (0.7, 0.1, 0.2)  # training, validation, test
+LEAST_ENTROPY = 0.6  # nats, under the paper's protocol
 MOST_CLASSES = 256
 MOST_FEATURES = 8192
 SCORES = ("f1", "accuracy", "r2", "majority_f1", "majority_accuracy", "majority_r2")
@@ -29,14 +30,19 @@ SCORES = ("f1", "accuracy", "r2", "majority_f1", "majority_accuracy", "majority_
 
 @dataclass(frozen=True, kw_only=True)
 class ProbeSettings:
+    protocol: Literal["converged", "paper"] = "converged"
+    """`converged` whitens the vectors and fits the classifier fully. `paper` is AtariARI's."""
     frames: int = 50_000
     """Use at most this many labelled frames, drawn at random."""
     noise: NoiseSpecs = ()
-    """Gaussian noise or masks, drawn once for each frame; by default what the dataset recorded."""
+    """Gaussian noise or masks, by default what the dataset recorded."""
+    draws: int = 2
+    """Under noise, how often each training frame is drawn and encoded. Others are drawn once."""
     seed: int = 0
 
     def __post_init__(self) -> None:
         check_at_least(self, 20, "frames")
+        check_at_least(self, 1, "draws")
         check_at_least(self, 0, "seed")
 
 
@@ -60,27 +66,40 @@ def probe(
         size <= MOST_FEATURES,
         f"{size} features are too many to probe. Pool them to {MOST_FEATURES}.",
     )
-    frames = _choose_frames(dataset, config)
-    features = _whitened(
-        [
-            encode_frames(encoder, dataset, part, noise, config.seed + n)
-            for n, part in enumerate(frames)
-        ]
+    as_published = config.protocol == "paper"
+    frames = choose_frames(dataset, config.frames, as_published, config.seed)
+    sizes = dict(zip(("training", "validation", "test"), map(len, frames), strict=True))
+    draws = 1 if noise == Noise() else config.draws
+    frames[0] = np.tile(frames[0], draws)
+    features = [
+        encode_frames(encoder, dataset, part, noise, config.seed + n)
+        for n, part in enumerate(frames)
+    ]
+    require(
+        all(np.isfinite(part).all() for part in features),
+        "The encoder gives values that are not finite. Check its weights.",
     )
+    features = features if as_published else _whitened(features)
     variables: dict[str, dict[str, Any]] = {}
     dropped = {}
     candidates = list(_variables(dataset))
     with progress("Probing", len(candidates)) as advance:
         for name, label, values, known in candidates:
-            parts = [
+            training, *held_out = parts = [
                 Part(x[known[rows]], values[rows][known[rows]])
                 for x, rows in zip(features, frames, strict=True)
             ]
             discrete = values.dtype.kind == "i"
-            if reason := _why_not(parts, discrete):
+            if reason := _why_not(parts, discrete, as_published):
                 dropped[name] = reason
             else:
-                scores = classify(*parts) if discrete else regress(*parts)
+                weights = episode_weights(dataset, frames[0][known[frames[0]]])
+                training = replace(training, weights=weights, draws=draws)
+                scores = (
+                    classify(training, held_out[0], held_out[1], config.protocol, config.seed)
+                    if discrete
+                    else regress(*parts)
+                )
                 variables[name] = {
                     "kind": label.kind,
                     "categories": list(label.categories),
@@ -99,40 +118,13 @@ def probe(
         "categories": categories,
         "variables": variables,
         "dropped": dropped,
-        "frames": dict(zip(("training", "validation", "test"), map(len, frames), strict=True)),
+        "frames": sizes,
+        "protocol": config.protocol,
     }
-
-
-def _choose_frames(dataset: Dataset, config: ProbeSettings) -> list[NDArray[np.int64]]:
-    def labelled(kinds: tuple[str, ...]) -> list[NDArray[np.bool_]]:
-        names = [name for name, label in dataset.labels.items() if label.kind in kinds]
-        return [dataset.column(LABEL + name).known for name in names]
-
-    # Diamonds label every episode, which must not crowd out the few that have state labels.
-    known = np.any(labelled(("state",)) or labelled(("distractor",)), axis=0)
-    parts = [
-        frames_of(part)
-        for part in split(with_values(episode_spans(dataset), known), SHARES, config.seed)
-    ]
-    rng = np.random.default_rng(config.seed)
-    frames = [
-        np.sort(rng.permutation(part[known[part]])[: round(share * config.frames)])
-        for part, share in zip(parts, SHARES, strict=True)
-    ]
-    require(
-        min(map(len, frames)) > 0,
-        f"The labelled frames of {dataset.path} are too few to split in three. Label more, "
-        "spread over the recording.",
-    )
-    return frames
 
 
 def _whitened(features: list[NDArray[np.float32]]) -> list[NDArray[np.float32]]:
     """Whiten by the training part. The probe stays linear, and is blind to scale."""
-    require(
-        all(np.isfinite(part).all() for part in features),
-        "The encoder gives values that are not finite. Check its weights.",
-    )
     whitening = Whitening(features[0].shape[1])
     whitening.fit(torch.from_numpy(features[0]), floor=1e-6)
     return [whitening(torch.from_numpy(part)).numpy() for part in features]
@@ -145,14 +137,17 @@ def _variables(dataset: Dataset) -> Iterator[tuple[str, Label, NDArray[Any], NDA
             yield f"{name}{list(index) or ''}", label, column.values[:, *index], column.known
 
 
-def _why_not(parts: list[Part], discrete: bool) -> str | None:
+def _why_not(parts: list[Part], discrete: bool, as_published: bool) -> str | None:
     if min(len(part.targets) for part in parts) < 2:
         return "too few frames have it"
-    count = len(np.unique(parts[0].targets))
+    counts = np.unique(parts[0].targets, return_counts=True)[1]
+    count, entropy = len(counts), scipy.stats.entropy(counts)
     if count < 2 or (not discrete and np.ptp(parts[2].targets) == 0):
         return "it does not vary"
     if discrete and count > MOST_CLASSES:
         return f"it has {count} classes; import it as continuous"
+    if discrete and as_published and entropy < LEAST_ENTROPY:
+        return f"its entropy, {entropy:.2f} nats, is under {LEAST_ENTROPY}"
     return None
 
 

@@ -17,13 +17,13 @@ from vidrep.core.settings import build, check_at_least, derive_seed
 from vidrep.data.dataset import Dataset, open_dataset
 from vidrep.data.geometry import Geometry
 from vidrep.data.sheets import save_sheet
-from vidrep.nn.conv import Decoder
 from vidrep.nn.encoder import FrameEncoder
+from vidrep.nn.heads import Decoder
 from vidrep.nn.preprocess import Preprocess
 from vidrep.noise.spec import NoiseSpecs, sample_noise
 from vidrep.objectives.base import Batch, Objective
 from vidrep.runs.run import EncoderLike, as_encoder
-from vidrep.training.batches import training_and_validation
+from vidrep.training.batches import Sampling, training_and_validation
 from vidrep.training.loop import Schedule, Trainer
 
 
@@ -72,7 +72,7 @@ def reconstruct(
         decoding = _Decoding(None, encoder, dataset)  # type: ignore[arg-type]
     place = pick_device(str(encoder.device))
     training, validation = training_and_validation(
-        dataset, decoding.window, noise, place, config.seed
+        dataset, decoding.window, Sampling(noise), place, config.seed
     )
     decoding.pixels.fit(training.some_pixels())
     schedule = Schedule(config.steps, 64, 0.002, True, 250, 0, config.seed)

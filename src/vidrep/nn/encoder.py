@@ -15,8 +15,8 @@ from torch import Tensor, nn
 from vidrep.core.errors import VidrepError, require
 from vidrep.data.geometry import Geometry, describe
 from vidrep.nn.bottleneck import Codebook, Quantiser
-from vidrep.nn.conv import ConvNet
-from vidrep.nn.preprocess import Preprocess
+from vidrep.nn.networks import NETWORKS, Architecture
+from vidrep.nn.preprocess import Inputs, Preprocess
 from vidrep.nn.whitening import Whitening
 from vidrep.noise.pixels import to_float
 
@@ -70,6 +70,8 @@ class EncoderSpec:
     geometry: Geometry
     features: int
     codebook: Codebook | None = None
+    architecture: Architecture = "small"
+    inputs: Inputs = "centred"
 
 
 class Encoder(FrameEncoder):
@@ -79,8 +81,8 @@ class Encoder(FrameEncoder):
         super().__init__()
         self.spec = spec
         self.features = spec.features
-        self.preprocess = Preprocess(spec.geometry)
-        self.network = ConvNet(spec.geometry.shape, spec.features)
+        self.preprocess = Preprocess(spec.geometry, spec.inputs)
+        self.network = NETWORKS[spec.architecture](spec.geometry.shape, spec.features)
         self.quantiser = Quantiser(spec.features, spec.codebook) if spec.codebook else None
         self.whitening = Whitening(spec.features)
 
@@ -89,11 +91,20 @@ class Encoder(FrameEncoder):
         return self.whitening.mean.device
 
     def forward(self, frames: Tensor) -> Tensor:
-        features: Tensor = self.network(self.preprocess(frames))
+        return self.with_local(frames)[0]
+
+    def local(self, frames: Tensor) -> Tensor:
+        """Return the features at each location of the feature map: [N, locations, channels]."""
+        return self.network.maps(self.preprocess(frames))[-1].flatten(1, 2)
+
+    def with_local(self, frames: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the vectors and the local features, from one pass."""
+        maps = self.network.maps(self.preprocess(frames))
+        features = self.network.summarise(maps)
         if self.quantiser is not None:
             features = self.quantiser(features)
         # Whitening is fitted after training, and until then is the identity.
-        return features if self.training else self.whitening(features)
+        return features if self.training else self.whitening(features), maps[-1].flatten(1, 2)
 
 
 class ModuleEncoder(FrameEncoder):

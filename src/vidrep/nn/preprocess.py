@@ -1,13 +1,17 @@
 """From a frame as the agent sees it to the network's input."""
 
 from collections.abc import Sequence
+from typing import Literal
 
 import torch
 from torch import Tensor, nn
 
 from vidrep.core.errors import VidrepError
 from vidrep.data.geometry import LUMA, Geometry, describe
+from vidrep.nn.unmask import Unmask
 from vidrep.noise.pixels import to_float
+
+Inputs = Literal["raw", "centred", "unmasked"]
 
 
 class Preprocess(nn.Module):
@@ -18,9 +22,10 @@ class Preprocess(nn.Module):
     layouts: Tensor
     mixes: Tensor
 
-    def __init__(self, geometry: Geometry) -> None:
+    def __init__(self, geometry: Geometry, inputs: Inputs = "centred") -> None:
         super().__init__()
-        self.shape = geometry.shape
+        self.shape, self.inputs = geometry.shape, inputs
+        self.unmask = Unmask(*self.shape[:2]) if inputs == "unmasked" else None
         self.accepted = list(dict.fromkeys([geometry.shape, *geometry.sources]))
         self.register_buffer("mean", torch.zeros(geometry.shape))
         self.register_buffer("std", torch.ones(()))
@@ -46,9 +51,15 @@ class Preprocess(nn.Module):
             )
 
     def fit(self, frames: Tensor) -> None:
-        """Take the mean frame, and one deviation for all pixels, from stored `frames`."""
+        """Take the background, and one deviation for all pixels, from stored `frames`."""
+        if self.inputs == "raw":
+            return
+        if self.unmask is None:
+            self.mean.copy_(to_float(frames).mean(dim=0))
+        else:  # the median leaves exactly zero wherever nothing is drawn
+            self.mean.copy_(to_float(frames.median(dim=0).values))
+            self.unmask.fit(frames)
         frames = to_float(frames)
-        self.mean.copy_(frames.mean(dim=0))
         self.std.copy_((frames - self.mean).square().mean().sqrt().clamp(min=1 / 255))
 
     def forward(self, frames: Tensor) -> Tensor:
@@ -59,7 +70,11 @@ class Preprocess(nn.Module):
             self.check(frames.shape[1:])
             resize = frames.shape[1:] != self.shape
         frames = to_float(frames)
-        return (self._resize(frames) if resize else frames).sub(self.mean).div_(self.std)
+        frames = self._resize(frames) if resize else frames
+        if self.inputs == "raw":
+            return frames
+        difference = (frames - self.mean).div_(self.std)
+        return difference if self.unmask is None else self.unmask(frames, difference)
 
     def restore(self, standardised: Tensor) -> Tensor:
         return standardised * self.std + self.mean

@@ -10,6 +10,7 @@ from vidrep.core.settings import check_at_least
 from vidrep.data.dataset import Dataset
 from vidrep.data.windows import Window
 from vidrep.nn.encoder import Encoder
+from vidrep.noise.spec import Mask
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,8 @@ class Objective(nn.Module):
 
     window: Window = Window()
     trains: ClassVar[bool] = True
+    anchor_mask: ClassVar[Mask | None] = None
+    """If set, masks fall on the anchor alone, and this one applies where the user gives none."""
 
     def __init__(self, options: Any, encoder: Encoder, dataset: Dataset) -> None:
         super().__init__()

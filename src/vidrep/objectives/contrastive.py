@@ -14,8 +14,8 @@ from torch.nn.functional import cross_entropy, normalize
 
 from vidrep.core.settings import check_at_least
 from vidrep.data.dataset import Dataset
-from vidrep.nn.conv import mlp
 from vidrep.nn.encoder import Encoder
+from vidrep.nn.heads import mlp
 from vidrep.objectives.base import Batch, GapOptions, Objective, encode_window
 
 PROJECTION = 128

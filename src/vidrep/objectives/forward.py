@@ -8,8 +8,8 @@ from torch import Tensor
 from torch.nn.functional import mse_loss
 
 from vidrep.data.dataset import Dataset
-from vidrep.nn.conv import Decoder
 from vidrep.nn.encoder import Encoder
+from vidrep.nn.heads import Decoder
 from vidrep.objectives.base import Batch, GapOptions, Objective
 
 

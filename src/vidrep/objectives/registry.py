@@ -12,8 +12,12 @@ from vidrep.objectives.acro import Acro
 from vidrep.objectives.autoencoder import Autoencoder
 from vidrep.objectives.base import Objective
 from vidrep.objectives.contrastive import Contrastive
+from vidrep.objectives.cpc import Cpc
 from vidrep.objectives.forward import Forward
+from vidrep.objectives.stdim import MstDim, StDim
+from vidrep.objectives.supervised import Supervised
 from vidrep.objectives.untrained import Untrained
+from vidrep.objectives.vae import Vae
 
 ENTRY_POINTS = "vidrep.objectives"
 BUILT_IN: dict[str, type[Objective]] = {
@@ -22,6 +26,11 @@ BUILT_IN: dict[str, type[Objective]] = {
     "forward": Forward,
     "contrastive": Contrastive,
     "acro": Acro,
+    "stdim": StDim,
+    "mstdim": MstDim,
+    "cpc": Cpc,
+    "vae": Vae,
+    "supervised": Supervised,
 }
 
 

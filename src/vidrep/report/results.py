@@ -24,6 +24,7 @@ class Cell:
     noise_specs: tuple[str, ...]
     results: dict[str, str] = field(default_factory=dict)
     """The key of each planned result, by kind of stage."""
+    published: str | None = None
 
     @property
     def row(self) -> str:
@@ -45,6 +46,7 @@ METRICS = (
     Metric("success", "PPO success rate", "rl", ("success",)),
     Metric("return", "PPO return", "rl", ("return",)),
     Metric("state_f1", "Probe F1 of the state", "probe", ("f1",)),
+    Metric("state_accuracy", "Probe accuracy of the state", "probe", ("accuracy",)),
     Metric("state_r2", "Probe R² of the state", "probe", ("r2",)),
     Metric("distractor_f1", "Probe F1 of the distractors", "probe", ("distractor", "f1")),
     Metric("distractor_r2", "Probe R² of the distractors", "probe", ("distractor", "r2")),
@@ -59,6 +61,7 @@ class Estimate:
     values: tuple[float, ...]
     planned: int
     """How many seeds there should be."""
+    published: float | None = None
 
     @property
     def mean(self) -> float | None:
@@ -71,13 +74,24 @@ class Estimate:
         return statistics.stdev(self.values) / math.sqrt(count) if count > 1 else None
 
     def __str__(self) -> str:
+        theirs = "" if self.published is None else f" (published {self.published:.2f})"
         if self.mean is None:
-            return "missing"
+            return f"missing{theirs}"
         digits = 3 if abs(self.mean) < 10 else 1
         error = "" if self.error is None else f" ± {self.error:.{digits}f}"
         short = len(self.values) < self.planned
         seeds = f" ({len(self.values)} of {self.planned} seeds)" if short else ""
-        return f"{self.mean:.{digits}f}{error}{seeds}"
+        return f"{self.mean:.{digits}f}{error}{seeds}{theirs}"
+
+
+@dataclass(frozen=True)
+class Table:
+    source: str
+    metric: Metric
+    columns: list[str]
+    rows: dict[str, list[Estimate | None]]
+    across: str = "noise"
+    """What the columns are."""
 
 
 def result_path(study: Path, key: str) -> Path:

@@ -8,8 +8,8 @@ from vidrep.core.errors import require
 from vidrep.core.files import PathLike, check_new_file, write_text
 from vidrep.report import plots
 from vidrep.report.html import write_page
-from vidrep.report.results import Cell, Results, group
-from vidrep.report.tables import Table, tables, to_csv, to_latex
+from vidrep.report.results import Cell, Results, Table, group
+from vidrep.report.tables import tables, to_csv, to_latex
 
 
 def write_report(
@@ -37,9 +37,10 @@ def write_report(
 
 def _sections(results: Results) -> list[dict[str, Any]]:
     by_source = group(tables(results), lambda table: table.source)
+    cells = group(results.cells, lambda cell: cell.source)
     return [
-        {"source": source, **_section(results, cells, by_source.get(source, []))}
-        for source, cells in group(results.cells, lambda cell: cell.source).items()
+        {"source": source, **_section(results, cells.get(source, []), by_source.get(source, []))}
+        for source in {**by_source, **cells}
     ]
 
 

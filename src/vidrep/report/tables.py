@@ -3,11 +3,14 @@
 import csv
 import io
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
-from vidrep.report.results import METRICS, Estimate, Metric, Results, group
+from vidrep.report.atari import benchmark_tables
+from vidrep.report.results import METRICS, Results, Table, group
 
 ALWAYS_SHOWN = ("return", "state_f1")  # even with no result yet, so that a gap is never hidden
+CSV_HEADER = (
+    "study budget source column row metric mean standard_error seeds planned_seeds published"
+)
 LATEX = {char: f"\\{char}" for char in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -24,15 +27,8 @@ LATEX = {char: f"\\{char}" for char in "&%$#_{}"} | {
 }
 
 
-@dataclass(frozen=True)
-class Table:
-    source: str
-    metric: Metric
-    columns: list[str]
-    rows: dict[str, list[Estimate | None]]
-
-
 def tables(results: Results) -> Iterator[Table]:
+    yield from benchmark_tables(results)
     for source, cells in group(results.cells, lambda cell: cell.source).items():
         columns = list(group(cells, lambda cell: cell.noise))
         for metric in METRICS:
@@ -52,27 +48,20 @@ def tables(results: Results) -> Iterator[Table]:
 def to_csv(studies: Sequence[Results]) -> str:
     text = io.StringIO()
     writer = csv.writer(text)
-    writer.writerow(
-        [
-            "study",
-            "budget",
-            "source",
-            "noise",
-            "method",
-            "metric",
-            "mean",
-            "standard_error",
-            "seeds",
-            "planned_seeds",
-        ]
-    )
+    writer.writerow(CSV_HEADER.split())
     for results in studies:
         for table in tables(results):
             for row, estimates in table.rows.items():
-                for noise, each in zip(table.columns, estimates, strict=True):
+                for column, each in zip(table.columns, estimates, strict=True):
                     if each:
-                        names = (results.name, results.budget, table.source, noise, row)
-                        numbers = (each.mean, each.error, len(each.values), each.planned)
+                        names = (results.name, results.budget, table.source, column, row)
+                        numbers = (
+                            each.mean,
+                            each.error,
+                            len(each.values),
+                            each.planned,
+                            each.published,
+                        )
                         writer.writerow([*map(_not_a_formula, names), table.metric.name, *numbers])
     return text.getvalue()
 

@@ -4,8 +4,10 @@ import copy
 from typing import Any, Protocol
 
 import numpy as np
+from gymnasium.spaces import Discrete
 from numpy.typing import NDArray
 
+from vidrep.envs.atari import Atari
 from vidrep.envs.batch import BatchEnv, Rows
 from vidrep.envs.gridworld import GridWorld
 
@@ -28,6 +30,8 @@ class Behaviour(Protocol):
 class RandomPlay:
     def __init__(self, task: BatchEnv, rng: np.random.Generator) -> None:
         self._space, self._count = copy.deepcopy(task.action_space), task.count
+        if isinstance(task, Atari):  # AtariARI's policy never does nothing
+            self._space = Discrete(int(task.action_space.n) - 1, start=1)  # type: ignore[attr-defined]
         self._space.seed(int(rng.integers(2**31)))
 
     def begin(self, rows: Rows) -> None:

@@ -1,7 +1,9 @@
 """Record a dataset from a simulator."""
 
 from collections.abc import Callable, Iterator
+from contextlib import ExitStack
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +14,7 @@ from PIL import Image
 from vidrep.core import folders
 from vidrep.core.errors import require, unknown_name
 from vidrep.core.files import PathLike
+from vidrep.core.processes import process_pool
 from vidrep.core.progress import progress
 from vidrep.core.settings import build, check_at_least, derive_seed
 from vidrep.data import shards
@@ -58,39 +61,82 @@ class _Moment:
     reward: float = 0.0
 
 
-def collect(env: str, out: PathLike, *, overwrite: bool = False, **settings: Any) -> Dataset:
-    """Record episodes of `env` with their actions, rewards and labels. See `CollectSettings`."""
+def collect(
+    env: str, out: PathLike, *, workers: int = 1, overwrite: bool = False, **settings: Any
+) -> Dataset:
+    """Record episodes of `env` with their actions, rewards and labels. See `CollectSettings`.
+
+    The dataset does not depend on `workers`. More than one are spawned processes, so a script must
+    then call this under `if __name__ == "__main__":`.
+    """
     config, folder = build(CollectSettings, settings), Path(out)
-    noise, is_maze = parse_noise(config.noise), family(env) == "gridworld"
-    # The engine-backed simulators gain nothing from a batch, and one episode at a time means that
-    # long episodes are as likely to be recorded as short ones.
-    with make_batch_env(env, 64 if is_maze else 1, noise) as simulator:
-        task = simulator.task if isinstance(simulator, Distracted) else simulator
-        policy, player = _player(
-            config.policy or ("mixture" if is_maze else "random"), task, config
-        )
-        origin = {"env": env, **asdict(config), "policy": policy, "noise": noise.specs()}
-        geometry = Geometry(simulator.frame_shape)
-        if config.size:
-            width, height = parse_size(config.size)
-            geometry = Geometry((height, width, geometry.shape[2]), sources=(geometry.shape,))
+    require(workers >= 1, f"workers is {workers}. Give a number of at least 1.")
+    with _Recorder(env, config, folder) as recorder:
+        noise = parse_noise(config.noise).specs()
+        origin = {"env": env, **asdict(config), "policy": recorder.policy, "noise": noise}
         with folders.claim(folder, "dataset", origin, overwrite):
-            if folders.is_finished(folder):
-                return Dataset(folder)
-            firsts = range(0, config.frames, SHARD_FRAMES)
-            with progress("Collecting", config.frames) as advance:
-                for number, first in enumerate(firsts):
-                    size = min(SHARD_FRAMES, config.frames - first)
-                    if shards.has_shard(folder, number):
-                        advance(size)
-                        continue
-                    simulator.seed(derive_seed(config.seed, "collect", number))
-                    rng = np.random.default_rng(derive_seed(config.seed, "behaviour", number))
-                    with shards.write_shard(folder, number, geometry.shape) as shard:
-                        _fill(shard, size, simulator, player(rng), advance)
-            details: dict[str, Any] = {"labels": simulator.labels, "noise": noise.specs()}
-            finish_dataset(folder, len(firsts), geometry, origin=origin, **details)
+            if not folders.is_finished(folder):
+                sizes = np.diff([*range(0, config.frames, SHARD_FRAMES), config.frames]).tolist()
+                missing = {
+                    n: size for n, size in enumerate(sizes) if not shards.has_shard(folder, n)
+                }
+                with progress(
+                    "Collecting", config.frames, config.frames - sum(missing.values())
+                ) as advance:
+                    recorder.record_all(missing, workers, advance)
+                labels = recorder.simulator.labels
+                finish_dataset(
+                    folder, len(sizes), recorder.geometry, labels=labels, noise=noise, origin=origin
+                )
     return Dataset(folder)
+
+
+class _Recorder(ExitStack):
+    """Records shards, each from a seed of its own."""
+
+    def __init__(self, env: str, config: CollectSettings, folder: Path) -> None:
+        super().__init__()
+        self.env, self.config, self.folder = env, config, folder
+        is_maze = family(env) == "gridworld"
+        with ExitStack() as stack:
+            # An engine gains nothing from a batch, and with one episode at a time, long episodes
+            # are as likely to be recorded as short ones.
+            simulator = make_batch_env(env, 64 if is_maze else 1, parse_noise(config.noise))
+            self.simulator = stack.enter_context(simulator)
+            task = simulator.task if isinstance(simulator, Distracted) else simulator
+            policy = config.policy or ("mixture" if is_maze else "random")
+            self.policy, self._player = _player(policy, task, config)
+            self.geometry = Geometry(shape := simulator.frame_shape)
+            if config.size:
+                width, height = parse_size(config.size)
+                self.geometry = Geometry((height, width, shape[2]), sources=(shape,))
+            self.push(stack.pop_all())
+
+    def record_all(
+        self, sizes: dict[int, int], workers: int, advance: Callable[[int], None]
+    ) -> None:
+        if min(workers, len(sizes)) <= 1:
+            for number, size in sizes.items():
+                self.record(number, size, advance)
+            return
+        with process_pool(min(workers, len(sizes))) as pool:
+            task = partial(_record_elsewhere, self.env, self.config, self.folder)
+            for size in pool.map(task, sizes.keys(), sizes.values()):
+                advance(size)
+
+    def record(self, number: int, size: int, advance: Callable[[int], None]) -> None:
+        self.simulator.seed(derive_seed(self.config.seed, "collect", number))
+        rng = np.random.default_rng(derive_seed(self.config.seed, "behaviour", number))
+        with shards.write_shard(self.folder, number, self.geometry.shape) as shard:
+            _fill(shard, size, self.simulator, self._player(rng), advance)
+
+
+def _record_elsewhere(
+    env: str, config: CollectSettings, folder: Path, number: int, size: int
+) -> int:
+    with _Recorder(env, config, folder) as recorder:
+        recorder.record(number, size, lambda _: None)
+    return size
 
 
 def _player(policy: str, task: BatchEnv, config: CollectSettings) -> tuple[str, Player]:

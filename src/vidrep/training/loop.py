@@ -48,6 +48,7 @@ class Schedule:
     patience: int
     """Stop after this many validations without a better loss; 0 never stops early."""
     seed: int
+    adam_epsilon: float = 1e-8
 
     def rate(self, step: int) -> float:
         if not self.decay:
@@ -86,7 +87,9 @@ class Trainer:
         self.model = nn.ModuleDict({"encoder": encoder, "objective": objective})
         self.model.to(self.training.device)
         weights = [each for each in self.model.parameters() if each.requires_grad]
-        self.optimiser = torch.optim.Adam(weights, schedule.learning_rate, fused=True)
+        self.optimiser = torch.optim.Adam(
+            weights, schedule.learning_rate, eps=schedule.adam_epsilon, fused=True
+        )
         self.standing = Standing()
         self.best: dict[str, Tensor] = {}
         if (folder / CHECKPOINT).exists():

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -21,8 +21,9 @@ from vidrep.objectives.registry import find_objective, identify
 from vidrep.runs.metrics import check_tensorboard
 from vidrep.runs.run import save_encoder, summarise_run, versions
 from vidrep.runs.tensors import CHECKPOINT
-from vidrep.training.batches import Batches, training_and_validation
+from vidrep.training.batches import Batches, Sampling, training_and_validation
 from vidrep.training.loop import Schedule, Standing, Trainer
+from vidrep.training.presets import preset_options
 from vidrep.training.settings import PretrainSettings
 
 WHITENING_FRAMES = 10_000
@@ -43,18 +44,32 @@ def pretrain(
 
     `options` are the objective's own; `settings` are the fields of `PretrainSettings`.
     """
-    config = build(PretrainSettings, settings).resolved()
     cls, name = find_objective(objective), identify(objective)
-    chosen = build(cls.Options, options or {}, f"option of {name}")
     dataset, folder = open_dataset(data), Path(out)
+    config: Any = build(PretrainSettings, settings).resolved(name, dataset.frame_shape)
+    chosen = build(
+        cls.Options, {**preset_options(config.preset, name), **(options or {})}, f"option of {name}"
+    )
     noise = sample_noise(config.noise, dataset.noise)
+    noise = replace(noise, mask=noise.mask or cls.anchor_mask)
     if tensorboard:
         check_tensorboard()
-    assert config.features is not None
+    spec = EncoderSpec(
+        dataset.geometry, config.features, config.codebook(), config.architecture, config.inputs
+    )
     with seeded(derive_seed(config.seed, "weights")):
-        encoder = Encoder(EncoderSpec(dataset.geometry, config.features, config.codebook()))
+        encoder = Encoder(spec)
         loss = cls(chosen, encoder, dataset)
-    batches = training_and_validation(dataset, loss.window, noise, pick_device(device), config.seed)
+    sampling = Sampling(
+        noise,
+        mask_anchor_only=cls.anchor_mask is not None,
+        validation_share=config.validation_share,
+        shortest_episode=config.shortest_episode,
+        by_episode=config.sample_by_episode,
+    )
+    batches = training_and_validation(
+        dataset, loss.window, sampling, pick_device(device), config.seed
+    )
     request = {
         "objective": name,
         "options": asdict(chosen),

@@ -1,40 +1,16 @@
-"""The settings of pretraining, and their presets."""
+"""The settings of pretraining."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
 from vidrep.core.errors import require
 from vidrep.core.settings import check_at_least, fill
+from vidrep.data.geometry import Shape
 from vidrep.nn.bottleneck import Codebook
+from vidrep.nn.networks import Architecture
+from vidrep.nn.preprocess import Inputs
 from vidrep.noise.spec import NoiseSpecs
-
-PRESETS: dict[str, dict[str, Any]] = {
-    "default": {
-        "steps": 3000,
-        "batch_size": 128,
-        "learning_rate": 0.002,
-        "decay": True,
-        "patience": 6,
-        "features": 128,
-        "whiten": True,
-        "vq_heads": 16,
-        "vq_codes": 32,
-        "vq_dimension": 8,
-    },
-    # Table 2 of the video paper.
-    "paper": {
-        "epochs": 400,
-        "batch_size": 128,
-        "learning_rate": 0.001,
-        "decay": False,
-        "patience": 0,
-        "features": 1024,
-        "whiten": False,
-        "vq_heads": 2,
-        "vq_codes": 100,
-        "vq_dimension": 32,
-    },
-}
+from vidrep.training.presets import preset_values
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,17 +18,27 @@ class PretrainSettings:
     preset: Literal["default", "paper"] = "default"
     """Supplies every setting left at None. `paper` gives the published ones."""
     steps: int | None = None
-    """How many updates to make (preset default: 3000)."""
+    """How many updates to make (by default 3000, or 1500 on Atari frames)."""
     epochs: int | None = None
     """The same budget in passes over the training frames, instead of --steps."""
     batch_size: int | None = None
     learning_rate: float | None = None
+    adam_epsilon: float | None = None
     decay: bool | None = None
     """Warm the rate up and lower it along a cosine."""
     patience: int | None = None
     """Stop after this many validations with no better loss; 0 never stops early."""
-    validate_every: int = 250
+    validate_every: int | None = None
     """Updates between validations."""
+    validation_share: float | None = None
+    shortest_episode: int | None = None
+    """Leave out episodes with fewer frames."""
+    sample_by_episode: bool | None = None
+    """Draw every episode as often, instead of every frame."""
+    inputs: Inputs | None = None
+    """Give the network pixels from 0 to 1, their difference from the background, or that with
+    masked pixels filled in."""
+    architecture: Architecture | None = None
     features: int | None = None
     """The length of the encoder's vectors."""
     whiten: bool | None = None
@@ -68,22 +54,25 @@ class PretrainSettings:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        check_at_least(self, 1, "steps", "epochs", "validate_every")
+        check_at_least(self, 1, "steps", "epochs", "validate_every", "shortest_episode")
         check_at_least(self, 1, "vq_heads", "vq_dimension")
         check_at_least(self, 2, "batch_size", "features", "vq_codes")
         check_at_least(self, 0, "patience", "seed")
-        check_at_least(self, 1e-12, "learning_rate")
+        check_at_least(self, 1e-12, "learning_rate", "adam_epsilon", "validation_share")
+        require(
+            (self.validation_share or 0) <= 0.5, "validation_share is too large. Give at most 0.5."
+        )
         require(not (self.steps and self.epochs), "Both steps and epochs are given. Give one.")
         require(
             self.vq or not (self.vq_heads or self.vq_codes or self.vq_dimension),
             "The codebook's settings need the bottleneck. Add --vq.",
         )
 
-    def resolved(self) -> "PretrainSettings":
+    def resolved(self, objective: str, shape: Shape | None) -> "PretrainSettings":
         unused = ("steps", "epochs") if self.steps or self.epochs else ()
         preset = {
             name: value
-            for name, value in PRESETS[self.preset].items()
+            for name, value in preset_values(self.preset, objective, shape).items()
             if name not in unused and (self.vq or not name.startswith("vq_"))
         }
         return fill(self, preset)

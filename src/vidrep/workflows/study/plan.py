@@ -10,15 +10,17 @@ from typing import Any
 from vidrep.agents.settings import RLSettings
 from vidrep.core.errors import require, unknown_name
 from vidrep.core.folders import read_manifest
-from vidrep.core.settings import build, digest
+from vidrep.core.settings import build, derive_seed, digest
 from vidrep.envs.registry import family
 from vidrep.evaluation.probe import ProbeSettings
 from vidrep.evaluation.reconstruct import ReconstructSettings
 from vidrep.noise.spec import Noise, parse_noise, sample_noise
 from vidrep.objectives.registry import find_objective, identify
+from vidrep.report.atari import published
 from vidrep.report.results import Cell
 from vidrep.sources.behaviours import WALKS
 from vidrep.sources.collect import CollectSettings
+from vidrep.training.presets import ATARI_SHAPE, preset_options
 from vidrep.training.settings import PretrainSettings
 from vidrep.workflows.study.spec import Grid, Method, Recording, Study
 from vidrep.workflows.study.stages import Stage
@@ -42,6 +44,9 @@ class _Source:
     sample_noise: Noise
     env: str | None
     env_noise: Noise
+    probing_data: Stage
+    shape: Any
+    """Of the frames, where it is known before they are collected."""
 
 
 def plan_study(study: Study) -> Plan:
@@ -97,7 +102,17 @@ def _cells(study: Study, grid: Grid) -> Iterator[tuple[Cell, dict[str, Stage]]]:
         for method, vq in itertools.product(grid.objectives, grid.vq):
             vq = vq and method.objective not in WITHOUT_ENCODER
             name = method.name or method.objective
-            cell = Cell(source.name, noise, name, vq, seed, tuple(parse_noise(specs).specs()))
+            if method.published and method.published not in published()["f1"]:
+                raise unknown_name("published condition", method.published, published()["f1"])
+            cell = Cell(
+                source.name,
+                noise,
+                name,
+                vq,
+                seed,
+                tuple(parse_noise(specs).specs()),
+                published=method.published,
+            )
             if stages := _stages(study, grid, cell, source, method):
                 yield cell, stages
 
@@ -111,13 +126,14 @@ def _recorded(study: Study, recording: Recording, specs: Sequence[str]) -> _Sour
     in_env = parse_noise(manifest["noise"] if recording.env_noise is None else recording.env_noise)
     if specs:
         in_env = dataclasses.replace(in_env, gaussian=drawn.gaussian, mask=drawn.mask)
-    return _Source(name, data, drawn, recording.env, in_env)
+    return _Source(
+        name, data, drawn, recording.env, in_env, data, tuple(manifest["geometry"]["shape"])
+    )
 
 
 def _simulated(
     study: Study, grid: Grid, env: str, noise_name: str, noise: Noise, seed: int
 ) -> _Source:
-    family(env)
     # Only the diamonds change stored frames, so settings that share them share a dataset.
     fixed = {"seed": seed, "noise": Noise(diamonds=noise.diamonds).specs()}
     settings = asdict(_settings(CollectSettings, grid.settings["collect"], "collect", fixed))
@@ -135,7 +151,16 @@ def _simulated(
         raise unknown_name("policy", settings["policy"], [*filter(None, known), "trained"])
     title = f"{env}, {noise_name}, seed {seed}"
     data = Stage("collect", title, {"env": env, "settings": settings}, inputs)
-    return _Source(env, data, noise.per_sample(), env, noise)
+    probing = data
+    if own := grid.settings["probe_collect"]:
+        fixed["seed"] = derive_seed(seed, "probing")
+        values = asdict(_settings(CollectSettings, own, "probe_collect", fixed))
+        changed = {name: values[name] for name in (*own, "seed")}
+        require("policy" not in own, "probe_collect uses the policy of [collect]. Remove its own.")
+        config = {"env": env, "settings": settings | changed}
+        probing = Stage("collect", f"{title}, for probing", config, inputs)
+    shape = ATARI_SHAPE if family(env) == "atari" and not settings["size"] else None
+    return _Source(env, data, noise.per_sample(), env, noise, probing, shape)
 
 
 def _stages(
@@ -151,7 +176,10 @@ def _stages(
             settings = asdict(_settings(cls, grid.settings[kind], kind, fixed))
             if kind in grid.evaluations:
                 stages[kind] = Stage(
-                    kind, title, {"settings": settings}, {"data": source.data, **run}
+                    kind,
+                    title,
+                    {"settings": settings},
+                    {"data": source.probing_data if kind == "probe" else source.data, **run},
                 )
     if "rl" in grid.evaluations:
         require(
@@ -171,11 +199,15 @@ def _pretraining(
     objective = method.objective
     if ":" in objective:
         objective = str(study.base / objective)
-    options = build(find_objective(objective).Options, method.options, f"option of {cell.method}")
     values = grid.settings["pretrain"] | method.pretrain
     if not cell.vq:
         values = {name: value for name, value in values.items() if not name.startswith("vq_")}
-    settings = _settings(PretrainSettings, values, "pretrain", fixed | {"vq": cell.vq}).resolved()
+    if "noise" in values:  # pretraining may differ from evaluation in its masks
+        fixed = fixed | {"noise": sample_noise(values.pop("noise"), ()).specs() or ["none"]}
+    settings = _settings(PretrainSettings, values, "pretrain", fixed | {"vq": cell.vq})
+    settings = settings.resolved(objective, source.shape)
+    chosen = preset_options(settings.preset, objective) | method.options
+    options = build(find_objective(objective).Options, chosen, f"option of {cell.method}")
     config = {
         "objective": identify(objective),
         "options": asdict(options),

@@ -12,7 +12,7 @@ from vidrep.core.settings import build
 from vidrep.noise.spec import NoiseSpecs
 
 BUILT_IN = Path(__file__).with_name("builtin")
-SECTIONS = ("collect", "behaviour", "pretrain", "probe", "rl", "reconstruct")
+SECTIONS = ("collect", "probe_collect", "behaviour", "pretrain", "probe", "rl", "reconstruct")
 INHERITED = ("seeds", "evaluations", *SECTIONS)
 AXES = ("envs", "datasets", "noise", "objectives", "vq", "budgets")
 Evaluation = Literal["probe", "rl", "reconstruct"]
@@ -36,6 +36,8 @@ class Method:
     name: str | None = None
     options: dict[str, Any] = field(default_factory=dict)
     pretrain: dict[str, Any] = field(default_factory=dict)
+    published: str | None = None
+    """The column of Meng et al.'s Atari tables to show beside this method."""
 
 
 @dataclass(frozen=True)

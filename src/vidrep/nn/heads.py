@@ -1,4 +1,4 @@
-"""The convolutional encoder and decoder, for frames of any size."""
+"""Networks that read an encoder's vectors: a perceptron, and a decoder for frames of any size."""
 
 import math
 
@@ -6,7 +6,7 @@ from torch import Tensor, nn
 
 from vidrep.data.geometry import Shape
 
-LARGEST_GRID = 10  # feature maps are halved until neither side is longer
+LARGEST_GRID = 10  # the decoder starts from a grid with no side longer
 PATCH = 8
 
 
@@ -15,31 +15,6 @@ def mlp(inputs: int, hidden: int, outputs: int, depth: int = 1) -> nn.Sequential
     for size in [inputs, *[hidden] * (depth - 1)]:
         layers += [nn.Linear(size, hidden), nn.ReLU(inplace=True)]
     return nn.Sequential(*layers, nn.Linear(hidden, outputs))
-
-
-class ConvNet(nn.Module):
-    """[N, H, W, C] to [N, features], normalised for each frame so that no batch statistics move."""
-
-    def __init__(self, shape: Shape, features: int) -> None:
-        super().__init__()
-        height, width, channels = shape
-        layers: list[nn.Module] = []
-        if height % 4 or width % 4:
-            layers.append(nn.ZeroPad2d((0, -width % 4, 0, -height % 4)))
-        layers += [nn.Conv2d(channels, 32, 4, stride=4), nn.ReLU(inplace=True)]
-        height, width, channels = math.ceil(height / 4), math.ceil(width / 4), 32
-        while channels == 32 or max(height, width) > LARGEST_GRID:
-            layers += [nn.Conv2d(channels, 64, 3, stride=2, padding=1), nn.ReLU(inplace=True)]
-            height, width, channels = math.ceil(height / 2), math.ceil(width / 2), 64
-        self.convolutions = nn.Sequential(*layers)
-        self.linear = nn.Linear(height * width * channels, features)
-        self.norm = nn.LayerNorm(features)
-
-    def forward(self, frames: Tensor) -> Tensor:
-        # The permuted view is channels-last in memory, which convolutions keep and run fastest on.
-        maps = self.convolutions(frames.permute(0, 3, 1, 2))
-        features: Tensor = self.norm(self.linear(maps.permute(0, 2, 3, 1).flatten(1)))
-        return features
 
 
 class Decoder(nn.Module):

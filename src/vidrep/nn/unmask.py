@@ -1,0 +1,65 @@
+"""Tell masked pixels from black ones, and fill the masked ones in, from the frame alone."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import pad
+
+# Zeros that fill a block of this size are real black. At 40% masking chance does that in one place
+# in 60,000, while the limbs of a sprite still fit.
+BLOCK = (4, 3)
+SIDEWAYS = 0.25  # sprites are drawn in tall pixels, so the rows above and below are better guides
+
+
+class Unmask(nn.Module):
+    """Gives a frame's difference from the background, with masked pixels taken from neighbours."""
+
+    ever_black: Tensor
+
+    def __init__(self, height: int, width: int) -> None:
+        super().__init__()
+        self.register_buffer("ever_black", torch.ones(height, width, 1, dtype=torch.bool))
+
+    def fit(self, frames: Tensor) -> None:
+        """Note where unmasked `frames` are ever black."""
+        self.ever_black.copy_(_is_zero(frames).any(dim=0))
+
+    def forward(self, frames: Tensor, difference: Tensor) -> Tensor:
+        """Both are [N, H, W, C]."""
+        zero = _is_zero(frames)
+        # A frame is masked if it has zeros where black never occurs; if not, its zeros are real.
+        masked = _any_pixel(zero & ~self.ever_black) | self.ever_black.all()
+        if not torch.compiler.is_exporting() and not masked.any():
+            return difference
+        seen = (~zero | ~masked | (_in_solid_block(zero) & self.ever_black)).float()
+        difference = difference * seen
+        guess = _neighbours(difference).div_(_neighbours(seen).add_(1e-6))
+        return difference.addcmul_(guess, 1 - seen)
+
+
+def _is_zero(frames: Tensor) -> Tensor:
+    zero = frames == 0
+    return zero if frames.shape[3] == 1 else zero.all(dim=3, keepdim=True)
+
+
+def _any_pixel(marks: Tensor) -> Tensor:
+    return marks.to(torch.uint8).amax(dim=(1, 2, 3), keepdim=True) > 0
+
+
+def _in_solid_block(zero: Tensor) -> Tensor:
+    """A morphological opening, one axis at a time."""
+    for combine in (torch.logical_and, torch.logical_or):
+        if combine is torch.logical_or:
+            zero = pad(zero, (0, 0, BLOCK[1] - 1, BLOCK[1] - 1, BLOCK[0] - 1, BLOCK[0] - 1))
+        for axis, size in enumerate(BLOCK, start=1):
+            for _ in range(size - 1):
+                length = zero.shape[axis] - 1
+                zero = combine(zero.narrow(axis, 0, length), zero.narrow(axis, 1, length))
+    return zero
+
+
+def _neighbours(values: Tensor) -> Tensor:
+    around = pad(values, (0, 0, 1, 1, 1, 1))
+    total = around[:, :-2, 1:-1] + around[:, 2:, 1:-1]
+    return total.add_(around[:, 1:-1, :-2], alpha=SIDEWAYS).add_(
+        around[:, 1:-1, 2:], alpha=SIDEWAYS
+    )

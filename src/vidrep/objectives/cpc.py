@@ -1,0 +1,47 @@
+"""Contrastive predictive coding (van den Oord et al., 2018), as a baseline of AtariARI.
+
+A GRU reads the vectors of a run of frames. From its state, one linear map for each offset must pick
+the vector that many steps later from those of every run and time in the batch.
+"""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import cross_entropy
+
+from vidrep.core.settings import check_at_least
+from vidrep.data.dataset import Dataset
+from vidrep.data.windows import Window
+from vidrep.nn.encoder import Encoder
+from vidrep.objectives.base import Batch, Objective, encode_window
+
+HIDDEN = 256
+
+
+class Cpc(Objective):
+    @dataclass(frozen=True)
+    class Options:
+        length: int = 4
+        """Frames in a run."""
+        every: int = 1
+        """Predict the offsets 1, 1 + every, 1 + 2 * every and so on."""
+
+        def __post_init__(self) -> None:
+            check_at_least(self, 2, "length")
+            check_at_least(self, 1, "every")
+
+    def build(self, encoder: Encoder, dataset: Dataset) -> None:
+        self.window = Window(frames=self.options.length)
+        self.offsets = range(1, self.options.length, self.options.every)
+        self.gru = nn.GRU(encoder.features, HIDDEN, num_layers=2)
+        self.predictors = nn.ModuleList(nn.Linear(HIDDEN, encoder.features) for _ in self.offsets)
+
+    def loss(self, encoder: Encoder, batch: Batch) -> dict[str, Tensor]:
+        vectors = encode_window(encoder, batch)
+        contexts, _ = self.gru(vectors)
+        losses = []
+        for offset, predictor in zip(self.offsets, self.predictors, strict=True):
+            logits = predictor(contexts[:-offset]).flatten(0, 1) @ vectors[offset:].flatten(0, 1).T
+            losses.append(cross_entropy(logits, torch.arange(len(logits), device=logits.device)))
+        return {"loss": torch.stack(losses).mean()}

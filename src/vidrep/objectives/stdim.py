@@ -1,0 +1,46 @@
+"""ST-DIM (Anand et al., 2019) and MST-DIM (Meng et al., 2023): equations 2 to 5 of the latter.
+
+At each location of the feature map, the next frame's local features must be told from the rest of
+the batch: by the anchor's vector (global-local), and by its local features there (local-local).
+MST-DIM masks the anchor, and leaves the next frame whole. The equations sum over locations; the
+authors' code takes the mean, which their learning rate was set for, and so does this.
+"""
+
+import torch
+from torch import Tensor, nn
+
+from vidrep.data.dataset import Dataset
+from vidrep.data.windows import Window
+from vidrep.nn.encoder import Encoder
+from vidrep.noise.spec import Mask
+from vidrep.objectives.base import Batch, Objective
+
+
+class StDim(Objective):
+    window = Window(frames=2)
+
+    def build(self, encoder: Encoder, dataset: Dataset) -> None:
+        channels = encoder.network.local_channels
+        self.from_global = nn.Linear(encoder.features, channels)
+        self.from_local = nn.Linear(channels, channels)
+
+    def loss(self, encoder: Encoder, batch: Batch) -> dict[str, Tensor]:
+        vector, local = encoder.with_local(batch.anchor)
+        following = encoder.local(batch.future)
+        global_local = info_nce(self.from_global(vector)[:, None], following)
+        local_local = info_nce(self.from_local(local), following)
+        return {
+            "loss": global_local + local_local,
+            "global_local": global_local,
+            "local_local": local_local,
+        }
+
+
+class MstDim(StDim):
+    anchor_mask = Mask(ratio=0.4)
+
+
+def info_nce(queries: Tensor, keys: Tensor) -> Tensor:
+    """Equation 1 at all locations at once: queries [B, L or 1, C] against keys [B, L, C]."""
+    logits = queries.transpose(0, 1) @ keys.permute(1, 2, 0)  # [L, B, B]
+    return -torch.log_softmax(logits, dim=2).diagonal(dim1=1, dim2=2).mean()
