@@ -11,7 +11,7 @@ from vidrep.nn.encoder import Encoder, EncoderSpec
 from vidrep.objectives import Batch
 from vidrep.objectives.registry import find_objective
 
-SHAPE, COUNT, GAP = (8, 12, 3), 6, 3
+SHAPE, COUNT, GAP = (8, 12, 3), 6, 6
 
 
 @pytest.fixture
@@ -26,7 +26,7 @@ def case(store):
         frames = torch.rand(2, COUNT, *SHAPE)
         encoder.preprocess.fit(frames[0])
         columns = {} if actions is None else {"action": torch.tensor(actions)}
-        batch = Batch(frames, torch.tensor([1, 2, 3, 3, 1, 2]), columns)
+        batch = Batch(frames, torch.tensor([1, 2, 3, 6, 5, 2]), columns)
         samples = [
             (encoder(x[None]), torch.eye(GAP)[k - 1][None], encoder(future[None]), x, future)
             for x, k, future in zip(frames[0], batch.gap, frames[1], strict=True)
@@ -123,5 +123,5 @@ def test_acro_is_the_squared_error_of_continuous_actions(case):
 
 
 def test_the_gap_is_fixed_or_uniform(case):
-    assert case("forward")[1].window.gap == (1, 3)
-    assert case("forward", fixed_gap=True)[1].window.gap == (3, 3)
+    assert case("forward")[1].window.gap == (1, GAP)
+    assert case("forward", fixed_gap=True)[1].window.gap == (GAP, GAP)

@@ -57,7 +57,7 @@ def test_the_seed_decides_the_weights(static, tmp_path):
 
 
 def test_overfitting_stops_early_and_the_best_weights_are_kept(static, tmp_path):
-    data = static(*[5] * 4)
+    data = static(*[7] * 4)
     settings = {"validate_every": 5, "patience": 3, "decay": False, **QUICK}
     long = vidrep.pretrain(data, tmp_path / "long", steps=2000, device="cpu", **settings)
     assert long["steps"] == long["best_step"] + 15 < 2000
@@ -84,7 +84,7 @@ def test_a_non_finite_loss_stops_the_run_and_keeps_the_checkpoint(static, tmp_pa
 
 
 def test_a_finished_run_is_returned_or_refused_but_not_replaced(static, cli, cli_error, tmp_path):
-    words = ("pretrain", static(40).path, "--out", tmp_path, "--batch-size", 4, "--steps")
+    words = ("pretrain", static(60).path, "--out", tmp_path, "--batch-size", 4, "--steps")
     first = cli(*words, 3)
     assert cli(*words, 3) == first | {"resumed_from": 3}
     assert "steps was 3 and is now 4" in cli_error(*words, 4)
@@ -120,8 +120,8 @@ def test_tensorboard_gets_the_validation_curve(static, tmp_path):
 @pytest.mark.parametrize(
     ("lengths", "words", "message"),
     [
-        ((3, 3, 3), [], "too short: 4 frames are needed, and the longest has 3"),
-        ((6,), [], "Too little data to split"),
+        ((3, 3, 3), [], "too short: 7 frames are needed, and the longest has 3"),
+        ((12,), [], "Too little data to split"),
         ((9, 9), ["--objective", "acro"], "acro needs actions"),
         ((9, 9), ["--objective", "froward"], "Did you mean 'forward'"),
         ((9, 9), ["--set", "gaps=2"], "Did you mean 'gap'"),

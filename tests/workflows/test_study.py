@@ -111,7 +111,7 @@ def test_built_in_studies_run_at_the_smoke_budget(name, tmp_path):
 @pytest.mark.parametrize(
     ("name", "cpu", "full"),
     [
-        ("gridworld", 69, 99),
+        ("gridworld", 72, 99),
         ("diamond-size", 24, 108),
         ("diamond-count", 18, 81),
         ("independent-noise", 16, 57),

@@ -58,7 +58,7 @@ class Objective(nn.Module):
 
 @dataclass(frozen=True)
 class GapOptions:
-    gap: int = 3
+    gap: int = 6
     """K: the future frame is k steps after the anchor, with k uniform on 1..K."""
     fixed_gap: bool = False
     """Always use k = K."""

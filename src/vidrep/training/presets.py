@@ -10,7 +10,7 @@ ATARI_OBJECTIVES = ("stdim", "mstdim", "cpc", "vae", "supervised")
 DEFAULT: dict[str, Any] = {
     "steps": 3000,
     "batch_size": 128,
-    "learning_rate": 0.002,
+    "learning_rate": 0.004,
     "adam_epsilon": 1e-8,
     "decay": True,
     "patience": 6,

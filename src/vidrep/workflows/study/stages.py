@@ -38,10 +38,19 @@ class Stage:
     @cached_property
     def key(self) -> str:
         inputs = {name: stage.key for name, stage in self.inputs.items()}
-        return f"{self.kind}-{digest([self.config, inputs])}"
+        return f"{self.kind}-{digest([_without_unset(self.config), inputs])}"
 
     def folder(self, study: Path) -> Path:
         return Path(self.paths["data"]) if self.kind == "recording" else study / "stages" / self.key
+
+
+def _without_unset(config: dict[str, Any]) -> dict[str, Any]:
+    """A setting that a later version adds, with None for its default, then changes no key."""
+    return {
+        name: _without_unset(value) if isinstance(value, dict) else value
+        for name, value in config.items()
+        if value is not None
+    }
 
 
 def execute(stage: Stage, study: Path, device: str, threads: int) -> str | None:
