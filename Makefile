@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test lint
+.PHONY: install demo test lint bench wheel
 
 install: .venv/installed
 
@@ -21,3 +21,10 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+bench: install
+	$(BIN)/python -m benchmarks
+
+# Builds the wheel, and runs a short demo from it in a new environment with no extras.
+wheel: install
+	PYTHON=$(PYTHON) .ci/wheel

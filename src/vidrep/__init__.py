@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from vidrep.sources.collect import collect as collect
     from vidrep.sources.importing import import_data as import_data
     from vidrep.training.pretrain import pretrain as pretrain
+    from vidrep.workflows.compare import compare as compare
     from vidrep.workflows.demo import demo as demo
     from vidrep.workflows.info import info as info
     from vidrep.workflows.study.run import study as study
@@ -38,6 +39,7 @@ _HOMES = {
     "EncodeObservation": "agents.wrappers",
     "VecEncodeObservation": "agents.wrappers",
     "collect": "sources.collect",
+    "compare": "workflows.compare",
     "demo": "workflows.demo",
     "encode": "evaluation.encode",
     "export_encoder": "export.models",

@@ -80,3 +80,16 @@ def test_mistaken_games_are_explained(cli_error, tmp_path):
         vidrep.AtariARIWrapper(gymnasium.make("CartPole-v1"))
     with pytest.raises(vidrep.VidrepError, match="annotated Atari game 'enduro'"):
         vidrep.AtariARIWrapper(gymnasium.make("ALE/Enduro-v5"))
+
+
+def test_ppo_runs_on_a_masked_game(tmp_path, monkeypatch):
+    monkeypatch.setattr("vidrep.agents.scoring.LONGEST_EPISODE", 10)
+    data = vidrep.collect("atari:breakout", tmp_path / "data", frames=150)
+    vidrep.pretrain(data, tmp_path / "run", objective="mstdim", steps=2, batch_size=4)
+    encoder, zeros = vidrep.load_encoder(tmp_path / "run"), []
+    encoder.register_forward_pre_hook(
+        lambda _, x: zeros.append((x[0][:, 20:28] == 0).float().mean())
+    )
+    settings = {"steps": 8, "envs": 1, "rollout": 8, "episodes": 1, "noise": "mask:ratio=0.4"}
+    assert vidrep.rl(encoder, "atari:breakout", tmp_path / "agent", **settings)["steps"] == 8
+    assert np.mean(zeros) == pytest.approx(0.4, abs=0.03)  # of the grey top wall

@@ -33,21 +33,24 @@ except Exception:
 
 @pytest.mark.parametrize("name", ["model.onnx", "model.pt2"])
 @pytest.mark.parametrize(
-    ("geometry", "vq"),
+    ("geometry", "settings"),
     [
-        (Geometry((14, 18, 3)), False),
-        (Geometry((12, 16, 1), Box(2, 3, 30, 12), True, ((30, 40, 3),)), True),
+        (Geometry((14, 18, 3)), {"inputs": "unmasked", "architecture": "profiles"}),
+        (Geometry((12, 16, 1), Box(2, 3, 30, 12), True, ((30, 40, 3),)), {"vq": True}),
     ],
-    ids=["plain", "imported-vq"],
+    ids=["unmasking", "imported-vq"],
 )
-def test_the_model_agrees_in_a_process_without_vidrep(geometry, vq, name, static, cli, tmp_path):
+def test_the_model_agrees_in_a_process_without_vidrep(
+    geometry, settings, name, static, cli, tmp_path
+):
     data = static(60, 60, shape=geometry.shape, geometry=geometry)
-    vidrep.pretrain(data, tmp_path / "run", steps=3, batch_size=8, features=16, vq=vq)
+    vidrep.pretrain(data, tmp_path / "run", steps=3, batch_size=8, features=16, **settings)
     cli("export", tmp_path / "run", "--out", tmp_path / name)
     rng, shapes = np.random.default_rng(1), [geometry.shape, *geometry.sources]
     inputs = [
         rng.integers(0, 256, (count, *shape), np.uint8) for shape in shapes for count in (1, 7)
     ]
+    inputs[1][:3] *= rng.random((3, *geometry.shape[:2], 1)) > 0.4
     np.savez(tmp_path / "in.npz", *inputs)
     done = subprocess.run(
         [sys.executable, "-c", WITHOUT_VIDREP, tmp_path, name], capture_output=True, text=True

@@ -35,6 +35,11 @@ def walks(store):
         ("contrastive", {"gap": 1, "form": "binary"}, "discrete"),
         ("acro", {"gap": 1}, "discrete"),
         ("acro", {"gap": 1}, "continuous"),
+        ("stdim", {}, "discrete"),
+        ("mstdim", {"outline": 1}, "discrete"),
+        ("cpc", {"length": 2}, "discrete"),
+        ("vae", {"beta": 0.1}, "discrete"),
+        ("supervised", {}, "discrete"),
     ],
 )
 def test_the_objective_finds_a_state_that_a_random_encoder_loses(

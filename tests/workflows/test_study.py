@@ -105,7 +105,7 @@ def test_built_in_studies_run_at_the_smoke_budget(name, tmp_path):
     result = vidrep.study(name, tmp_path, budget="smoke", workers=1)
     assert [stage["error"] for stage in result["stages"] if stage["error"]] == []
     assert Results(tmp_path).missing == 0
-    assert "PPO return" in Path(result["report"]).read_text()
+    assert ("F1 by game" if "atari" in name else "PPO return") in Path(result["report"]).read_text()
 
 
 @pytest.mark.parametrize(
@@ -117,6 +117,8 @@ def test_built_in_studies_run_at_the_smoke_budget(name, tmp_path):
         ("independent-noise", 16, 57),
         ("doom-basic", 20, 99),
         ("doom-center", 20, 99),
+        ("atari", 54, 540),
+        ("atari-ablation", 14, 42),
     ],
 )
 def test_built_in_studies_plan_their_cells(name, cpu, full, tmp_path):
@@ -142,7 +144,7 @@ def test_a_file_saved_on_windows_means_the_same(encoding, file, tmp_path):
         ("batch_size", "seed", "comes from the grid"),
         ("frames = 200", "frames = 200, policy = 'best'", "Unknown policy"),
         ('"gridworld"', '"grid"', "Unknown environment"),
-        ('"probe"', '"ppo"', "'probe', 'rl' or 'reconstruct'"),
+        ('"probe"', '"ppo"', "'probe', 'rl', 'reconstruct'"),
         ("[0, 1]", "[0, 1", "not valid TOML"),
         ("[0, 1]", "[]", "seeds is empty"),
         ("[grid]", "version = 2\n[grid]", "Upgrade"),

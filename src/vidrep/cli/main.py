@@ -25,6 +25,7 @@ COMMANDS = {
     "rl": ("rl", "Train PPO on a frozen encoder."),
     "encode": ("encode", "Write one vector for each frame of a dataset."),
     "export": ("export", "Write an encoder as a model that needs no vidrep."),
+    "compare": ("compare", "Find out which objective suits a dataset."),
     "study": ("study", "Run a grid of experiments, locally or on Ray."),
     "report": ("report", "Make tables and plots from studies."),
     "theory": ("theory", "Compute the video paper's theory on tabular models."),

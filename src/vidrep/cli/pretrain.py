@@ -24,6 +24,8 @@ class Pretrain(PretrainSettings, Computes, Writes):
     my_file.py:MyObjective."""
     set: tuple[str, ...] = ()
     """An option of the objective, such as gap=5 or form=binary. Repeatable."""
+    compiled: bool = False
+    """Use torch.compile, with CUDA graphs on a GPU. It takes a while to start."""
     tensorboard: bool = False
     """Also write curves for TensorBoard."""
 
@@ -34,6 +36,7 @@ class Pretrain(PretrainSettings, Computes, Writes):
             objective=self.objective,
             options=parse_pairs(self.set),
             device=self.device,
+            compiled=self.compiled,
             tensorboard=self.tensorboard,
             overwrite=self.overwrite,
             **self.settings(PretrainSettings),

@@ -33,6 +33,11 @@ def pick_device(name: str) -> torch.device:
     return device
 
 
+def has_mixed_precision(device: torch.device) -> bool:
+    """Whether training computes in bfloat16, which has float32's range and needs no scaling."""
+    return device.type == "cuda" and torch.cuda.get_device_capability(device)[0] >= 8
+
+
 @contextmanager
 def seeded(seed: int) -> Iterator[None]:
     """Seed PyTorch for a block, and restore the caller's CPU random state afterwards."""

@@ -13,7 +13,7 @@ PathLike = str | os.PathLike[str]
 PARTIAL = ".partial-"
 
 # The newest version of each format. A reader must open every older one.
-VERSIONS = {"dataset": 1, "run": 1, "agent": 1, "study": 1, "demo": 1, "index": 1}
+VERSIONS = {"dataset": 1, "run": 1, "agent": 1, "study": 1, "demo": 1, "comparison": 1, "index": 1}
 
 
 @contextmanager

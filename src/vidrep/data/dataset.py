@@ -108,11 +108,11 @@ class Dataset:
         return frames.reshape(*indices.shape, *self.frame_shape)
 
     def _map(self, number: int) -> mmap.mmap:
-        if number not in self._maps:
+        if (found := self._maps.get(number)) is None:
             if len(self._maps) >= OPEN_SHARDS:
                 self._maps.popitem()
-            self._maps[number] = self._shards[number].map_frames()
-        return self._maps[number]
+            found = self._maps[number] = self._shards[number].map_frames()
+        return found
 
 
 class Frames:

@@ -6,9 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vidrep.core.errors import VidrepError, require
+from vidrep.data.columns import ACTION, LABEL
 from vidrep.data.dataset import Dataset
 
 Spans = NDArray[np.int64]  # [n, 2]: first frame, and one past the last
+SHARES = (0.7, 0.1, 0.2)  # training, validation and test, for probes
 GAP_SHARE = 0.02  # of an episode that is split in time, left out between its parts
 
 
@@ -56,6 +58,32 @@ def split(spans: Spans, shares: Sequence[float], seed: int, length: int = 1) -> 
             "Add more episodes, or longer ones."
         )
     return parts
+
+
+def hold_out(dataset: Dataset, seed: int) -> list[Spans]:
+    """Divide a dataset 70/10/20. Pretraining can leave the last part unseen, for evidence.
+
+    Episodes with actions, with state labels and with neither are dealt out apart, so that every
+    part has its share of rare ones.
+    """
+    spans = episode_spans(dataset)
+    labels = [LABEL + name for name, label in dataset.labels.items() if label.kind == "state"]
+    strata = np.zeros(len(spans), np.int64)
+    for names in ([ACTION] if ACTION in dataset.types else [], labels):
+        strata *= 2
+        if names:
+            known = np.any([dataset.column(name).known for name in names], axis=0)
+            strata += np.isin(spans[:, 0], with_values(spans, known)[:, 0])
+    dealt = []
+    for stratum in np.unique(strata):
+        own = spans[strata == stratum]
+        try:
+            dealt.append(split(own, SHARES, seed, length=2))
+        except VidrepError:
+            dealt.append([own, own[:0], own[:0]])
+    parts = [np.concatenate(part) for part in zip(*dealt, strict=True)]
+    require(len(parts[2]), f"{dataset.path} is too small to hold frames out. Add more episodes.")
+    return [part[np.argsort(part[:, 0])] for part in parts]
 
 
 def _by_episode(spans: Spans, shares: Sequence[float], seed: int, length: int) -> list[Spans]:

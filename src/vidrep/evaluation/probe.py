@@ -17,6 +17,7 @@ from vidrep.data.columns import LABEL, Label
 from vidrep.data.dataset import Dataset, open_dataset
 from vidrep.evaluation.linear import Part, classify, regress
 from vidrep.evaluation.probe_frames import choose_frames, episode_weights
+from vidrep.nn.encoder import FrameEncoder
 from vidrep.nn.features import encode_frames
 from vidrep.nn.whitening import Whitening
 from vidrep.noise.spec import Noise, NoiseSpecs, sample_noise
@@ -66,11 +67,27 @@ def probe(
         size <= MOST_FEATURES,
         f"{size} features are too many to probe. Pool them to {MOST_FEATURES}.",
     )
+    frames = choose_frames(dataset, config.frames, config.protocol == "paper", config.seed)
+    result = score_labels(encoder, dataset, frames, noise, config)
+    reasons = "; ".join(f"{name}: {reason}" for name, reason in list(result["dropped"].items())[:3])
+    require(
+        result["variables"], f"No label of {dataset.path} can be probed ({reasons}). Add more data."
+    )
+    return result
+
+
+def score_labels(
+    encoder: FrameEncoder,
+    dataset: Dataset,
+    frames: list[NDArray[np.int64]],
+    noise: Noise,
+    config: ProbeSettings,
+) -> dict[str, Any]:
+    """Probe every label, given the training, validation and test frames."""
     as_published = config.protocol == "paper"
-    frames = choose_frames(dataset, config.frames, as_published, config.seed)
     sizes = dict(zip(("training", "validation", "test"), map(len, frames), strict=True))
     draws = 1 if noise == Noise() else config.draws
-    frames[0] = np.tile(frames[0], draws)
+    frames = [np.tile(frames[0], draws), *frames[1:]]
     features = [
         encode_frames(encoder, dataset, part, noise, config.seed + n)
         for n, part in enumerate(frames)
@@ -79,7 +96,7 @@ def probe(
         all(np.isfinite(part).all() for part in features),
         "The encoder gives values that are not finite. Check its weights.",
     )
-    features = features if as_published else _whitened(features)
+    features = features if as_published else whitened(features)
     variables: dict[str, dict[str, Any]] = {}
     dropped = {}
     candidates = list(_variables(dataset))
@@ -106,8 +123,6 @@ def probe(
                     **scores,
                 }
             advance()
-    reasons = "; ".join(f"{name}: {reason}" for name, reason in list(dropped.items())[:3])
-    require(variables, f"No label of {dataset.path} can be probed ({reasons}). Add more data.")
     categories = {
         category: _means(each for each in variables.values() if category in each["categories"])
         for category in dict.fromkeys(c for each in variables.values() for c in each["categories"])
@@ -123,7 +138,7 @@ def probe(
     }
 
 
-def _whitened(features: list[NDArray[np.float32]]) -> list[NDArray[np.float32]]:
+def whitened(features: list[NDArray[np.float32]]) -> list[NDArray[np.float32]]:
     """Whiten by the training part. The probe stays linear, and is blind to scale."""
     whitening = Whitening(features[0].shape[1])
     whitening.fit(torch.from_numpy(features[0]), floor=1e-6)

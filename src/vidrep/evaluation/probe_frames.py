@@ -8,26 +8,18 @@ from numpy.typing import NDArray
 from vidrep.core.errors import require
 from vidrep.data.columns import LABEL
 from vidrep.data.dataset import Dataset
-from vidrep.data.splits import at_least, episode_spans, frames_of, split, with_values
+from vidrep.data.splits import SHARES, Spans, at_least, episode_spans, frames_of, split, with_values
 
-SHARES = (0.7, 0.1, 0.2)
 SHORTEST_EPISODE = 65  # under the paper's protocol
 Frames = NDArray[np.int64]
 
 
 def choose_frames(dataset: Dataset, most: int, as_published: bool, seed: int) -> list[Frames]:
-    def labelled(kind: str) -> list[NDArray[np.bool_]]:
-        names = [name for name, label in dataset.labels.items() if label.kind == kind]
-        return [dataset.column(LABEL + name).known for name in names]
-
-    # Diamonds label every episode, which must not crowd out the few that have state labels.
-    known = np.any(labelled("state") or labelled("distractor"), axis=0)
+    known = labelled_frames(dataset)
     spans = with_values(episode_spans(dataset), known)
     if as_published:
         spans = at_least(spans, SHORTEST_EPISODE, "Use --protocol converged.")
-    parts = [part[known[part]] for part in map(frames_of, split(spans, SHARES, seed))]
-    share, rng = min(1, most / sum(map(len, parts))), np.random.default_rng(seed)
-    frames = [np.sort(rng.permutation(part)[: round(share * len(part))]) for part in parts]
+    frames = some_frames(split(spans, SHARES, seed), known, most, seed)
     if as_published:
         seen = set(_hashes(dataset, np.concatenate(frames[:2])))
         frames[2] = frames[2][[each not in seen for each in _hashes(dataset, frames[2])]]
@@ -37,6 +29,24 @@ def choose_frames(dataset: Dataset, most: int, as_published: bool, seed: int) ->
         "spread over the recording.",
     )
     return frames
+
+
+def labelled_frames(dataset: Dataset) -> NDArray[np.bool_]:
+    def labelled(kind: str) -> list[NDArray[np.bool_]]:
+        names = [name for name, label in dataset.labels.items() if label.kind == kind]
+        return [dataset.column(LABEL + name).known for name in names]
+
+    # Diamonds label every episode, which must not crowd out the few that have state labels.
+    return np.asarray(np.any(labelled("state") or labelled("distractor"), axis=0))
+
+
+def some_frames(
+    parts: list[Spans], usable: NDArray[np.bool_], most: int, seed: int
+) -> list[Frames]:
+    """Draw usable frames from each part, `most` in all, in proportion to what it has."""
+    frames = [part[usable[part]] for part in map(frames_of, parts)]
+    share, rng = most / max(most, sum(map(len, frames))), np.random.default_rng(seed)
+    return [np.sort(rng.permutation(part)[: round(share * len(part))]) for part in frames]
 
 
 def episode_weights(dataset: Dataset, frames: Frames) -> NDArray[np.float64]:

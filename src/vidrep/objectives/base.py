@@ -21,6 +21,8 @@ class Batch:
     """[B]: k, the steps from each frame to the next."""
     columns: dict[str, Tensor]
     """The window's columns at the anchor, each [B, ...]."""
+    unmasked_anchor: Tensor | None = None
+    """For an objective with an `anchor_mask`: the anchor before that, as uint8 or floats."""
 
     @property
     def anchor(self) -> Tensor:

@@ -4,36 +4,56 @@ At each location of the feature map, the next frame's local features must be tol
 the batch: by the anchor's vector (global-local), and by its local features there (local-local).
 MST-DIM masks the anchor, and leaves the next frame whole. The equations sum over locations; the
 authors' code takes the mean, which their learning rate was set for, and so does this.
+
+With `outline`, the vector must also predict the edges of the unmasked anchor. That term is
+vidrep's own, and part of its default recipe for Atari frames.
 """
+
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
 
+from vidrep.core.settings import check_at_least
 from vidrep.data.dataset import Dataset
 from vidrep.data.windows import Window
 from vidrep.nn.encoder import Encoder
 from vidrep.noise.spec import Mask
 from vidrep.objectives.base import Batch, Objective
+from vidrep.objectives.outline import OutlineHead
 
 
 class StDim(Objective):
+    @dataclass(frozen=True)
+    class Options:
+        outline: float = 0.0
+        """The weight of the outline term."""
+
+        def __post_init__(self) -> None:
+            check_at_least(self, 0, "outline")
+
     window = Window(frames=2)
 
     def build(self, encoder: Encoder, dataset: Dataset) -> None:
         channels = encoder.network.local_channels
         self.from_global = nn.Linear(encoder.features, channels)
         self.from_local = nn.Linear(channels, channels)
+        self.outline = OutlineHead(encoder.features, dataset) if self.options.outline else None
 
     def loss(self, encoder: Encoder, batch: Batch) -> dict[str, Tensor]:
         vector, local = encoder.with_local(batch.anchor)
         following = encoder.local(batch.future)
         global_local = info_nce(self.from_global(vector)[:, None], following)
         local_local = info_nce(self.from_local(local), following)
-        return {
-            "loss": global_local + local_local,
-            "global_local": global_local,
-            "local_local": local_local,
-        }
+        terms, loss = (
+            {"global_local": global_local, "local_local": local_local},
+            global_local + local_local,
+        )
+        if self.outline is not None:
+            whole = batch.anchor if batch.unmasked_anchor is None else batch.unmasked_anchor
+            terms["outline"] = self.outline(vector, whole)
+            loss = loss + self.options.outline * terms["outline"]
+        return {"loss": loss, **terms}
 
 
 class MstDim(StDim):

@@ -51,6 +51,15 @@ METRICS = (
     Metric("distractor_f1", "Probe F1 of the distractors", "probe", ("distractor", "f1")),
     Metric("distractor_r2", "Probe R² of the distractors", "probe", ("distractor", "r2")),
     Metric(
+        "label_score", "State labels read from held-out frames", "diagnose", ("scores", "labels")
+    ),
+    Metric(
+        "action_score", "Held-out actions and rewards predicted", "diagnose", ("scores", "actions")
+    ),
+    Metric(
+        "video_score", "Next frame predicted from other episodes", "diagnose", ("scores", "video")
+    ),
+    Metric(
         "codebook_use", "Share of the codebook in use", "pretrain", ("codebook", "codebook_use")
     ),
 )
@@ -134,8 +143,8 @@ class Results:
         found: dict[str, Any] = self._found.get(cell.results.get(kind, ""), {})
         return found.get("result")
 
-    def picture(self, cell: Cell) -> Path | None:
-        path = result_path(self.folder, cell.results.get("reconstruct", "")).with_suffix(".png")
+    def picture(self, cell: Cell, kind: str = "reconstruct") -> Path | None:
+        path = result_path(self.folder, cell.results.get(kind, "")).with_suffix(".png")
         return path if path.exists() else None
 
     def steps(self, kind: str) -> list[int]:

@@ -8,11 +8,20 @@ import torch
 from numpy.typing import NDArray
 
 from vidrep.data.dataset import Dataset
-from vidrep.data.splits import Spans, at_least, episode_spans, frames_of, split, with_values
+from vidrep.data.splits import (
+    Spans,
+    at_least,
+    episode_spans,
+    frames_of,
+    hold_out,
+    split,
+    with_values,
+)
 from vidrep.data.windows import Window, WindowSampler
-from vidrep.noise.pixels import corrupt
+from vidrep.noise.pixels import corrupt, masked, to_float
 from vidrep.noise.spec import Noise
 from vidrep.objectives.base import Batch
+from vidrep.training.feed import Feed
 
 CENTRING_FRAMES, CENTRING_VALUES = 1024, 35_000_000
 
@@ -24,19 +33,14 @@ class Sampling:
     validation_share: float = 0.1
     shortest_episode: int = 1
     by_episode: bool = False
+    hold_out: bool = False
 
 
 class Batches:
-    def __init__(
-        self,
-        dataset: Dataset,
-        spans: Spans,
-        window: Window,
-        sampling: Sampling,
-        device: torch.device,
-    ) -> None:
-        self.dataset, self.spans, self.sampling, self.device = dataset, spans, sampling, device
-        self.sampler = WindowSampler(dataset, spans, window, sampling.by_episode)
+    def __init__(self, feed: Feed, spans: Spans, window: Window, sampling: Sampling) -> None:
+        self.feed, self.dataset, self.device = feed, feed.dataset, feed.device
+        self.spans, self.sampling = spans, sampling
+        self.sampler = WindowSampler(self.dataset, spans, window, sampling.by_episode)
 
     def some_frames(self, count: int) -> NDArray[np.int64]:
         """Return the numbers of up to `count` of the frames, without repeats."""
@@ -48,10 +52,14 @@ class Batches:
         count = min(CENTRING_FRAMES, max(16, CENTRING_VALUES // size))
         return torch.from_numpy(self.dataset.frames[self.some_frames(count)])
 
+    def expect(self, size: int, seed: int) -> None:
+        """Begin to read the batch that will be drawn next."""
+        self.feed.expect(self.sampler.sample(size, np.random.default_rng(seed))[0])
+
     def draw(self, size: int, seed: int) -> Batch:
         """Return the batch that `seed` names. Nothing else decides it, so resuming is exact."""
         frames, gaps = self.sampler.sample(size, np.random.default_rng(seed))
-        pixels = torch.from_numpy(self.dataset.frames[frames]).to(self.device)
+        pixels = self.feed.take(frames)
         columns = {}
         for name in self.sampler.window.columns:
             values = torch.from_numpy(self.dataset.column(name).values[frames[0]])
@@ -63,15 +71,20 @@ class Batches:
         noise = self.sampling.noise
         if not self.sampling.mask_anchor_only:
             return Batch(corrupt(pixels, noise, generator), gap, columns)
-        pixels = corrupt(pixels, Noise(gaussian=noise.gaussian), generator)
-        pixels[0] = corrupt(pixels[0], Noise(mask=noise.mask), generator)
-        return Batch(pixels, gap, columns)
+        if noise.gaussian:
+            pixels = corrupt(pixels, Noise(gaussian=noise.gaussian), generator)
+        whole = pixels[0].clone()
+        if noise.mask:
+            pixels[0] = masked(whole, noise.mask, generator)
+        return Batch(to_float(pixels), gap, columns, whole)
 
 
 def training_and_validation(
     dataset: Dataset, window: Window, sampling: Sampling, device: torch.device, seed: int
 ) -> tuple[Batches, Batches]:
     spans = episode_spans(dataset)
+    if sampling.hold_out:
+        spans = np.concatenate(hold_out(dataset, seed)[:2])
     for name in window.columns:
         spans = with_values(spans, dataset.column(name).known)
     at_least(
@@ -79,8 +92,8 @@ def training_and_validation(
     )
     spans = at_least(spans, sampling.shortest_episode, "Lower --shortest-episode.")
     shares = (1 - sampling.validation_share, sampling.validation_share)
+    feed = Feed(dataset, device)
     training, validation = (
-        Batches(dataset, part, window, sampling, device)
-        for part in split(spans, shares, seed, window.length)
+        Batches(feed, part, window, sampling) for part in split(spans, shares, seed, window.length)
     )
     return training, validation

@@ -15,7 +15,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from vidrep.core.devices import seeded
+from vidrep.core.devices import has_mixed_precision, seeded
 from vidrep.core.errors import VidrepError
 from vidrep.core.progress import progress
 from vidrep.core.settings import derive_seed
@@ -39,7 +39,8 @@ WARMUP_SHARE = 0.03
 
 @dataclass(frozen=True)
 class Schedule:
-    steps: int
+    length: int
+    """Updates, or seconds if `timed`."""
     batch_size: int
     learning_rate: float
     decay: bool
@@ -49,17 +50,23 @@ class Schedule:
     """Stop after this many validations without a better loss; 0 never stops early."""
     seed: int
     adam_epsilon: float = 1e-8
+    timed: bool = False
 
-    def rate(self, step: int) -> float:
+    def position(self, standing: "Standing") -> float:
+        return min(standing.seconds, self.length) if self.timed else standing.steps
+
+    def rate(self, position: float) -> float:
         if not self.decay:
             return self.learning_rate
-        warm = min(1.0, (step + 1) / (WARMUP_SHARE * self.steps))
-        return self.learning_rate * warm * (1 + math.cos(math.pi * step / self.steps)) / 2
+        warm = min(1.0, (position + 1) / (WARMUP_SHARE * self.length))
+        return self.learning_rate * warm * (1 + math.cos(math.pi * position / self.length)) / 2
 
 
 @dataclass
 class Standing:
     steps: int = 0
+    seconds: float = 0.0
+    """Spent on updates."""
     best_step: int = 0
     validation: dict[str, float] = field(default_factory=dict)
     """At the best step."""
@@ -77,6 +84,7 @@ class Trainer:
         batches: tuple[Batches, Batches],
         schedule: Schedule,
         folder: Path,
+        compiled: bool = False,
     ) -> None:
         self.encoder: Any = encoder
         self.objective, self.schedule = objective, schedule
@@ -90,6 +98,11 @@ class Trainer:
         self.optimiser = torch.optim.Adam(
             weights, schedule.learning_rate, eps=schedule.adam_epsilon, fused=True
         )
+        self._mixed = has_mixed_precision(self.training.device)
+        # CUDA graphs reuse their outputs, and the quantiser keeps its losses from call to call.
+        graphs = self.training.device.type == "cuda" and self.quantiser is None
+        mode = "reduce-overhead" if graphs else "default"
+        self._loss = torch.compile(objective.loss, mode=mode) if compiled else objective.loss
         self.standing = Standing()
         self.best: dict[str, Tensor] = {}
         if (folder / CHECKPOINT).exists():
@@ -103,36 +116,43 @@ class Trainer:
         """Train to the end, and leave the model with its best weights, in evaluation mode."""
         schedule, standing = self.schedule, self.standing
         self._checkpoint()
+        self.training.feed.settle()
         with (
             closing(Metrics(self.folder, standing.steps, tensorboard)) as metrics,
-            progress(title, schedule.steps, standing.steps) as advance,
+            progress(title, schedule.length, int(schedule.position(standing))) as advance,
             seeded(schedule.seed),
         ):
-            while standing.steps < schedule.steps and not 0 < schedule.patience <= standing.stale:
-                values = self._update()
+            while (position := schedule.position(standing)) < schedule.length:
+                if 0 < schedule.patience <= standing.stale:
+                    break
+                began = time.monotonic()
+                values = self.update()
+                standing.seconds += time.monotonic() - began
+                reached = schedule.position(standing)
                 if standing.steps % LOG_EVERY == 0:
                     metrics.write(standing.steps, "train", values)
-                if (
-                    standing.steps % schedule.validate_every == 0
-                    or standing.steps == schedule.steps
-                ):
+                if standing.steps % schedule.validate_every == 0 or reached == schedule.length:
                     metrics.write(standing.steps, "validation", self._validate())
                 if time.monotonic() - self._saved_at >= CHECKPOINT_SECONDS:
                     self._checkpoint()
-                advance(1, f"loss {values['loss']:.4g}")
+                advance(int(reached) - int(position), f"loss {values['loss']:.4g}")
         self._checkpoint()
         self.model.load_state_dict(self.best)
         self.model.eval()
         return standing
 
-    def _update(self) -> dict[str, float]:
+    def update(self) -> dict[str, float]:
         step = self.standing.steps
-        seed = derive_seed(self.schedule.seed, "update", step)
+        seed, following = (derive_seed(self.schedule.seed, "update", step + n) for n in (0, 1))
         torch.manual_seed(seed + 1)  # for dropout and the like; apart from the batch's noise
         self.model.train()
-        losses = self.objective.loss(
-            self.encoder, self.training.draw(self.schedule.batch_size, seed)
-        )
+        batch = self.training.draw(self.schedule.batch_size, seed)
+        self.training.expect(self.schedule.batch_size, following)
+        device = self.training.device
+        with torch.autocast(
+            "cuda" if device.type == "cuda" else "cpu", torch.bfloat16, self._mixed
+        ):
+            losses = self._loss(self.encoder, batch)
         total = losses["loss"]
         if self.quantiser is not None:
             losses["commitment"] = self.quantiser.take_commitment()
@@ -140,7 +160,7 @@ class Trainer:
         values = {name: loss.item() for name, loss in losses.items()}
         self._require_finite(total.item(), "loss")
         for group in self.optimiser.param_groups:
-            group["lr"] = self.schedule.rate(step)
+            group["lr"] = self.schedule.rate(self.schedule.position(self.standing))
         self.optimiser.zero_grad()
         total.backward()
         self.optimiser.step()

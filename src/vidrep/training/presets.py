@@ -64,16 +64,23 @@ ATARI_PAPER = VIDEO_PAPER | {
     "features": 256,
 }
 PAPER_OPTIONS: dict[str, dict[str, Any]] = {"cpc": {"length": 100, "every": 4}}
+ATARI_OPTIONS: dict[str, dict[str, Any]] = {name: {"outline": 10.0} for name in ("stdim", "mstdim")}
 
 
 def preset_values(preset: str, objective: str, shape: Shape | None) -> dict[str, Any]:
     """`paper` means the paper that the objective comes from."""
-    atari_frames = shape is not None and shape[:2] == ATARI_SHAPE[:2]
+    atari_frames = _is_atari(shape)
     if preset == "paper":
         from_atari = objective in ATARI_OBJECTIVES or (atari_frames and objective == "random")
         return ATARI_PAPER if from_atari else VIDEO_PAPER
     return ATARI if atari_frames else DEFAULT
 
 
-def preset_options(preset: str, objective: str) -> dict[str, Any]:
-    return PAPER_OPTIONS.get(objective, {}) if preset == "paper" else {}
+def preset_options(preset: str, objective: str, shape: Shape | None) -> dict[str, Any]:
+    if preset == "paper":
+        return PAPER_OPTIONS.get(objective, {})
+    return ATARI_OPTIONS.get(objective, {}) if _is_atari(shape) else {}
+
+
+def _is_atari(shape: Shape | None) -> bool:
+    return shape is not None and shape[:2] == ATARI_SHAPE[:2]

@@ -11,7 +11,7 @@ import torch
 from vidrep.core import folders
 from vidrep.core.devices import pick_device, seeded
 from vidrep.core.files import PathLike
-from vidrep.core.settings import build, derive_seed, field_names
+from vidrep.core.settings import build, derive_seed
 from vidrep.data.dataset import Dataset, open_dataset
 from vidrep.nn.encoder import Encoder, EncoderSpec
 from vidrep.nn.features import encode_frames
@@ -21,12 +21,77 @@ from vidrep.objectives.registry import find_objective, identify
 from vidrep.runs.metrics import check_tensorboard
 from vidrep.runs.run import save_encoder, summarise_run, versions
 from vidrep.runs.tensors import CHECKPOINT
-from vidrep.training.batches import Batches, Sampling, training_and_validation
+from vidrep.training.batches import Sampling, training_and_validation
 from vidrep.training.loop import Schedule, Standing, Trainer
 from vidrep.training.presets import preset_options
 from vidrep.training.settings import PretrainSettings
 
 WHITENING_FRAMES = 10_000
+
+
+class Job:
+    """A pretraining run, checked and built but not begun."""
+
+    def __init__(
+        self,
+        dataset: Dataset,
+        objective: str | type[Objective],
+        options: Mapping[str, Any],
+        settings: Mapping[str, Any],
+        device: str,
+    ) -> None:
+        cls, self.name = find_objective(objective), identify(objective)
+        config: Any = build(PretrainSettings, settings).resolved(self.name, dataset.frame_shape)
+        options = preset_options(config.preset, self.name, dataset.frame_shape) | dict(options)
+        chosen = build(cls.Options, options, f"option of {self.name}")
+        noise = sample_noise(config.noise, dataset.noise)
+        self.config, self.noise = config, replace(noise, mask=noise.mask or cls.anchor_mask)
+        spec = EncoderSpec(
+            dataset.geometry, config.features, config.codebook(), config.architecture, config.inputs
+        )
+        with seeded(derive_seed(config.seed, "weights")):
+            self.encoder = Encoder(spec)
+            self.objective = cls(chosen, self.encoder, dataset)
+        sampling = Sampling(
+            self.noise,
+            mask_anchor_only=cls.anchor_mask is not None,
+            validation_share=config.validation_share,
+            shortest_episode=config.shortest_episode,
+            by_episode=config.sample_by_episode,
+            hold_out=bool(config.hold_out),
+        )
+        self.training, self.validation = training_and_validation(
+            dataset, self.objective.window, sampling, pick_device(device), config.seed
+        )
+        self.request = {
+            "objective": self.name,
+            "options": asdict(chosen),
+            "settings": asdict(config) | {"noise": self.noise.specs()},
+            "dataset": dataset.fingerprint,
+        }
+
+    def fit_preprocessing(self) -> None:
+        self.encoder.preprocess.fit(self.training.some_pixels())
+        self.encoder.to(self.training.device)
+
+    def trainer(self, folder: Path, compiled: bool = False) -> Trainer:
+        config = self.config
+        epoch = math.ceil(len(self.training.sampler) / config.batch_size)
+        schedule = Schedule(
+            math.ceil(60 * config.minutes)
+            if config.minutes
+            else config.steps or config.epochs * epoch,
+            config.batch_size,
+            config.learning_rate,
+            config.decay,
+            config.validate_every,
+            config.patience,
+            config.seed,
+            config.adam_epsilon,
+            timed=bool(config.minutes),
+        )
+        batches = (self.training, self.validation)
+        return Trainer(self.encoder, self.objective, batches, schedule, folder, compiled)
 
 
 def pretrain(
@@ -36,6 +101,7 @@ def pretrain(
     objective: str | type[Objective] = "forward",
     options: Mapping[str, Any] | None = None,
     device: str = "auto",
+    compiled: bool = False,
     tensorboard: bool = False,
     overwrite: bool = False,
     **settings: Any,
@@ -44,52 +110,23 @@ def pretrain(
 
     `options` are the objective's own; `settings` are the fields of `PretrainSettings`.
     """
-    cls, name = find_objective(objective), identify(objective)
     dataset, folder = open_dataset(data), Path(out)
-    config: Any = build(PretrainSettings, settings).resolved(name, dataset.frame_shape)
-    chosen = build(
-        cls.Options, {**preset_options(config.preset, name), **(options or {})}, f"option of {name}"
-    )
-    noise = sample_noise(config.noise, dataset.noise)
-    noise = replace(noise, mask=noise.mask or cls.anchor_mask)
+    job = Job(dataset, objective, options or {}, settings, device)
+    encoder, training, config = job.encoder, job.training, job.config
     if tensorboard:
         check_tensorboard()
-    spec = EncoderSpec(
-        dataset.geometry, config.features, config.codebook(), config.architecture, config.inputs
-    )
-    with seeded(derive_seed(config.seed, "weights")):
-        encoder = Encoder(spec)
-        loss = cls(chosen, encoder, dataset)
-    sampling = Sampling(
-        noise,
-        mask_anchor_only=cls.anchor_mask is not None,
-        validation_share=config.validation_share,
-        shortest_episode=config.shortest_episode,
-        by_episode=config.sample_by_episode,
-    )
-    batches = training_and_validation(
-        dataset, loss.window, sampling, pick_device(device), config.seed
-    )
-    request = {
-        "objective": name,
-        "options": asdict(chosen),
-        "settings": asdict(config) | {"noise": noise.specs()},
-        "dataset": dataset.fingerprint,
-    }
-    with folders.claim(folder, "run", request, overwrite):
+    with folders.claim(folder, "run", job.request, overwrite):
         if folders.is_finished(folder):
             summary = summarise_run(folder)
             return summary | {"resumed_from": summary["steps"]}
-        training = batches[0]
-        encoder.preprocess.fit(training.some_pixels())
-        encoder.to(training.device)
+        job.fit_preprocessing()
         standing, resumed_from = Standing(), 0
-        if cls.trains:
-            trainer = Trainer(encoder, loss, batches, _schedule(config, training), folder)
-            standing = trainer.run(f"Pretraining {name}", tensorboard)
+        if job.objective.trains:
+            trainer = job.trainer(folder, compiled)
+            standing = trainer.run(f"Pretraining {job.name}", tensorboard)
             resumed_from = trainer.resumed_from
         frames = training.some_frames(WHITENING_FRAMES)
-        features = encode_frames(encoder.eval(), dataset, frames, noise, config.seed)
+        features = encode_frames(encoder.eval(), dataset, frames, job.noise, config.seed)
         if config.whiten:
             encoder.whitening.fit(torch.from_numpy(features))
         save_encoder(folder, encoder)
@@ -102,13 +139,6 @@ def pretrain(
             "device": str(training.device),
             "versions": versions(),
         }
-        folders.finish(folder, "run", request | outcome)
+        folders.finish(folder, "run", job.request | outcome)
         (folder / CHECKPOINT).unlink(missing_ok=True)
     return summarise_run(folder) | {"resumed_from": resumed_from}
-
-
-def _schedule(config: PretrainSettings, training: Batches) -> Schedule:
-    values = {name: getattr(config, name) for name in field_names(Schedule)}
-    if config.epochs:
-        values["steps"] = config.epochs * math.ceil(len(training.sampler) / values["batch_size"])
-    return Schedule(**values)

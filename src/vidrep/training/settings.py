@@ -12,6 +12,8 @@ from vidrep.nn.preprocess import Inputs
 from vidrep.noise.spec import NoiseSpecs
 from vidrep.training.presets import preset_values
 
+BUDGETS = ("steps", "epochs", "minutes")
+
 
 @dataclass(frozen=True, kw_only=True)
 class PretrainSettings:
@@ -21,6 +23,8 @@ class PretrainSettings:
     """How many updates to make (by default 3000, or 1500 on Atari frames)."""
     epochs: int | None = None
     """The same budget in passes over the training frames, instead of --steps."""
+    minutes: float | None = None
+    """The same budget in time. Such a run resumes, but no two are alike."""
     batch_size: int | None = None
     learning_rate: float | None = None
     adam_epsilon: float | None = None
@@ -31,6 +35,8 @@ class PretrainSettings:
     validate_every: int | None = None
     """Updates between validations."""
     validation_share: float | None = None
+    hold_out: bool | None = None
+    """Leave unseen the fifth of the data on which `vidrep compare` judges an encoder."""
     shortest_episode: int | None = None
     """Leave out episodes with fewer frames."""
     sample_by_episode: bool | None = None
@@ -62,14 +68,16 @@ class PretrainSettings:
         require(
             (self.validation_share or 0) <= 0.5, "validation_share is too large. Give at most 0.5."
         )
-        require(not (self.steps and self.epochs), "Both steps and epochs are given. Give one.")
+        check_at_least(self, 0.001, "minutes")
+        budgets = [name for name in BUDGETS if getattr(self, name)]
+        require(len(budgets) <= 1, f"The budget is given in {' and '.join(budgets)}. Give one.")
         require(
             self.vq or not (self.vq_heads or self.vq_codes or self.vq_dimension),
             "The codebook's settings need the bottleneck. Add --vq.",
         )
 
     def resolved(self, objective: str, shape: Shape | None) -> "PretrainSettings":
-        unused = ("steps", "epochs") if self.steps or self.epochs else ()
+        unused = BUDGETS if any(getattr(self, name) for name in BUDGETS) else ()
         preset = {
             name: value
             for name, value in preset_values(self.preset, objective, shape).items()

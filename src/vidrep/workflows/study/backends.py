@@ -1,6 +1,7 @@
 """Where stages run: in local processes, or as Ray tasks."""
 
 import logging
+import os
 import queue
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ProcessPoolExecutor
@@ -26,6 +27,8 @@ def local_backend(study: Path, device: str, workers: int | None) -> Iterator[Bac
     """Give each worker a pool of its own, so that one that crashes takes no other with it."""
     workers = workers or core_count()
     threads = max(1, core_count() // workers)
+    if (allowed := os.environ.get("OMP_NUM_THREADS", "")).isdigit():
+        threads = max(1, min(threads, int(allowed)))
     idle: queue.SimpleQueue[ProcessPoolExecutor | None] = queue.SimpleQueue()
     for _ in range(workers):
         idle.put(None)

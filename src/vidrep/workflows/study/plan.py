@@ -12,6 +12,7 @@ from vidrep.core.errors import require, unknown_name
 from vidrep.core.folders import read_manifest
 from vidrep.core.settings import build, derive_seed, digest
 from vidrep.envs.registry import family
+from vidrep.evaluation.diagnose import DiagnoseSettings
 from vidrep.evaluation.probe import ProbeSettings
 from vidrep.evaluation.reconstruct import ReconstructSettings
 from vidrep.noise.spec import Noise, parse_noise, sample_noise
@@ -26,6 +27,11 @@ from vidrep.workflows.study.spec import Grid, Method, Recording, Study
 from vidrep.workflows.study.stages import Stage
 
 WITHOUT_ENCODER = ("pixels", "state")
+OF_ENCODERS = {
+    "probe": ProbeSettings,
+    "reconstruct": ReconstructSettings,
+    "diagnose": DiagnoseSettings,
+}
 FILTERS = {
     "env": "source",
     "dataset": "source",
@@ -172,7 +178,7 @@ def _stages(
     if observe not in WITHOUT_ENCODER:
         stages["pretrain"] = _pretraining(study, grid, cell, source, method, fixed)
         observe, run = "encoder", {"run": stages["pretrain"]}
-        for kind, cls in (("probe", ProbeSettings), ("reconstruct", ReconstructSettings)):
+        for kind, cls in OF_ENCODERS.items():
             settings = asdict(_settings(cls, grid.settings[kind], kind, fixed))
             if kind in grid.evaluations:
                 stages[kind] = Stage(
@@ -202,11 +208,13 @@ def _pretraining(
     values = grid.settings["pretrain"] | method.pretrain
     if not cell.vq:
         values = {name: value for name, value in values.items() if not name.startswith("vq_")}
+    if "diagnose" in grid.evaluations:
+        fixed = fixed | {"hold_out": True}
     if "noise" in values:  # pretraining may differ from evaluation in its masks
         fixed = fixed | {"noise": sample_noise(values.pop("noise"), ()).specs() or ["none"]}
     settings = _settings(PretrainSettings, values, "pretrain", fixed | {"vq": cell.vq})
     settings = settings.resolved(objective, source.shape)
-    chosen = preset_options(settings.preset, objective) | method.options
+    chosen = preset_options(settings.preset, objective, source.shape) | method.options
     options = build(find_objective(objective).Options, chosen, f"option of {cell.method}")
     config = {
         "objective": identify(objective),

@@ -12,10 +12,19 @@ from vidrep.core.settings import build
 from vidrep.noise.spec import NoiseSpecs
 
 BUILT_IN = Path(__file__).with_name("builtin")
-SECTIONS = ("collect", "probe_collect", "behaviour", "pretrain", "probe", "rl", "reconstruct")
+SECTIONS = (
+    "collect",
+    "probe_collect",
+    "behaviour",
+    "pretrain",
+    "probe",
+    "rl",
+    "reconstruct",
+    "diagnose",
+)
 INHERITED = ("seeds", "evaluations", *SECTIONS)
 AXES = ("envs", "datasets", "noise", "objectives", "vq", "budgets")
-Evaluation = Literal["probe", "rl", "reconstruct"]
+Evaluation = Literal["probe", "rl", "reconstruct", "diagnose"]
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ from vidrep.core.files import write_document
 from vidrep.core.processes import limit_threads
 from vidrep.core.progress import without_bars
 from vidrep.core.settings import digest
+from vidrep.evaluation.diagnose import diagnose
 from vidrep.evaluation.probe import probe
 from vidrep.evaluation.reconstruct import reconstruct
 from vidrep.report.results import result_path
@@ -28,7 +29,7 @@ LOCK_SECONDS = 120
 @dataclass(frozen=True, eq=False)
 class Stage:
     kind: str
-    """`recording` (a dataset that exists), `collect`, `pretrain`, `probe`, `rl`, `reconstruct`."""
+    """`recording` (a dataset that exists), `collect`, `pretrain`, or an evaluation."""
     title: str
     config: dict[str, Any]
     inputs: dict[str, "Stage"] = field(default_factory=dict)
@@ -101,4 +102,5 @@ def _call(stage: Stage, study: Path, device: str) -> dict[str, Any]:
         return probe(inputs["run"], inputs["data"], device=device, **settings)
     picture = result_path(study, stage.key).with_suffix(".png")
     picture.unlink(missing_ok=True)  # left by a kill before the result was written
-    return reconstruct(inputs["run"], inputs["data"], picture, device=device, **settings)
+    draw = diagnose if stage.kind == "diagnose" else reconstruct
+    return draw(inputs["run"], inputs["data"], picture, device=device, **settings)

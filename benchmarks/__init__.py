@@ -1,0 +1,1 @@
+"""Speed, measured beside baselines. `docs/performance.md` holds the table."""

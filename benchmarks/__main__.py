@@ -1,0 +1,29 @@
+"""Measure each hot path beside its baseline: `make bench`, or `python -m benchmarks NAME...`."""
+
+import platform
+import sys
+import tempfile
+from pathlib import Path
+
+from benchmarks import inputs, learning
+from vidrep.core.processes import core_count
+
+ROWS = {
+    "update": learning.update,
+    "probing": learning.probing,
+    "waiting": learning.waiting,
+    "gridworld": inputs.gridworld,
+    "atari": inputs.atari,
+    "video": inputs.video,
+    "help": inputs.help_text,
+}
+
+if __name__ == "__main__":
+    if unknown := set(sys.argv[1:]) - ROWS.keys():
+        sys.exit(f"Unknown benchmark {min(unknown)!r}. Choose from: {', '.join(ROWS)}.")
+    print(f"{platform.platform()}, {core_count()} cores\n")
+    print("| Work | vidrep | Baseline | Result | Target |\n|---|---|---|---|---|")
+    with tempfile.TemporaryDirectory() as folder:
+        for name in sys.argv[1:] or ROWS:
+            for row in ROWS[name](Path(folder)):
+                print(f"| {' | '.join(row)} |", flush=True)

@@ -1,0 +1,79 @@
+"""All the evidence on an encoder that a dataset offers, from frames that pretraining held out."""
+
+import statistics
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vidrep.core.settings import build, check_at_least
+from vidrep.data.dataset import Dataset
+from vidrep.data.sheets import save_sheet
+from vidrep.data.splits import frames_of, hold_out
+from vidrep.evaluation import bare_video
+from vidrep.evaluation.probe import ProbeSettings, score_labels
+from vidrep.evaluation.probe_frames import Frames, labelled_frames, some_frames
+from vidrep.evaluation.response import lit, response_map
+from vidrep.evaluation.transitions import score_transitions
+from vidrep.nn.features import encode_frames
+from vidrep.noise.spec import NoiseSpecs, sample_noise
+from vidrep.runs.run import load_encoder
+
+SHOWN, BACKGROUND_FRAMES, RANK_FRAMES = 8, 64, 2000
+
+
+@dataclass(frozen=True, kw_only=True)
+class DiagnoseSettings:
+    frames: int = 16_000
+    """The most frames that one kind of evidence uses."""
+    noise: NoiseSpecs = ()
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        check_at_least(self, 100, "frames")
+
+
+def diagnose(run: Path, data: Path, out: Path, *, device: str, **settings: Any) -> dict[str, Any]:
+    """Return the evidence, and draw the response map to `out`.
+
+    The run must have been pretrained with `hold_out` and the same seed. `scores` has one number for
+    each kind of evidence, higher being better, or None where the dataset has no such evidence.
+    """
+    config, dataset = build(DiagnoseSettings, settings), Dataset(data)
+    encoder, noise = load_encoder(run, device), sample_noise(config.noise, dataset.noise)
+    parts, seed = hold_out(dataset, config.seed), config.seed
+
+    def encode(frames: Frames) -> NDArray[np.float32]:
+        return encode_frames(encoder, dataset, frames, noise, seed + int(frames.sum()))
+
+    labels: dict[str, Any] = {}
+    if dataset.labels:
+        frames = some_frames(parts, labelled_frames(dataset), config.frames, seed)
+        if all(map(len, frames)):
+            labels = score_labels(encoder, dataset, frames, noise, ProbeSettings(seed=seed))
+    transitions = score_transitions(encode, dataset, parts, config.frames, seed)
+    unseen = np.random.default_rng(seed).permutation(frames_of(parts[2]))
+    # Whitening would make a collapsed encoder look rich.
+    unwhitened = encode(unseen[:RANK_FRAMES]) @ np.linalg.inv(
+        encoder.whitening.matrix.cpu().numpy()
+    )
+    shown = dataset.frames[unseen[:SHOWN]]
+    background = np.median(dataset.frames[unseen[-BACKGROUND_FRAMES:]], axis=0).astype(np.uint8)
+    maps = np.stack([response_map(encoder, frame, background) for frame in shown])
+    save_sheet(out, [shown, lit(shown, maps)])
+    state = [labels[name] for name in ("f1", "r2") if labels.get(name) is not None]
+    return {
+        "scores": {
+            "labels": statistics.fmean(state) if state else None,
+            "actions": statistics.fmean(transitions.values()) if transitions else None,
+            "video": bare_video.next_frame_transfer(
+                encode, dataset, parts, config.frames // 2, seed
+            ),
+        },
+        "labels": {key: value for key, value in labels.items() if key != "variables"},
+        "transitions": transitions,
+        "effective_rank": bare_video.effective_rank(unwhitened),
+        "episode": bare_video.episode_accuracy(encode, parts[2], seed),
+    }

@@ -1,0 +1,40 @@
+"""A map of the pixels that an encoder responds to."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vidrep.nn.encoder import FrameEncoder
+
+PATCHES = 12  # along the longer side
+
+
+def response_map(
+    encoder: FrameEncoder, frame: NDArray[np.uint8], background: NDArray[np.uint8]
+) -> NDArray[np.float64]:
+    """Paint patches over with the background, and return how far the vector moves: [H, W].
+
+    Unlike a gradient, this also sees through a quantised bottleneck. Patches overlap by half.
+    """
+    height, width, _ = frame.shape
+    side = max(2, math.ceil(max(height, width) / PATCHES))
+    original = encoder.encode(frame[None])
+    total, covered = np.zeros((2, height, width))
+    for y in range(0, height, side // 2):
+        patches = [np.s_[y : y + side, x : x + side] for x in range(0, width, side // 2)]
+        painted = np.repeat(frame[None], len(patches), axis=0)
+        for copy, patch in zip(painted, patches, strict=True):
+            copy[patch] = background[patch]
+        moves = np.linalg.norm(encoder.encode(painted) - original, axis=1)
+        for move, patch in zip(moves, patches, strict=True):
+            total[patch] += move
+            covered[patch] += 1
+    return np.asarray(total / covered)
+
+
+def lit(frames: NDArray[np.uint8], maps: NDArray[np.float64]) -> NDArray[np.uint8]:
+    """Show maps [N, H, W] as an orange glow on dimmed frames [N, H, W, C], all on one scale."""
+    heat = (maps / max(np.quantile(maps, 0.995), 1e-12)).clip(0, 1)[..., None] ** 2
+    grey = frames.mean(axis=3, keepdims=True) / 2
+    return np.asarray(grey * (1 - heat) + heat * (255, 140, 0)).astype(np.uint8)

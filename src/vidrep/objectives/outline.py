@@ -1,0 +1,50 @@
+"""A linear head that predicts where a frame's edges lie, along each axis apart.
+
+Contrast alone is content with what tells a batch's frames apart, which is a sprite's rough place.
+Counts of edges in each row and column ask for its exact place, and for small things too.
+"""
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import mse_loss, pad
+
+from vidrep.data.dataset import Dataset
+from vidrep.noise.pixels import to_float
+
+BAND = 32  # pixels of a row or column that are counted together
+SAMPLE_FRAMES = 1024
+FLOOR = 0.3  # of the mean variance, so that counts that hardly vary are not blown up
+
+
+def outline(frames: Tensor) -> Tensor:
+    """[N, H, W, C] to the square roots of how many edges rise, and fall, in each band: [N, E]."""
+    grey, counts = to_float(frames).sum(dim=3), []
+    for picture in (grey, grey.transpose(1, 2)):
+        steps = pad(picture.diff(dim=1).sign_(), (0, -picture.shape[2] % BAND))
+        bands = steps.unflatten(2, (-1, BAND))
+        net, edges = bands.sum(dim=3).flatten(1), bands.abs().sum(dim=3).flatten(1)
+        counts += [edges + net, edges - net]
+    return (torch.cat(counts, dim=1) / 2).sqrt()
+
+
+class OutlineHead(nn.Module):
+    mean: Tensor
+    scale: Tensor
+
+    def __init__(self, features: int, dataset: Dataset) -> None:
+        super().__init__()
+        sample = np.random.default_rng(0).integers(len(dataset.frames), size=SAMPLE_FRAMES)
+        targets = torch.cat(
+            [outline(torch.from_numpy(dataset.frames[part])) for part in sample.reshape(-1, 16)]
+        )
+        variance = targets.var(dim=0) + 1e-12
+        scale = (variance + FLOOR * variance.mean()).rsqrt()
+        self.register_buffer("mean", targets.mean(dim=0))
+        self.register_buffer("scale", scale / (variance * scale**2).mean().sqrt())
+        self.linear = nn.Linear(features, targets.shape[1])
+        nn.init.zeros_(self.linear.weight)
+
+    def forward(self, vectors: Tensor, frames: Tensor) -> Tensor:
+        """Return the squared error, which is 1 for always predicting the mean."""
+        return mse_loss(self.linear(vectors), (outline(frames) - self.mean) * self.scale)

@@ -1,0 +1,36 @@
+import pytest
+import scipy.stats
+
+from vidrep.report.compare_page import verdict
+from vidrep.report.ranking import rank
+from vidrep.report.results import METRICS, Estimate
+
+
+def ranked(metric="label_score", **scores):
+    chosen = next(each for each in METRICS if each.name == metric)
+    return rank(chosen, {name: Estimate(values, len(values)) for name, values in scores.items()})
+
+
+def test_for_two_objectives_the_margin_is_a_paired_t_test():
+    a, b = (0.9, 0.5, 0.7), (0.6, 0.4, 0.3)
+    interval = scipy.stats.ttest_rel(a, b).confidence_interval()
+    assert ranked(random=b, a=a).margin == pytest.approx((interval.high - interval.low) / 2)
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "words"),
+    [
+        ((0.9, 0.91), (0.7, 0.69), "Use a: "),
+        ((0.9, 0.91), (0.91, 0.89), "It is a tie between a and b"),
+        ((0.9, 0.91), (0.1, 0.11), "Avoid b"),
+        ((0.51, 0.5), (0.5, 0.49), "No objective was shown to beat"),
+    ],
+)
+def test_the_verdict_claims_only_what_the_seeds_show(a, b, words):
+    assert words in verdict(ranked(random=(0.5, 0.5), a=a, b=b))
+
+
+def test_on_bare_video_the_verdict_says_what_cannot_be_known():
+    said = verdict(ranked("video_score", random=(0.1, 0.1), a=(0.9, 0.9)))
+    assert said.startswith("Try a first")
+    assert "Theorem 2" in said

@@ -1,0 +1,86 @@
+import shlex
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import vidrep
+from vidrep.data.splits import frames_of, hold_out
+from vidrep.training.pretrain import Job
+
+FAILING = """
+from vidrep.objectives import Objective
+
+class Raises(Objective):
+    def loss(self, encoder, batch):
+        raise RuntimeError("a bug of mine")
+"""
+
+
+@pytest.fixture(scope="module")
+def tinted(store):
+    """A bar moves with the actions, over a texture that lasts an episode and gives it away."""
+    rng, episodes = np.random.default_rng(0), []
+    for _ in range(200):
+        actions = rng.integers(2, size=11)
+        place = (rng.integers(8) + np.cumsum([0, *actions])) % 8
+        frames = np.repeat(rng.integers(0, 256, (1, 8, 8, 1), np.uint8), 12, axis=0)
+        frames[:, :4] = 255 * (np.arange(8) == place[:, None])[:, None, :, None]
+        episodes.append({"frames": frames, "actions": actions, "labels": {"place": place}})
+    return store(episodes)
+
+
+def test_compare_finds_the_objective_that_locks_onto_a_distractor(tinted, cli, tmp_path):
+    chosen = ("--objective", "contrastive", "--objective", "acro", "--steps", 100, "--seeds", 1)
+    result = cli("compare", tinted.path, "--out", tmp_path, *chosen, "--workers", 1)
+    assert (result["evidence"], list(result["scores"])) == (
+        "labels",
+        ["labels", "actions", "video"],
+    )
+    assert set(result["ranking"]) == {"acro", "contrastive", "random"}
+    for evidence in ("actions", "video"):
+        assert result["scores"][evidence]["acro"] > result["scores"][evidence]["contrastive"] + 0.1
+    assert "One seed cannot tell" in result["verdict"]
+    words = shlex.split(result["next"])
+    assert (words[1], words[words.index("--seeds") + 1]) == ("compare", "2")
+    page = Path(result["report"]).read_text()
+    assert page.index("One seed cannot tell") < page.index("Ranking")
+    assert page.count("data:image/png") == 6
+
+
+def test_an_environment_decides_and_a_failing_objective_is_listed(gridworld, tmp_path):
+    (tmp_path / "mine.py").write_text(FAILING)
+    mine = f"{tmp_path / 'mine.py'}:Raises"
+    settings = {"env": "gridworld", "rl_steps": 1, "minutes": 0.01, "seeds": 1, "workers": 1}
+    result = vidrep.compare(gridworld, tmp_path / "out", objective=["forward", mine], **settings)
+    assert (result["evidence"], set(result["ranking"])) == ("rl", {"forward", "random"})
+    assert "a bug of mine" in result["failed"][mine]
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["--objective", "acro"], "acro needs actions"),
+        (["--objective", "froward"], "Did you mean 'forward'"),
+        (["--env", "gridworld"], "gridworld gives 56x56 RGB frames"),
+        (["--noise", "diamonds"], "vidrep collect"),
+        (["--steps", 5, "--minutes", 1], "Give one"),
+    ],
+)
+def test_a_mistake_is_found_before_any_work(words, message, static, cli_error, tmp_path):
+    assert message in cli_error("compare", static(*[9] * 9).path, "--out", tmp_path / "out", *words)
+    assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize("lengths", [[10] * 60, [600]], ids=["episodes", "one video"])
+def test_pretraining_never_sees_what_it_is_judged_on(lengths, store):
+    episodes = [{"frames": np.zeros((length, 8, 8, 1), np.uint8)} for length in lengths]
+    for episode in episodes[:3]:
+        episode["actions"] = np.arange(len(episode["frames"]) - 1) % 2
+    data = store(episodes)
+    parts = [frames_of(part) for part in hold_out(data, seed=3)]
+    assert all(data.column("action").known[part].any() for part in parts)
+    for objective in ("forward", "acro"):
+        job = Job(data, objective, {}, {"hold_out": True, "seed": 3}, "cpu")
+        seen = frames_of(np.concatenate([job.training.spans, job.validation.spans]))
+        assert not np.isin(parts[2], seen).any()
