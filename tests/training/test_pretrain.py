@@ -185,3 +185,20 @@ def test_an_encoder_trained_on_an_accelerator_agrees_with_the_cpu(device, gridwo
         vidrep.load_encoder(tmp_path, each).encode(gridworld.frames[:8]) for each in (device, "cpu")
     )
     np.testing.assert_allclose(there, here, atol=0.1)
+
+
+def test_a_full_disk_keeps_the_last_checkpoint(static, launch, cli, cli_error, tmp_path):
+    words = ("pretrain", static(20, 20).path, "--out", tmp_path, "--steps", 3, "--batch-size", 4)
+    # The first checkpoint holds the weights alone; later ones are four times as large.
+    setup = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (800_000, 800_000))"
+    process = launch(*words, setup=setup, stderr=subprocess.PIPE, text=True)
+    assert "Free some disk space" in process.communicate()[1]
+    assert load_tensors(tmp_path / "checkpoint.safetensors")[1]["steps"] == 0
+    assert "unfinished" in cli_error("info", tmp_path)
+    assert cli(*words)["steps"] == 3
+
+
+def test_a_budget_in_minutes_ends_the_run(static, tmp_path):
+    summary = vidrep.pretrain(static(20, 20), tmp_path, minutes=0.01, patience=0, **QUICK)
+    assert summary["steps"] == read_metrics(tmp_path)[-1]["step"] >= 1
+    assert summary["settings"]["steps"] is None
