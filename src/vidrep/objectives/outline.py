@@ -7,23 +7,20 @@ Counts of edges in each row and column ask for its exact place, and for small th
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import mse_loss, pad
+from torch.nn.functional import mse_loss
 
 from vidrep.data.dataset import Dataset
-from vidrep.noise.pixels import to_float
 
-BAND = 32  # pixels of a row or column that are counted together
 SAMPLE_FRAMES = 1024
 FLOOR = 0.3  # of the mean variance, so that counts that hardly vary are not blown up
 
 
 def outline(frames: Tensor) -> Tensor:
-    """[N, H, W, C] to the square roots of how many edges rise, and fall, in each band: [N, E]."""
-    grey, counts = to_float(frames).sum(dim=3), []
-    for picture in (grey, grey.transpose(1, 2)):
-        steps = pad(picture.diff(dim=1).sign_(), (0, -picture.shape[2] % BAND))
-        bands = steps.unflatten(2, (-1, BAND))
-        net, edges = bands.sum(dim=3).flatten(1), bands.abs().sum(dim=3).flatten(1)
+    """[N, H, W, C] to the square roots of how many edges rise, and fall, in each line: [N, E]."""
+    grey, counts = frames[..., 0].float() if frames.shape[3] == 1 else frames.float().sum(dim=3), []
+    for across, along in ((1, 2), (2, 1)):
+        steps = grey.diff(dim=across).sign_()
+        net, edges = steps.sum(dim=along), steps.abs().sum(dim=along)
         counts += [edges + net, edges - net]
     return (torch.cat(counts, dim=1) / 2).sqrt()
 

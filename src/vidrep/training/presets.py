@@ -30,7 +30,7 @@ DEFAULT: dict[str, Any] = {
 ATARI = DEFAULT | {
     "steps": 1500,
     "batch_size": 64,
-    "learning_rate": 0.001,
+    "learning_rate": 0.002,
     "inputs": "unmasked",
     "architecture": "profiles",
     "features": 256,

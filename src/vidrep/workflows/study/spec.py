@@ -96,8 +96,9 @@ def read_study(study: PathLike, budget: str | None) -> Study:
 
 def parse_study(document: dict[str, Any], budget: str | None, base: Path) -> Study:
     version = document.get("version", 1)
+    require(isinstance(version, int), f"The version is {version!r}. Write it as version = 1.")
     require(
-        isinstance(version, int) and version <= VERSIONS["study"],
+        version <= VERSIONS["study"],
         f"The version is {version!r}, and this vidrep reads up to {VERSIONS['study']}. Upgrade it.",
     )
     _check_keys(document, "version", "name", "description", "grid", "budget", "budgets", *INHERITED)
