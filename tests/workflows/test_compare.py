@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 import vidrep
+from vidrep.agents.settings import DEFAULTS
 from vidrep.data.splits import frames_of, hold_out
 from vidrep.training.pretrain import Job
 
@@ -30,7 +31,9 @@ def tinted(store):
     return store(episodes)
 
 
-def test_compare_finds_the_objective_that_locks_onto_a_distractor(tinted, cli, tmp_path):
+def test_compare_finds_the_objective_that_locks_onto_a_distractor(
+    tinted, cli, in_process, tmp_path
+):
     chosen = ("--objective", "contrastive", "--objective", "acro", "--steps", 100, "--seeds", 1)
     result = cli("compare", tinted.path, "--out", tmp_path, *chosen, "--workers", 1)
     assert (result["evidence"], list(result["scores"])) == (
@@ -48,7 +51,11 @@ def test_compare_finds_the_objective_that_locks_onto_a_distractor(tinted, cli, t
     assert page.count("data:image/png") == 6
 
 
-def test_an_environment_decides_and_a_failing_objective_is_listed(gridworld, tmp_path):
+def test_an_environment_decides_and_a_failing_objective_is_listed(
+    gridworld, in_process, tmp_path, monkeypatch
+):
+    monkeypatch.setitem(DEFAULTS, "gridworld", DEFAULTS["gridworld"] | {"envs": 2, "episodes": 4})
+    monkeypatch.setattr("vidrep.workflows.compare.DECODER_STEPS", 2)
     (tmp_path / "mine.py").write_text(FAILING)
     mine = f"{tmp_path / 'mine.py'}:Raises"
     settings = {"env": "gridworld", "rl_steps": 1, "minutes": 0.01, "seeds": 1, "workers": 1}

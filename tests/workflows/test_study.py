@@ -55,7 +55,7 @@ def test_a_dry_run_shares_stages_and_writes_nothing(file, cli, tmp_path):
     assert not (tmp_path / "out").exists()
 
 
-def test_each_call_does_only_what_is_missing(file, cli, tmp_path):
+def test_each_call_does_only_what_is_missing(file, cli, in_process, tmp_path):
     words = ("study", file, "--out", tmp_path / "out", "--workers", 1)
     first = cli(*words, "--only", "seed=0", "--only", "objective=forward")
     assert (first["done"], first["skipped"], first["failed"]) == (5, 0, 0)
@@ -101,7 +101,7 @@ def test_a_failing_or_crashing_cell_does_not_stop_the_rest(static, tmp_path, cap
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_built_in_studies_run_at_the_smoke_budget(name, tmp_path):
+def test_built_in_studies_run_at_the_smoke_budget(name, in_process, tmp_path):
     result = vidrep.study(name, tmp_path, budget="smoke", workers=1)
     assert [stage["error"] for stage in result["stages"] if stage["error"]] == []
     assert Results(tmp_path).missing == 0

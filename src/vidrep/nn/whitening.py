@@ -18,13 +18,14 @@ class Whitening(nn.Module):
         self.register_buffer("mean", torch.zeros(features))
         self.register_buffer("matrix", torch.eye(features))
 
-    def fit(self, features: Tensor, floor: float = FLOOR) -> None:
-        """Fit ZCA whitening to [N, D]."""
+    def fit(self, features: Tensor, floor: float = FLOOR, least: float = 0) -> None:
+        """Fit ZCA whitening to [N, D], dropping directions under `least` of the mean variance."""
         features = features.cpu().double()
         centred = features - features.mean(dim=0)
         variances, axes = torch.linalg.eigh(centred.T @ centred / len(centred))
         variances = variances.clamp(min=0)
         scales = (variances + floor * variances.mean() + 1e-12).rsqrt()
+        scales[variances < least * variances.mean()] = 0
         self.mean.copy_(features.mean(dim=0).float())
         self.matrix.copy_(((axes * scales) @ axes.T).float())
 
