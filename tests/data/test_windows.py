@@ -4,7 +4,7 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from vidrep import VidrepError
-from vidrep.data.splits import episode_spans, frames_of, split
+from vidrep.data.splits import episode_spans, frames_of, hold_out, split, with_values
 from vidrep.data.windows import Window, WindowSampler
 
 
@@ -73,3 +73,17 @@ def test_a_long_video_is_never_held_out_whole_in_favour_of_a_clip(seed):
 def test_too_little_to_split_is_refused():
     with pytest.raises(VidrepError, match="Too little data"):
         split(spans_of([6]), (0.9, 0.1), 0, length=4)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_few_short_episodes_are_not_all_that_is_held_out(seed, static):
+    parts = hold_out(static(1000, 10, 10, 10, 10), seed)
+    assert min(len(frames_of(part)) for part in parts) > 80
+
+
+def test_a_long_video_with_actions_in_one_half_has_some_in_every_part(store):
+    actions = np.ma.MaskedArray(np.arange(999) % 2, np.arange(999) >= 500)
+    data = store([{"frames": np.zeros((1000, 1, 1, 1), np.uint8), "actions": actions}])
+    known = data.column("action").known
+    narrowed = split(with_values(episode_spans(data), known, 7), (0.9, 0.1), 0, 7)
+    assert all(known[frames_of(part)].sum() > 30 for part in (*hold_out(data, 0), *narrowed))

@@ -37,3 +37,9 @@ def test_a_frame_is_filled_in_from_itself_alone(ring):
     frames, preprocess = ring
     batch = torch.cat([masked(frames[:2], Mask(0.4)), frames[2:4]])
     torch.testing.assert_close(preprocess(batch), torch.cat([preprocess(x[None]) for x in batch]))
+
+
+def test_a_black_object_in_a_new_place_is_no_mask(ring):
+    frames, preprocess = ring
+    frames[:, :3, :10] = 0
+    torch.testing.assert_close(preprocess.restore(preprocess(frames)), frames / 255)

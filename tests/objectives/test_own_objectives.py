@@ -64,3 +64,20 @@ def test_a_bad_file_names_its_cause(code, suffix, message, tmp_path):
     (tmp_path / "mine.py").write_text(code)
     with pytest.raises(vidrep.VidrepError, match=message):
         find_objective(f"{tmp_path / 'mine.py'}{suffix}")
+
+
+def test_an_edited_class_does_not_get_the_old_run(static, tmp_path):
+    def version(scale):
+        scope = {"Objective": Objective}
+        body = f"return {{'loss': {scale} * encoder(batch.anchor).std()}}"
+        exec(f"class Mine(Objective):\n def loss(self, encoder, batch): {body}", scope)
+        return scope["Mine"]
+
+    data = static(9, 9)
+    for expected in (0, 1):
+        assert (
+            vidrep.pretrain(data, tmp_path, objective=version(1), steps=1)["resumed_from"]
+            == expected
+        )
+    with pytest.raises(vidrep.VidrepError, match="objective was Mine@"):
+        vidrep.pretrain(data, tmp_path, objective=version(2), steps=1)

@@ -41,8 +41,8 @@ def test_compare_finds_the_objective_that_locks_onto_a_distractor(
         ["labels", "actions", "video"],
     )
     assert set(result["ranking"]) == {"acro", "contrastive", "random"}
-    for evidence in ("actions", "video"):
-        assert result["scores"][evidence]["acro"] > result["scores"][evidence]["contrastive"] + 0.1
+    assert result["scores"]["actions"]["acro"] > 0.4  # all of one question, and none of the other
+    assert result["scores"]["video"]["acro"] > result["scores"]["video"]["contrastive"] + 0.1
     assert "One seed cannot tell" in result["verdict"]
     words = shlex.split(result["next"])
     assert (words[1], words[words.index("--seeds") + 1]) == ("compare", "2")
@@ -69,6 +69,8 @@ def test_an_environment_decides_and_a_failing_objective_is_listed(
     [
         (["--objective", "acro"], "acro needs actions"),
         (["--objective", "froward"], "Did you mean 'forward'"),
+        (["--objective", "pixels"], "Unknown objective"),
+        (["--gap", 9], "--gap N in compare"),
         (["--env", "gridworld"], "gridworld gives 56x56 RGB frames"),
         (["--noise", "diamonds"], "vidrep collect"),
         (["--steps", 5, "--minutes", 1], "Give one"),
@@ -82,7 +84,7 @@ def test_a_mistake_is_found_before_any_work(words, message, static, cli_error, t
 @pytest.mark.parametrize("lengths", [[10] * 60, [600]], ids=["episodes", "one video"])
 def test_pretraining_never_sees_what_it_is_judged_on(lengths, store):
     episodes = [{"frames": np.zeros((length, 8, 8, 1), np.uint8)} for length in lengths]
-    for episode in episodes[:3]:
+    for episode in episodes[:6]:
         episode["actions"] = np.arange(len(episode["frames"]) - 1) % 2
     data = store(episodes)
     parts = [frames_of(part) for part in hold_out(data, seed=3)]
@@ -90,4 +92,4 @@ def test_pretraining_never_sees_what_it_is_judged_on(lengths, store):
     for objective in ("forward", "acro"):
         job = Job(data, objective, {}, {"hold_out": True, "seed": 3}, "cpu")
         seen = frames_of(np.concatenate([job.training.spans, job.validation.spans]))
-        assert not np.isin(parts[2], seen).any()
+        assert not np.isin(np.concatenate(parts[1:]), seen).any()

@@ -146,6 +146,7 @@ def test_a_file_saved_on_windows_means_the_same(encoding, file, tmp_path):
         ('"gridworld"', '"grid"', "Unknown environment"),
         ('"probe"', '"ppo"', "'probe', 'rl', 'reconstruct'"),
         ("[0, 1]", "[0, 1", "not valid TOML"),
+        ("[0, 1]", "3", "one seed or a count"),
         ("[0, 1]", "[]", "seeds is empty"),
         ("[grid]", "version = 2\n[grid]", "Upgrade"),
     ],

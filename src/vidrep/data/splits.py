@@ -11,6 +11,8 @@ from vidrep.data.dataset import Dataset
 
 Spans = NDArray[np.int64]  # [n, 2]: first frame, and one past the last
 SHARES = (0.7, 0.1, 0.2)  # training, validation and test, for probes
+DEALS = 20  # tries at dealing out whole episodes
+LEAST_STRETCH = 100  # frames without values, for an episode to count as labelled only in part
 GAP_SHARE = 0.02  # of an episode that is split in time, left out between its parts
 
 
@@ -24,19 +26,22 @@ def frames_of(spans: Spans) -> NDArray[np.int64]:
     return np.asarray(np.repeat(spans[:, 0] - firsts, lengths) + np.arange(lengths.sum()))
 
 
-def with_values(spans: Spans, known: NDArray[np.bool_]) -> Spans:
-    """Keep the spans in which some row is known."""
-    counts = np.concatenate([[0], np.cumsum(known)])
-    return np.asarray(spans[counts[spans[:, 1]] > counts[spans[:, 0]]])
+def with_values(spans: Spans, known: NDArray[np.bool_], length: int = 1) -> Spans:
+    """Narrow spans to their known rows, and the room that a window of `length` needs after them."""
+    rows = np.flatnonzero(known)
+    first, after = np.searchsorted(rows, spans.T)
+    some = after > first
+    stops = np.minimum(rows[after[some] - 1] + length, spans[some, 1])
+    return np.stack([rows[first[some]], stops], axis=1)
 
 
 def at_least(spans: Spans, length: int, remedy: str) -> Spans:
     """Keep the spans of at least `length` frames, of which there must be some."""
     lengths = spans[:, 1] - spans[:, 0]
     require(
-        lengths.max() >= length,
+        lengths.max(initial=0) >= length,
         f"The episodes are too short: {length} frames are needed, and the longest has "
-        f"{lengths.max()}. {remedy}",
+        f"{lengths.max(initial=0)}. {remedy}",
     )
     return np.asarray(spans[lengths >= length])
 
@@ -44,12 +49,16 @@ def at_least(spans: Spans, length: int, remedy: str) -> Spans:
 def split(spans: Spans, shares: Sequence[float], seed: int, length: int = 1) -> list[Spans]:
     """Divide episodes into parts, the first for training. Each holds a run of `length` frames.
 
-    Whole episodes are dealt out where that leaves training at least half of the frames. Otherwise,
-    as with one long video, each episode is cut in time, with a gap between its parts.
+    Whole episodes are dealt out where that leaves training half of the frames, and every other
+    part a quarter of its share. Otherwise, as with one long video, each episode is cut in time,
+    with a gap between its parts.
     """
-    by_episode = _by_episode(spans, shares, seed, length)
-    if by_episode and 2 * len(frames_of(by_episode[0])) >= len(frames_of(spans)):
-        return by_episode
+    least = np.array([0.5, *np.divide(shares[1:], 4)]) * np.diff(spans).sum()
+    rng = np.random.default_rng(seed)
+    for _ in range(DEALS):
+        by_episode = _by_episode(spans, shares, rng, length)
+        if by_episode and all(least <= [np.diff(part).sum() for part in by_episode]):
+            return by_episode
     parts = _in_time(spans, shares, length) or by_episode
     if not parts:
         raise VidrepError(
@@ -61,19 +70,23 @@ def split(spans: Spans, shares: Sequence[float], seed: int, length: int = 1) -> 
 
 
 def hold_out(dataset: Dataset, seed: int) -> list[Spans]:
-    """Divide a dataset 70/10/20. Pretraining can leave the last part unseen, for evidence.
+    """Divide a dataset 70/10/20. Pretraining can keep to the first part, so the rest is evidence.
 
-    Episodes with actions, with state labels and with neither are dealt out apart, so that every
+    Stretches with actions, with state labels and with neither are dealt out apart, so that every
     part has its share of rare ones.
     """
-    spans = episode_spans(dataset)
     labels = [LABEL + name for name, label in dataset.labels.items() if label.kind == "state"]
-    strata = np.zeros(len(spans), np.int64)
-    for names in ([ACTION] if ACTION in dataset.types else [], labels):
-        strata *= 2
+    kinds = np.zeros(len(dataset.frames), np.int64)
+    episodes = episode_spans(dataset)
+    for bit, names in enumerate(([ACTION] if ACTION in dataset.types else [], labels)):
         if names:
             known = np.any([dataset.column(name).known for name in names], axis=0)
-            strata += np.isin(spans[:, 0], with_values(spans, known)[:, 0])
+            stretches = with_values(episodes, known, length=2)
+            own = episodes[np.searchsorted(dataset.starts, stretches[:, 0], side="right") - 1]
+            whole = np.diff(own) - np.diff(stretches) < LEAST_STRETCH
+            kinds[frames_of(np.where(whole, own, stretches))] += 2**bit
+    edges = np.union1d(dataset.starts, np.flatnonzero(np.diff(kinds)) + 1)
+    spans, strata = np.stack([edges[:-1], edges[1:]], axis=1), kinds[edges[:-1]]
     dealt = []
     for stratum in np.unique(strata):
         own = spans[strata == stratum]
@@ -86,9 +99,11 @@ def hold_out(dataset: Dataset, seed: int) -> list[Spans]:
     return [part[np.argsort(part[:, 0])] for part in parts]
 
 
-def _by_episode(spans: Spans, shares: Sequence[float], seed: int, length: int) -> list[Spans]:
+def _by_episode(
+    spans: Spans, shares: Sequence[float], rng: np.random.Generator, length: int
+) -> list[Spans]:
     long = spans[:, 1] - spans[:, 0] >= length
-    shuffled = np.random.default_rng(seed).permutation(spans[long])
+    shuffled = rng.permutation(spans[long])
     held_out = [max(1, round(share * len(shuffled))) for share in shares[1:]]
     training = len(shuffled) - sum(held_out)
     if training < 1:

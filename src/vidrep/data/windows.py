@@ -33,6 +33,11 @@ class Window:
         """The frames that the widest window spans."""
         return (self.frames - 1) * self.gap[1] + 1
 
+    @property
+    def remedy(self) -> str:
+        """How a user can make the window shorter, if there is a way."""
+        return "Or lower the gap: --set gap=N, or --gap N in compare." if self.gap[1] > 1 else ""
+
 
 class WindowSampler:
     """Draws the gap uniformly, and then uniformly one of the anchors that have room for it.
@@ -63,7 +68,7 @@ class WindowSampler:
         require(
             self._counts[-1] > 0,
             f"One part of {dataset.path} has no run of {window.length} frames{needs}. "
-            "Add more episodes, or lower the gap with --set gap=N.",
+            f"Add more episodes. {window.remedy}",
         )
 
     def __len__(self) -> int:

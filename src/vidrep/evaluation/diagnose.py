@@ -67,12 +67,16 @@ def diagnose(run: Path, data: Path, out: Path, *, device: str, **settings: Any) 
     return {
         "scores": {
             "labels": statistics.fmean(state) if state else None,
-            "actions": statistics.fmean(transitions.values()) if transitions else None,
+            "actions": statistics.fmean(transitions.values())
+            if "action_from_pair" in transitions
+            else None,
+            "rewards": transitions.get("reward"),
             "video": bare_video.next_frame_transfer(
                 encode, dataset, parts, config.frames // 2, seed
             ),
         },
         "labels": {key: value for key, value in labels.items() if key != "variables"},
+        "split_in_time": not np.isin(parts[2][:, 0], dataset.starts).any(),
         "transitions": transitions,
         "effective_rank": bare_video.effective_rank(unwhitened),
         "episode": bare_video.episode_accuracy(encode, parts[2], seed),

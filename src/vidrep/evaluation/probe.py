@@ -138,11 +138,11 @@ def score_labels(
     }
 
 
-def whitened(features: list[NDArray[np.float32]]) -> list[NDArray[np.float32]]:
+def whitened(features: list[NDArray[np.float32]], floor: float = 1e-6) -> list[NDArray[np.float32]]:
     """Whiten by the training part. The probe stays linear, and is blind to scale."""
     whitening = Whitening(features[0].shape[1])
     # What never varies in training may in new episodes, and scaled up it would drown the rest.
-    whitening.fit(torch.from_numpy(features[0]), floor=1e-6, least=1e-9)
+    whitening.fit(torch.from_numpy(features[0]), floor, least=1e-9)
     return [whitening(torch.from_numpy(part)).numpy() for part in features]
 
 

@@ -17,13 +17,14 @@ from vidrep.core.settings import build, check_at_least, derive_seed
 from vidrep.data.dataset import Dataset, open_dataset
 from vidrep.data.geometry import Geometry
 from vidrep.data.sheets import save_sheet
+from vidrep.data.splits import hold_out
 from vidrep.nn.encoder import FrameEncoder
 from vidrep.nn.heads import Decoder
 from vidrep.nn.preprocess import Preprocess
 from vidrep.noise.spec import NoiseSpecs, sample_noise
 from vidrep.objectives.base import Batch, Objective
 from vidrep.runs.run import EncoderLike, as_encoder
-from vidrep.training.batches import Sampling, training_and_validation
+from vidrep.training.batches import Batches, Sampling, training_and_validation
 from vidrep.training.loop import Schedule, Trainer
 
 
@@ -35,6 +36,8 @@ class ReconstructSettings:
     """Frames to show."""
     noise: NoiseSpecs = ()
     """Gaussian noise or masks; by default what the dataset recorded."""
+    hold_out: bool | None = None
+    """Show frames that `pretrain --hold-out` left unseen, given the same seed."""
     seed: int = 0
 
     def __post_init__(self) -> None:
@@ -72,8 +75,15 @@ def reconstruct(
         decoding = _Decoding(None, encoder, dataset)  # type: ignore[arg-type]
     place = pick_device(str(encoder.device))
     training, validation = training_and_validation(
-        dataset, decoding.window, Sampling(noise), place, config.seed
+        dataset,
+        decoding.window,
+        Sampling(noise, hold_out=bool(config.hold_out)),
+        place,
+        config.seed,
     )
+    if config.hold_out:
+        unseen = hold_out(dataset, config.seed)[2]
+        validation = Batches(training.feed, unseen, decoding.window, training.sampling)
     decoding.pixels.fit(training.some_pixels())
     schedule = Schedule(config.steps, 64, 0.002, True, 250, 0, config.seed)
     request = {"encoder": encoder.fingerprint(), "dataset": dataset.fingerprint, **asdict(config)}

@@ -14,6 +14,7 @@ from vidrep.data.splits import Spans
 from vidrep.evaluation.probe import whitened
 from vidrep.evaluation.probe_frames import Frames, some_frames
 from vidrep.nn.heads import mlp
+from vidrep.nn.whitening import FLOOR
 from vidrep.objectives.column_head import ColumnHead
 
 Encode = Callable[[Frames], NDArray[np.float32]]
@@ -42,18 +43,23 @@ def score_transitions(
         targets = [column.values[part] for part in frames]
         if min(map(len, frames)) < FEWEST or not all(np.ptp(t, axis=0).any() for t in targets):
             continue
-        both = whitened([encode(np.stack([part, part + 1], axis=1).ravel()) for part in frames])
+        both = whitened(
+            [encode(np.stack([part, part + 1], axis=1).ravel()) for part in frames], FLOOR
+        )
         pairs = [torch.from_numpy(part).unflatten(0, (-1, 2)) for part in both]
         values = [torch.from_numpy(t if column.type.discrete else np.float32(t)) for t in targets]
-        guessing = _test_loss([torch.ones(len(part), 1) for part in frames], values, column, seed)
+        guessing = _losses([torch.ones(len(part), 1) for part in frames], values, column, seed)
         for question, seen in questions.items():
             inputs = [part[:, :seen].flatten(1) for part in pairs]
-            scores[question] = 1 - _test_loss(inputs, values, column, seed) / guessing
+            # Guessing is a candidate too, and is chosen where it does better on validation.
+            scores[question] = (
+                1 - min(_losses(inputs, values, column, seed), guessing)[1] / guessing[1]
+            )
     return scores
 
 
-def _test_loss(inputs: list[Tensor], targets: list[Tensor], column: Column, seed: int) -> float:
-    """Train on the first part, and score the third where the second scored best."""
+def _losses(inputs: list[Tensor], targets: list[Tensor], column: Column, seed: int) -> list[float]:
+    """Train on the first part, and return the other two's losses where the second's was least."""
     with seeded(seed):
         head = ColumnHead(column, lambda outputs: mlp(inputs[0].shape[1], 128, outputs))
         optimiser = torch.optim.AdamW(head.parameters(), 0.003, weight_decay=0.3, fused=True)
@@ -66,4 +72,4 @@ def _test_loss(inputs: list[Tensor], targets: list[Tensor], column: Column, seed
             if update % CHECK_EVERY == 0:
                 with torch.no_grad():
                     history.append([head(inputs[n], targets[n])["loss"].item() for n in (1, 2)])
-    return float(min(history)[1])
+    return min(history)

@@ -7,6 +7,7 @@ from torch.nn.functional import pad
 # Zeros that fill a block of this size are real black. At 40% masking chance does that in one place
 # in 60,000, while the limbs of a sprite still fit.
 BLOCK = (4, 3)
+LEAST_RATIO = 0.05  # fewer zeros than this are a black object in a new place, not a mask
 SIDEWAYS = 0.25  # sprites are drawn in tall pixels, so the rows above and below are better guides
 
 
@@ -26,8 +27,8 @@ class Unmask(nn.Module):
     def forward(self, frames: Tensor, difference: Tensor) -> Tensor:
         """Both are [N, H, W, C]."""
         zero = _is_zero(frames)
-        # A frame is masked if it has zeros where black never occurs; if not, its zeros are real.
-        masked = _any_pixel(zero & ~self.ever_black) | self.ever_black.all()
+        # A frame is masked if it has many zeros where black never occurs. If not, all are real.
+        masked = _count(zero & ~self.ever_black) >= LEAST_RATIO * _count(~self.ever_black[None])
         if not torch.compiler.is_exporting() and not masked.any():
             return difference
         seen = (~zero | ~masked | (_in_solid_block(zero) & self.ever_black)).float()
@@ -41,8 +42,8 @@ def _is_zero(frames: Tensor) -> Tensor:
     return zero if frames.shape[3] == 1 else zero.all(dim=3, keepdim=True)
 
 
-def _any_pixel(marks: Tensor) -> Tensor:
-    return marks.to(torch.uint8).amax(dim=(1, 2, 3), keepdim=True) > 0
+def _count(marks: Tensor) -> Tensor:
+    return marks.sum(dim=(1, 2, 3), keepdim=True, dtype=torch.int32)
 
 
 def _in_solid_block(zero: Tensor) -> Tensor:

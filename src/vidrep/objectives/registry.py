@@ -6,8 +6,10 @@ import inspect
 import sys
 from importlib import metadata
 from pathlib import Path
+from types import CodeType
 
 from vidrep.core.errors import VidrepError, require, unknown_name
+from vidrep.core.settings import digest
 from vidrep.objectives.acro import Acro
 from vidrep.objectives.autoencoder import Autoencoder
 from vidrep.objectives.base import Objective
@@ -44,9 +46,10 @@ def find_objective(name: str | type[Objective]) -> type[Objective]:
 
 
 def identify(name: str | type[Objective]) -> str:
-    """Name an objective for a run's record. A file's hash is included, so that edits count."""
+    """Name an objective for a run's record. A hash of its code is included, so that edits count."""
     if not isinstance(name, str):
-        return next((key for key, cls in BUILT_IN.items() if cls is name), name.__qualname__)
+        built_in = next((key for key, cls in BUILT_IN.items() if cls is name), None)
+        return built_in or f"{name.__qualname__}@{_code_hash(name)}"
     file, _, cls = name.rpartition(":")
     return f"{Path(file).name}:{cls}@{_file_hash(Path(file))}" if file else name
 
@@ -79,6 +82,19 @@ def _from_file(path: Path, attribute: str) -> object:
         own = [name for name, cls in classes if cls.__module__ == module_name]
         raise unknown_name(f"class in {path}:", attribute, own)
     return getattr(module, attribute)
+
+
+def _code_hash(cls: type) -> str:
+    """Hash the methods' bytecode, because a class from a notebook has no source to read."""
+
+    def parts(code: CodeType) -> list[object]:
+        constants = [c for c in code.co_consts if not isinstance(c, frozenset)]  # order varies
+        inner = [parts(c) if isinstance(c, CodeType) else repr(c) for c in constants]
+        return [code.co_code.hex(), code.co_names, inner]
+
+    own = [each for each in cls.__mro__ if each not in Objective.__mro__]
+    methods = [m for each in own for m in vars(each).values() if inspect.isfunction(m)]
+    return digest([parts(method.__code__) for method in methods])[:8]
 
 
 def _file_hash(path: Path) -> str:

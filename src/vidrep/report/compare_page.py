@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from vidrep.report import plots
 from vidrep.report.html import write_page
@@ -12,7 +13,8 @@ GROUNDS = {
     "rl": "PPO did best",
     "labels": "the state's labels were read best",
     "actions": "held-out actions were predicted best",
-    "video": "neighbours from other episodes best predicted the next frame",
+    "rewards": "held-out rewards were predicted best",
+    "video": "frames that it finds similar best predicted the next frame",
 }
 LIMITS = {
     "rl": "",
@@ -20,12 +22,18 @@ LIMITS = {
     "what an agent makes of it.",
     "actions": "This shows what the encoders kept of what the player controlled and looked at. Add "
     "--env to see what an agent makes of it.",
+    "rewards": "This shows what the encoders kept of what is rewarded. Without actions, it cannot "
+    "show whether they kept what the agent controls.",
     "video": "This is a hint and no more. Without actions, nothing in a video says which moving "
     "things the agent controls: tasks that need different encoders can produce the same videos "
     "(Theorem 2 of “Towards Principled Representation Learning from Videos for Reinforcement "
     "Learning”). Check in the pictures that what matters to you was kept, or "
     "add actions for a few episodes and compare again.",
 }
+IN_TIME = (
+    "There are too few recordings to hold whole ones out, so a distractor that lasts through one "
+    "goes unnoticed."
+)
 SECTIONS = {
     "Agents": [
         Metric("", "PPO success rate", "rl", ("success",)),
@@ -53,7 +61,7 @@ SECTIONS = {
 }
 
 
-def verdict(ranking: Ranking) -> str:
+def verdict(ranking: Ranking, split_in_time: bool = False) -> str:
     """Say in plain words what the ranking shows, and what it cannot."""
     best, leaders = next(iter(ranking.scores)), ranking.leaders
     grounds = GROUNDS[ranking.evidence]
@@ -68,11 +76,12 @@ def verdict(ranking: Ranking) -> str:
         finding = f"{opening}: with it, {grounds}."
     worse = [name for name in ranking.scores if ranking.beats(FLOOR, name)]
     warning = f"Avoid {_listed(worse)}, which did worse than no training." if worse else ""
-    return " ".join(filter(None, (finding, warning, LIMITS[ranking.evidence])))
+    caveat = IN_TIME if split_in_time and ranking.evidence != "rl" else ""
+    return " ".join(filter(None, (finding, warning, LIMITS[ranking.evidence], caveat)))
 
 
 def write_compare_page(
-    path: Path, results: Results, ranking: Ranking, command: str, failures: Mapping[str, str]
+    path: Path, results: Results, ranking: Ranking, summary: Mapping[str, Any]
 ) -> None:
     cells = group(results.cells, lambda cell: cell.method)
     sections = {}
@@ -88,9 +97,9 @@ def write_compare_page(
         "compare",
         study=results,
         ranking=ranking,
-        verdict=verdict(ranking),
-        command=command,
-        failures=failures,
+        verdict=summary["verdict"],
+        command=summary["next"],
+        failures=summary["failed"],
         sections=sections,
         curves=plots.curves(results, results.cells, ranking.metric),
         pictures={

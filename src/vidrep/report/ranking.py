@@ -15,6 +15,7 @@ EVIDENCE = {
     "return": "rl",
     "label_score": "labels",
     "action_score": "actions",
+    "reward_score": "rewards",
     "video_score": "video",
 }
 LEAST_MARGIN = 0.01  # of the largest score, or of 1 for scores below that

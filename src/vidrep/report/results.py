@@ -56,8 +56,9 @@ METRICS = (
     Metric(
         "action_score", "Held-out actions and rewards predicted", "diagnose", ("scores", "actions")
     ),
+    Metric("reward_score", "Held-out rewards predicted", "diagnose", ("scores", "rewards")),
     Metric(
-        "video_score", "Next frame predicted from other episodes", "diagnose", ("scores", "video")
+        "video_score", "Next frame predicted from similar frames", "diagnose", ("scores", "video")
     ),
     Metric(
         "codebook_use", "Share of the codebook in use", "pretrain", ("codebook", "codebook_use")

@@ -84,12 +84,10 @@ def training_and_validation(
 ) -> tuple[Batches, Batches]:
     spans = episode_spans(dataset)
     if sampling.hold_out:
-        spans = np.concatenate(hold_out(dataset, seed)[:2])
+        spans = hold_out(dataset, seed)[0]
     for name in window.columns:
-        spans = with_values(spans, dataset.column(name).known)
-    at_least(
-        spans, window.length, "Lower the gap with --set gap=N, or import with a smaller --stride."
-    )
+        spans = with_values(spans, dataset.column(name).known, window.length)
+    at_least(spans, window.length, f"Import with a smaller --stride. {window.remedy}")
     spans = at_least(spans, sampling.shortest_episode, "Lower --shortest-episode.")
     shares = (1 - sampling.validation_share, sampling.validation_share)
     feed = Feed(dataset, device)

@@ -36,7 +36,7 @@ class PretrainSettings:
     """Updates between validations."""
     validation_share: float | None = None
     hold_out: bool | None = None
-    """Leave unseen the fifth of the data on which `vidrep compare` judges an encoder."""
+    """Leave unseen the 30% of the data on which `vidrep compare` judges an encoder."""
     shortest_episode: int | None = None
     """Leave out episodes with fewer frames."""
     sample_by_episode: bool | None = None

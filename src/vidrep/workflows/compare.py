@@ -8,12 +8,13 @@ from typing import Any
 from vidrep.core import folders
 from vidrep.core.errors import VidrepError, require
 from vidrep.core.files import PathLike
-from vidrep.core.settings import build, check_at_least
+from vidrep.core.settings import build, check_at_least, field_names
 from vidrep.data.columns import ACTION
 from vidrep.data.dataset import Dataset, open_dataset
 from vidrep.data.geometry import describe
 from vidrep.envs.registry import make_batch_env
 from vidrep.noise.spec import NoiseSpecs, parse_noise
+from vidrep.objectives.registry import find_objective
 from vidrep.report.compare_page import verdict, write_compare_page
 from vidrep.report.ranking import FLOOR, Ranking, rankings
 from vidrep.report.results import Results
@@ -35,6 +36,8 @@ class CompareSettings:
     """Updates for each encoder; 1500 by default."""
     minutes: float | None = None
     """Minutes for each encoder, instead of --steps."""
+    gap: int | None = None
+    """K, for the objectives that look up to K frames ahead."""
     vq: bool = False
     """Put a vector-quantised bottleneck on every encoder."""
     env: str | None = None
@@ -48,7 +51,7 @@ class CompareSettings:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        check_at_least(self, 1, "seeds")
+        check_at_least(self, 1, "seeds", "gap")
         require(self.env or not self.rl_steps, "rl_steps needs an environment. Add --env.")
 
 
@@ -84,20 +87,20 @@ def compare(
         if ranking is None or FLOOR in failures or len(ranking.scores) < 2:
             reason = next(iter(failures.values()), "The frames do not change. Check the dataset.")
             raise VidrepError(f"There is nothing to rank. {reason}")
-        command = _next_command(ranking, dataset, folder, config)
-        write_compare_page(folder / "report.html", results, ranking, command, failures)
+        found = filter(None, (results.result(cell, "diagnose") for cell in results.cells))
         summary = {
             "ranking": list(ranking.scores),
             "leaders": ranking.leaders,
             "evidence": ranking.evidence,
-            "verdict": verdict(ranking),
-            "next": command,
+            "verdict": verdict(ranking, any(each["split_in_time"] for each in found)),
+            "next": _next_command(ranking, dataset, folder, config),
             "scores": {
                 evidence: {name: score.mean for name, score in each.scores.items()}
                 for evidence, each in ranked.items()
             },
             "failed": failures,
         }
+        write_compare_page(folder / "report.html", results, ranking, summary)
         folders.finish(folder, "comparison", summary)
     return summary | {"report": str(folder / "report.html")}
 
@@ -108,9 +111,8 @@ def _study(dataset: Dataset, config: CompareSettings) -> Study:
     require(len(objectives) > 1, "There is nothing to compare random with. Add an --objective.")
     recording: dict[str, Any] = {"path": str(dataset.path), "env": config.env}
     specs = config.noise
-    if config.env and specs:
-        recording["env_noise"] = specs
-        specs = tuple(parse_noise(specs).per_sample().specs() or ["none"])
+    if config.env and specs and (parse_noise(specs).diamonds or not parse_noise(specs).specs()):
+        recording["env_noise"], specs = specs, _per_sample(specs)
     steps = config.steps if config.steps is not None or config.minutes else STEPS
     document = {
         "name": "compare",
@@ -122,11 +124,22 @@ def _study(dataset: Dataset, config: CompareSettings) -> Study:
         "grid": {
             "datasets": recording,
             "noise": {" + ".join(config.noise) or "as recorded": specs},
-            "objectives": objectives,
+            "objectives": [
+                {"objective": name, "options": _options(name, config)} for name in objectives
+            ],
             "vq": config.vq,
         },
     }
     return parse_study(document, None, Path())
+
+
+def _options(objective: str, config: CompareSettings) -> dict[str, int]:
+    has_gap = "gap" in field_names(find_objective(objective).Options)
+    return {"gap": config.gap} if has_gap and config.gap else {}
+
+
+def _per_sample(specs: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(parse_noise(specs).per_sample().specs() or ["none"])
 
 
 def _check(study: Study, dataset: Dataset, config: CompareSettings) -> None:
@@ -134,7 +147,13 @@ def _check(study: Study, dataset: Dataset, config: CompareSettings) -> None:
     for cell, stages in plan_study(study):
         if cell.seed == config.seed:
             stage = stages["pretrain"]
-            Job(dataset, stage.paths["objective"], {}, stage.config["settings"], "cpu")
+            Job(
+                dataset,
+                stage.paths["objective"],
+                stage.config["options"],
+                stage.config["settings"],
+                "cpu",
+            )
     if config.env:
         with make_batch_env(config.env, 1, parse_noise(config.noise)) as env:
             require(
@@ -148,9 +167,10 @@ def _check(study: Study, dataset: Dataset, config: CompareSettings) -> None:
 def _next_command(ranking: Ranking, dataset: Dataset, out: Path, config: CompareSettings) -> str:
     flags = ["--vq"] if config.vq else []
     if ranking.margin is not None and FLOOR not in ranking.leaders:
-        flags += [
-            w for spec in parse_noise(config.noise).per_sample().specs() for w in ("--noise", spec)
-        ]
+        for spec in _per_sample(config.noise) if config.noise else ():
+            flags += ["--noise", spec]
+        for name, value in _options(ranking.leaders[0], config).items():
+            flags += ["--set", f"{name}={value}"]
         chosen = ("--objective", ranking.leaders[0], "--out", f"{out}-run")
         return shlex.join(["vidrep", "pretrain", str(dataset.path), *chosen, *flags])
     values = {**vars(config), "seeds": config.seeds + 1, "seed": config.seed or None, "vq": None}

@@ -103,7 +103,7 @@ def _experiments(folder: Path, config: DemoSettings, device: str) -> Results:
             "datasets": {"path": "data", "env": "gridworld", "env_noise": NOISE},
             "objectives": list(STORIES),
             "evaluations": ["rl", "reconstruct"],
-            "seeds": config.seed,
+            "seeds": [config.seed],
         },
         "pretrain": {"steps": config.steps},
         "reconstruct": {"steps": min(config.steps or 1000, 1000)},

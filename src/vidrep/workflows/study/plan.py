@@ -4,6 +4,7 @@ import dataclasses
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,8 @@ from vidrep.agents.settings import RLSettings
 from vidrep.core.errors import require, unknown_name
 from vidrep.core.folders import read_manifest
 from vidrep.core.settings import build, derive_seed, digest
-from vidrep.envs.registry import family
+from vidrep.data.geometry import parse_size
+from vidrep.envs.registry import family, make_batch_env
 from vidrep.evaluation.diagnose import DiagnoseSettings
 from vidrep.evaluation.probe import ProbeSettings
 from vidrep.evaluation.reconstruct import ReconstructSettings
@@ -52,7 +54,7 @@ class _Source:
     env_noise: Noise
     probing_data: Stage
     shape: Any
-    """Of the frames, where it is known before they are collected."""
+    """Of the frames, wherever it could decide the default recipe."""
 
 
 def plan_study(study: Study) -> Plan:
@@ -102,7 +104,7 @@ def _cells(study: Study, grid: Grid) -> Iterator[tuple[Cell, dict[str, Stage]]]:
     origins: list[str | Recording] = [*grid.envs, *grid.datasets]
     for seed, origin, (noise, specs) in itertools.product(grid.seeds, origins, grid.noise.items()):
         if isinstance(origin, Recording):
-            source = _recorded(study, origin, specs)
+            source = _recorded(study, grid, origin, specs)
         else:
             source = _simulated(study, grid, origin, noise, parse_noise(specs), seed)
         for method, vq in itertools.product(grid.objectives, grid.vq):
@@ -123,10 +125,14 @@ def _cells(study: Study, grid: Grid) -> Iterator[tuple[Cell, dict[str, Stage]]]:
                 yield cell, stages
 
 
-def _recorded(study: Study, recording: Recording, specs: Sequence[str]) -> _Source:
+def _recorded(study: Study, grid: Grid, recording: Recording, specs: Sequence[str]) -> _Source:
     path = study.base / Path(recording.path).expanduser()
     manifest = read_manifest(path, "dataset")
     name = recording.name or recording.path
+    require(
+        manifest["labels"] or "probe" not in grid.evaluations,
+        f'{name} has no labels to probe. Write evaluations = ["reconstruct"], or add labels.',
+    )
     data = Stage("recording", name, {"dataset": manifest["fingerprint"]}, paths={"data": str(path)})
     drawn = sample_noise(specs, manifest["noise"])
     in_env = parse_noise(manifest["noise"] if recording.env_noise is None else recording.env_noise)
@@ -165,8 +171,19 @@ def _simulated(
         require("policy" not in own, "probe_collect uses the policy of [collect]. Remove its own.")
         config = {"env": env, "settings": settings | changed}
         probing = Stage("collect", f"{title}, for probing", config, inputs)
-    shape = ATARI_SHAPE if family(env) == "atari" and not settings["size"] else None
+    shape = _frame_shape(env, settings["size"])
     return _Source(env, data, noise.per_sample(), env, noise, probing, shape)
+
+
+@cache
+def _frame_shape(env: str, size: str | None) -> tuple[int, ...] | None:
+    kind = family(env)
+    if size:
+        return parse_size(size)[::-1]
+    if kind == "gym":
+        with make_batch_env(env, 1, Noise()) as made:
+            return made.frame_shape
+    return ATARI_SHAPE if kind == "atari" else None
 
 
 def _stages(
@@ -179,7 +196,9 @@ def _stages(
         stages["pretrain"] = _pretraining(study, grid, cell, source, method, fixed)
         observe, run = "encoder", {"run": stages["pretrain"]}
         for kind, cls in OF_ENCODERS.items():
-            settings = asdict(_settings(cls, grid.settings[kind], kind, fixed))
+            unseen = kind == "reconstruct" and "diagnose" in grid.evaluations
+            own = fixed | {"hold_out": True} if unseen else fixed
+            settings = asdict(_settings(cls, grid.settings[kind], kind, own))
             if kind in grid.evaluations:
                 stages[kind] = Stage(
                     kind,

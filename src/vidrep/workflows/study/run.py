@@ -9,7 +9,7 @@ from typing import Any
 from vidrep.core import folders
 from vidrep.core.devices import pick_device
 from vidrep.core.errors import import_extra, require
-from vidrep.core.files import PathLike
+from vidrep.core.files import PathLike, read_document
 from vidrep.core.progress import say
 from vidrep.core.settings import build, check_at_least
 from vidrep.report.results import result_path, write_plan
@@ -73,6 +73,13 @@ def run_study(spec: Study, out: Path, config: StudySettings) -> dict[str, Any]:
     else:
         pick_device(config.device)
         backend = local_backend(folder, config.device, config.workers)
+    if folders.kind_of(folder) == "study" and (folder / folders.REQUEST).exists():
+        earlier = read_document(folder / folders.REQUEST, "study")["name"]
+        require(
+            earlier == spec.name,
+            f"{out} holds the study {earlier!r}. Choose another --out, or to go on with it put "
+            f'name = "{earlier}" at the top of the file.',
+        )
     with folders.claim(folder, "study", {"name": spec.name}):
         write_plan(folder, spec.name, spec.description, spec.budget, [cell for cell, _ in plan])
         work, failures = _missing(chosen, folder), {}

@@ -122,6 +122,10 @@ def _grid(document: dict[str, Any], budget: dict[str, Any], table: Any) -> Grid:
     require(isinstance(table, dict), "grid must be a table. Begin it with [grid].")
     _check_keys(table, *AXES, *INHERITED)
     given = {key: x for key, x in (document | budget).items() if key in INHERITED} | table
+    require(
+        isinstance(seeds := given.get("seeds", []), list),
+        f"seeds = {seeds!r} could be one seed or a count. List them, as in seeds = [0, 1, 2].",
+    )
     values = {k: x if k == "noise" else _listed(x) for k, x in given.items() if k not in SECTIONS}
     values["settings"] = {
         name: _table(document, name) | _table(budget, name) | _table(table, name)
