@@ -30,8 +30,8 @@ PROBE_FRAMES = 10_000
 class DemoSettings:
     frames: int = 100_000
     """Frames of video."""
-    steps: int | None = None
-    """Updates of each encoder; by default as in `vidrep pretrain`."""
+    steps: int = 2000
+    """Updates of each encoder."""
     rl_steps: int | None = None
     """Environment steps of each agent; by default as in `vidrep rl`."""
     seed: int = 0
@@ -106,7 +106,7 @@ def _experiments(folder: Path, config: DemoSettings, device: str) -> Results:
             "seeds": [config.seed],
         },
         "pretrain": {"steps": config.steps},
-        "reconstruct": {"steps": min(config.steps or 1000, 1000)},
+        "reconstruct": {"steps": min(config.steps, 1000)},
         "rl": {"steps": config.rl_steps},
     }
     study = folder / "study"
