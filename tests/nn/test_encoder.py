@@ -9,6 +9,7 @@ from vidrep.data.geometry import Box, Geometry
 from vidrep.nn.bottleneck import Codebook, Quantiser
 from vidrep.nn.encoder import Encoder, EncoderSpec
 from vidrep.nn.heads import Decoder
+from vidrep.nn.networks import Nature
 from vidrep.nn.preprocess import Preprocess
 
 
@@ -88,3 +89,10 @@ def test_a_module_of_the_other_layout_gets_the_remedy():
     with pytest.raises(VidrepError, match="channels_last=True"):
         vidrep.wrap_module(module).encode(frames)
     assert vidrep.wrap_module(module, channels_last=True).encode(frames).shape == (1, 128)
+
+
+@pytest.mark.parametrize("shape", [(210, 160, 1), (100, 92, 3)])
+def test_the_published_network_gives_what_its_layers_give_in_one_plain_pass(shape):
+    network, frames = Nature(shape, 8), torch.rand(18, *shape)
+    plain = network.trunk(frames.permute(0, 3, 1, 2).contiguous()).permute(0, 2, 3, 1)
+    torch.testing.assert_close(network.maps(frames)[0], plain, atol=1e-4, rtol=1e-4)

@@ -10,6 +10,7 @@ from vidrep.core.errors import require
 from vidrep.data.geometry import Shape, describe
 
 LARGEST_GRID = 10  # the small network halves its maps until neither side is longer
+CHUNK = 16
 Architecture = Literal["small", "profiles", "nature"]
 
 
@@ -115,6 +116,7 @@ class Nature(Network):
             f"The published Atari network needs 92 pixels a side, and the frames are "
             f"{describe(shape)}. Add --architecture small.",
         )
+        self.shape = shape
         self.trunk = nn.Sequential(
             *_layer(shape[2], 32, 8, 4), *_layer(32, 64, 4, 2), *_layer(64, 128, 4, 2)
         )
@@ -128,7 +130,17 @@ class Nature(Network):
                 nn.init.zeros_(module.bias)
 
     def maps(self, frames: Tensor) -> list[Tensor]:
-        return [_convolve(self.trunk, frames)]
+        # The last rows and columns reach no output of the third layer, which sees 44 pixels, 16
+        # apart. Without them, and a few frames at a time, the maps stay in the processor's cache.
+        height, width = (side - (side - 44) % 16 for side in self.shape[:2])
+        frames = frames[:, :height, :width]
+        if (
+            not torch.is_grad_enabled()
+            or frames.device.type != "cpu"
+            or torch.compiler.is_exporting()
+        ):
+            return [_convolve(self.trunk, frames.contiguous())]
+        return [torch.cat([_convolve(self.trunk, few.contiguous()) for few in frames.split(CHUNK)])]
 
     def summarise(self, maps: list[Tensor]) -> Tensor:
         features: Tensor = self.linear(_convolve(self.last, maps[0]).flatten(1))
