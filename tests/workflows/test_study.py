@@ -118,7 +118,7 @@ def test_built_in_studies_run_at_the_smoke_budget(name, in_process, tmp_path):
         ("doom-basic", 20, 99),
         ("doom-center", 20, 99),
         ("atari", 54, 540),
-        ("atari-ablation", 14, 42),
+        ("atari-ablation", 10, 30),
     ],
 )
 def test_built_in_studies_plan_their_cells(name, cpu, full, tmp_path):
