@@ -147,8 +147,9 @@ class Trainer:
         torch.manual_seed(seed + 1)  # for dropout and the like; apart from the batch's noise
         self.model.train()
         batch = self.training.draw(self.schedule.batch_size, seed)
-        self.training.expect(self.schedule.batch_size, following)
         device = self.training.device
+        if device.type != "cpu" or torch.get_num_threads() > 1:  # else no core is spare
+            self.training.expect(self.schedule.batch_size, following)
         with torch.autocast(
             "cuda" if device.type == "cuda" else "cpu", torch.bfloat16, self._mixed
         ):

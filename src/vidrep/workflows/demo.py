@@ -4,13 +4,11 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-import av
-
 from vidrep.core import folders
 from vidrep.core.devices import pick_device
 from vidrep.core.errors import require
-from vidrep.core.files import PathLike, atomic
-from vidrep.core.progress import progress, say
+from vidrep.core.files import PathLike
+from vidrep.core.progress import say
 from vidrep.core.settings import build, check_at_least, derive_seed
 from vidrep.data.dataset import Dataset
 from vidrep.data.sheets import save_contact_sheet
@@ -19,6 +17,7 @@ from vidrep.report.demo_page import STORIES, write_demo_page
 from vidrep.report.results import Results
 from vidrep.sources.collect import collect
 from vidrep.sources.importing import import_data
+from vidrep.workflows.demo_videos import write_videos
 from vidrep.workflows.study.run import StudySettings, run_study
 from vidrep.workflows.study.spec import parse_study
 
@@ -80,18 +79,7 @@ def _videos(folder: Path, config: DemoSettings) -> Dataset:
         "gridworld", folder / "played", frames=config.frames, noise=NOISE, seed=config.seed
     )
     height, width, _ = played.frame_shape
-    with progress("Writing videos", len(played.episodes)) as advance:
-        for number, episode in enumerate(played.episodes):
-            path = folder / "videos" / f"episode-{number:05}.mp4"
-            if not path.exists():
-                with atomic(path) as temporary, av.open(str(temporary), "w") as video:
-                    stream = video.add_stream("libx264", 4, {"crf": "16", "preset": "veryfast"})
-                    assert isinstance(stream, av.VideoStream)
-                    stream.width, stream.height, stream.thread_count = width, height, 1
-                    for frame in episode.frames[:]:
-                        video.mux(stream.encode(av.VideoFrame.from_ndarray(frame, "rgb24")))
-                    video.mux(stream.encode())
-            advance()
+    write_videos(played, folder / "videos")
     say("2/4 Importing the videos.")
     return import_data(folder / "videos", folder / "data", size=f"{width}x{height}")
 
