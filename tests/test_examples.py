@@ -1,6 +1,7 @@
 import runpy
 from pathlib import Path
 
+import pytest
 import torch
 from PIL import Image
 
@@ -21,6 +22,11 @@ def test_my_objective_passes_the_check_and_its_encoder_loads_without_it(cli, gri
     }
     file.unlink()
     assert vidrep.load_encoder(tmp_path / "run").encode(gridworld.frames[:2]).shape == (2, 128)
+
+
+@pytest.mark.parametrize("name", ["ForwardAndAcro", "Laom"])
+def test_the_objectives_for_few_actions_pass_the_check(name, gridworld):
+    check_objective(f"{EXAMPLES / 'few_actions.py'}:{name}", gridworld)
 
 
 def test_videos_to_agent(gridworld, tmp_path):

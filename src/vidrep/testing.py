@@ -62,9 +62,7 @@ def _check(cls: type[Objective], options: Any, dataset: Dataset, codebook: Codeb
         all(module is not encoder for module in objective.modules()),
         "The objective keeps the encoder. Use the one that loss() is given.",
     )
-    training, _ = training_and_validation(
-        dataset, objective.window, Sampling(), torch.device("cpu"), 0
-    )
+    training, _ = training_and_validation(dataset, objective, Sampling(), torch.device("cpu"), 0)
     batch = training.draw(16, seed=0)
     encoder.preprocess.fit(training.some_pixels())
     optimiser = torch.optim.Adam([*encoder.parameters(), *objective.parameters()], 1e-3)

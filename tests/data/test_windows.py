@@ -33,6 +33,15 @@ def test_every_window_inside_an_episode_is_drawn_and_no_other(lengths, frames, l
     assert set(zip(gaps, *numbers, strict=True)) == expected
 
 
+def test_the_successor_lies_between_the_anchor_and_the_future(static):
+    dataset, window = static(3, 3), Window(2, (1, 2), successor=True)
+    sampler = WindowSampler(dataset, episode_spans(dataset), window)
+    drawn = set(zip(*sampler.sample(200, np.random.default_rng(0))[0], strict=True))
+    assert drawn == {(0, 1, 1), (1, 2, 2), (0, 1, 2), (3, 4, 4), (4, 5, 5), (3, 4, 5)}
+    with pytest.raises(VidrepError, match="at least two frames"):
+        Window(1, successor=True)
+
+
 def test_the_gap_is_uniform_although_wide_windows_are_rarer(static):
     dataset = static(4, 4, 2)
     sampler = WindowSampler(dataset, episode_spans(dataset), Window(2, (1, 3)))

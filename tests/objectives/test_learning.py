@@ -17,11 +17,13 @@ def walks(store):
         for frame, (y, x) in zip(frames, np.take(CORNERS, corner, axis=0), strict=True):
             frame[y : y + 8, x : x + 8] += 60
         episodes.append({"frames": frames, "actions": actions, "labels": {"corner": corner}})
+    continuous = [each | {"actions": each["actions"][:, None] * 0.5} for each in episodes]
+    unlabelled = [each | {"actions": None} for each in episodes[90:]]
     return {
         "discrete": store(episodes),
-        "continuous": store(
-            [each | {"actions": each["actions"][:, None] * 0.5} for each in episodes]
-        ),
+        "continuous": store(continuous),
+        "few discrete": store(episodes[:90] + unlabelled),
+        "few continuous": store(continuous[:90] + unlabelled),
     }
 
 
@@ -35,6 +37,8 @@ def walks(store):
         ("contrastive", {"gap": 1, "form": "binary"}, "discrete"),
         ("acro", {"gap": 1}, "discrete"),
         ("acro", {"gap": 1}, "continuous"),
+        ("semi-acro", {"gap": 2}, "few discrete"),
+        ("semi-acro", {"gap": 2}, "few continuous"),
         ("stdim", {}, "discrete"),
         ("mstdim", {"outline": 1}, "discrete"),
         ("cpc", {"length": 2}, "discrete"),

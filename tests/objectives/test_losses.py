@@ -1,6 +1,7 @@
 """Each loss beside its equation, written out one sample at a time."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -27,6 +28,9 @@ def case(store):
         encoder.preprocess.fit(frames[0])
         columns = {} if actions is None else {"action": torch.tensor(actions)}
         batch = Batch(frames, torch.tensor([1, 2, 3, 6, 5, 2]), columns)
+        if objective.labelled_window:  # the successors are the futures in reverse
+            batch = replace(batch, frames=torch.stack([frames[0], frames[1].flip(0), frames[1]]))
+            batch = replace(batch, columns={}, labelled=Batch(frames, batch.gap, columns))
         samples = [
             (encoder(x[None]), torch.eye(GAP)[k - 1][None], encoder(future[None]), x, future)
             for x, k, future in zip(frames[0], batch.gap, frames[1], strict=True)
@@ -120,6 +124,23 @@ def test_acro_is_the_squared_error_of_continuous_actions(case):
     _, objective, samples, loss = case("acro", actions)
     targets = (actions - actions.mean(axis=0)) / actions.std(axis=0)
     assert np.square(np.array(predictions(objective, samples)) - targets).mean() == loss
+
+
+@pytest.mark.parametrize("discrete", [True, False])
+def test_semi_acro_learns_known_actions_and_then_its_own_guesses(discrete, case):
+    actions = np.array([0, 2, 1, 2, 1, 0], np.int64 if discrete else np.float32)
+    _, objective, samples, loss = case("semi-acro", actions)
+    terms = []
+    for n, (z, k, future, *_) in enumerate(samples):
+        known = objective.one_step.network(torch.cat([z, future], 1))[0]
+        guess = objective.one_step.network(torch.cat([z, samples[-1 - n][2]], 1))[0]
+        far = objective.k_step.network(torch.cat([z, future, k], 1))[0]
+        if discrete:
+            term = -known.log_softmax(0)[actions[n]] - guess.softmax(0) @ far.log_softmax(0)
+        else:
+            term = (known - (actions[n] - actions.mean()) / actions.std()) ** 2 + (far - guess) ** 2
+        terms.append(float(term))
+    assert np.mean(terms) == loss
 
 
 def test_the_gap_is_fixed_or_uniform(case):

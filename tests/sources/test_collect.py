@@ -20,6 +20,17 @@ def test_noise_changes_no_trajectory(gridworld, tmp_path):
     }
 
 
+@pytest.mark.parametrize("share", [0, 0.1])
+def test_a_share_of_the_episodes_keeps_actions_and_the_frames_stay(share, gridworld, tmp_path):
+    few = vidrep.collect("gridworld", tmp_path, frames=1200, noise=["diamonds"], action_share=share)
+    np.testing.assert_array_equal(few.frames[:], gridworld.frames[:])
+    kept = [n for n, episode in enumerate(few.episodes) if episode.actions is not None]
+    assert len(kept) == np.ceil(share * len(few.episodes))
+    assert kept == [n for n, episode in enumerate(few.episodes) if episode.rewards is not None]
+    for number in kept:
+        assert list(few.episodes[number].actions) == list(gridworld.episodes[number].actions)
+
+
 def test_each_action_is_the_one_taken_from_its_frame(gridworld):
     for episode in gridworld.episodes[:-1]:
         labels, forward = episode.labels, episode.actions == 2

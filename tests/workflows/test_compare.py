@@ -7,7 +7,9 @@ import pytest
 import vidrep
 from vidrep.agents.settings import DEFAULTS
 from vidrep.data.splits import frames_of, hold_out
+from vidrep.report.results import Results
 from vidrep.training.pretrain import Job
+from vidrep.workflows.compare import _shortlist
 
 FAILING = """
 from vidrep.objectives import Objective
@@ -42,7 +44,10 @@ def test_compare_finds_the_objective_that_locks_onto_a_distractor(
     )
     assert set(result["ranking"]) == {"acro", "contrastive", "random"}
     assert result["scores"]["actions"]["acro"] > 0.4  # all of one question, and none of the other
-    assert result["scores"]["video"]["acro"] > result["scores"]["video"]["contrastive"] + 0.1
+    assert result["scores"]["video"]["acro"] > result["scores"]["video"]["contrastive"]
+    study = Results(tmp_path / "study")
+    recognised = {c.method: study.result(c, "diagnose")["episode"]["accuracy"] for c in study.cells}
+    assert recognised["contrastive"] > recognised["acro"] + 0.3
     assert "One seed cannot tell" in result["verdict"]
     words = shlex.split(result["next"])
     assert (words[1], words[words.index("--seeds") + 1]) == ("compare", "2")
@@ -81,6 +86,15 @@ def test_a_mistake_is_found_before_any_work(words, message, static, cli_error, t
     assert not (tmp_path / "out").exists()
 
 
+@pytest.mark.parametrize(
+    ("labelled", "added"), [(0, []), (2, ["acro", "semi-acro"]), (6, ["acro"])]
+)
+def test_the_shortlist_depends_on_how_many_episodes_have_actions(labelled, added, store):
+    episode = {"frames": np.zeros((3, 2, 2, 1), np.uint8)}
+    data = store([episode | {"actions": [0, 1] if n < labelled else None} for n in range(6)])
+    assert list(_shortlist(data)) == ["autoencoder", "forward", "contrastive", *added]
+
+
 @pytest.mark.parametrize("lengths", [[10] * 60, [600]], ids=["episodes", "one video"])
 def test_pretraining_never_sees_what_it_is_judged_on(lengths, store):
     episodes = [{"frames": np.zeros((length, 8, 8, 1), np.uint8)} for length in lengths]
@@ -89,7 +103,8 @@ def test_pretraining_never_sees_what_it_is_judged_on(lengths, store):
     data = store(episodes)
     parts = [frames_of(part) for part in hold_out(data, seed=3)]
     assert all(data.column("action").known[part].any() for part in parts)
-    for objective in ("forward", "acro"):
+    for objective in ("forward", "acro", "semi-acro"):
         job = Job(data, objective, {}, {"hold_out": True, "seed": 3}, "cpu")
-        seen = frames_of(np.concatenate([job.training.spans, job.validation.spans]))
+        drawn = (job.training, job.validation, job.training.labelled, job.validation.labelled)
+        seen = frames_of(np.concatenate([each.spans for each in drawn if each]))
         assert not np.isin(np.concatenate(parts[1:]), seen).any()

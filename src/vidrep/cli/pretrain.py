@@ -20,8 +20,8 @@ class Pretrain(PretrainSettings, Computes, Writes):
     out: Path
     """The run's folder."""
     objective: str = "forward"
-    """random, autoencoder, forward, contrastive, acro, stdim, mstdim, cpc, vae, supervised, or
-    my_file.py:MyObjective."""
+    """random, autoencoder, forward, contrastive, acro, semi-acro, stdim, mstdim, cpc, vae,
+    supervised, or my_file.py:MyObjective."""
     set: tuple[str, ...] = ()
     """An option of the objective, such as gap=5 or form=binary. Repeatable."""
     compiled: bool = False

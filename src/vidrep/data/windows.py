@@ -20,12 +20,18 @@ class Window:
     """The least and greatest k, which is drawn uniformly."""
     columns: tuple[str, ...] = ()
     """`action`, `reward` or `label/NAME`, taken at the anchor. Anchors without them are skipped."""
+    successor: bool = False
+    """Also give the frame at t + 1, as the second."""
 
     def __post_init__(self) -> None:
         require(
             self.frames >= 1 and 1 <= self.gap[0] <= self.gap[1],
             f"A window of {self.frames} frames with a gap of {self.gap[0]} to {self.gap[1]} is "
             "impossible. Give at least one frame and a gap of at least 1.",
+        )
+        require(
+            self.frames > 1 or not self.successor,
+            "A window of one frame has no room for its successor. Give at least two frames.",
         )
 
     @property
@@ -87,4 +93,5 @@ class WindowSampler:
             places = np.searchsorted(self._cumulative, rng.random(count) * totals)
         anchors = self._anchors[places]
         gaps = self.window.gap[0] + choices
-        return anchors + np.arange(self.window.frames)[:, None] * gaps, gaps
+        frames = anchors + np.arange(self.window.frames)[:, None] * gaps
+        return np.insert(frames, 1, anchors + 1, axis=0) if self.window.successor else frames, gaps

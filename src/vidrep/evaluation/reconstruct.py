@@ -76,7 +76,7 @@ def reconstruct(
     place = pick_device(str(encoder.device))
     training, validation = training_and_validation(
         dataset,
-        decoding.window,
+        decoding,
         Sampling(noise, hold_out=bool(config.hold_out)),
         place,
         config.seed,

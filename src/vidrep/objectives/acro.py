@@ -21,15 +21,18 @@ class Acro(Objective):
     Options = GapOptions  # type: ignore[assignment]
 
     def build(self, encoder: Encoder, dataset: Dataset) -> None:
-        require(
-            ACTION in dataset.types,
-            f"acro needs actions, and {dataset.path} has none. Add a CSV beside each video, or "
-            "use --objective forward.",
-        )
         self.window = self.options.window(ACTION)
-        inputs = 2 * encoder.features + self.options.gap
-        self.head = ColumnHead(dataset.column(ACTION), lambda size: mlp(inputs, 256, size, depth=2))
+        self.head = action_head("acro", dataset, 2 * encoder.features + self.options.gap)
 
     def loss(self, encoder: Encoder, batch: Batch) -> dict[str, Tensor]:
         pair = torch.cat(tuple(encode_window(encoder, batch)), dim=1)
         return self.head.forward(self.options.with_gap(pair, batch), batch.columns[ACTION])
+
+
+def action_head(objective: str, dataset: Dataset, inputs: int) -> ColumnHead:
+    require(
+        ACTION in dataset.types,
+        f"{objective} needs actions, and {dataset.path} has none. Add a CSV beside each video, or "
+        "use --objective forward.",
+    )
+    return ColumnHead(dataset.column(ACTION), lambda size: mlp(inputs, 256, size, depth=2))

@@ -16,13 +16,15 @@ from vidrep.noise.spec import Mask
 @dataclass(frozen=True)
 class Batch:
     frames: Tensor
-    """[window.frames, B, H, W, C]: floats from 0 to 1, with any per-sample noise."""
+    """[frames of the window, B, H, W, C]: floats from 0 to 1, with any per-sample noise."""
     gap: Tensor
     """[B]: k, the steps from each frame to the next."""
     columns: dict[str, Tensor]
     """The window's columns at the anchor, each [B, ...]."""
     unmasked_anchor: Tensor | None = None
     """For an objective with an `anchor_mask`: the anchor before that, as uint8 or floats."""
+    labelled: "Batch | None" = None
+    """For an objective with a `labelled_window`: half as many samples of that."""
 
     @property
     def anchor(self) -> Tensor:
@@ -41,6 +43,8 @@ class Objective(nn.Module):
         """Override this with a dataclass of options, which users set with `--set name=value`."""
 
     window: Window = Window()
+    labelled_window: Window | None = None
+    """A second window, drawn beside the first, for columns that only some episodes have."""
     trains: ClassVar[bool] = True
     anchor_mask: ClassVar[Mask | None] = None
     """If set, masks fall on the anchor alone, and this one applies where the user gives none."""

@@ -37,3 +37,13 @@ class ColumnHead(nn.Module):
         targets = torch.searchsorted(self.classes, values.flatten())
         accuracy = (logits.argmax(dim=1) == targets).float().mean()
         return {"loss": cross_entropy(logits, targets), "accuracy": accuracy}
+
+    def guess(self, inputs: Tensor) -> Tensor:
+        """Return each class's probability, or else the standardised values, for `imitate`."""
+        predicted: Tensor = self.network(inputs)
+        return predicted.view(-1, len(self.classes)).softmax(dim=1) if self.discrete else predicted
+
+    def imitate(self, inputs: Tensor, guesses: Tensor) -> Tensor:
+        """Return the loss of predicting what another head of the same column guessed."""
+        predicted = self.network(inputs).view_as(guesses)
+        return cross_entropy(predicted, guesses) if self.discrete else mse_loss(predicted, guesses)

@@ -16,6 +16,7 @@ from vidrep.objectives.base import Objective
 from vidrep.objectives.contrastive import Contrastive
 from vidrep.objectives.cpc import Cpc
 from vidrep.objectives.forward import Forward
+from vidrep.objectives.semi_acro import SemiAcro
 from vidrep.objectives.stdim import MstDim, StDim
 from vidrep.objectives.supervised import Supervised
 from vidrep.objectives.untrained import Untrained
@@ -28,6 +29,7 @@ BUILT_IN: dict[str, type[Objective]] = {
     "forward": Forward,
     "contrastive": Contrastive,
     "acro": Acro,
+    "semi-acro": SemiAcro,
     "stdim": StDim,
     "mstdim": MstDim,
     "cpc": Cpc,

@@ -4,6 +4,7 @@ import csv
 import io
 from collections.abc import Iterator, Sequence
 
+from vidrep.report.agreement import agreement_tables
 from vidrep.report.atari import benchmark_tables
 from vidrep.report.results import METRICS, Results, Table, group
 
@@ -43,6 +44,7 @@ def tables(results: Results) -> Iterator[Table]:
             measured = any(each and each.values for row in rows.values() for each in row)
             if measured or (rows and metric.name in ALWAYS_SHOWN):
                 yield Table(source, metric, columns, rows)
+    yield from agreement_tables(results)
 
 
 def to_csv(studies: Sequence[Results]) -> str:

@@ -1,5 +1,7 @@
 """Record a dataset from a simulator."""
 
+import itertools
+import math
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass
@@ -41,6 +43,8 @@ class CollectSettings:
     `vidrep rl`."""
     random_share: float = 0.5
     """With a trained policy, the share of episodes that are played at random instead."""
+    action_share: float | None = None
+    """Keep the actions and rewards of only this share of the episodes. The frames are the same."""
     size: str | None = None
     """Shrink frames to WxH, as for a rendered environment. Encoders then take both sizes."""
     noise: NoiseSpecs = ()
@@ -51,6 +55,10 @@ class CollectSettings:
         check_at_least(self, 2, "frames")
         check_at_least(self, 0, "seed", "random_share")
         require(self.random_share <= 1, "random_share is above 1. Give a share from 0 to 1.")
+        require(
+            0 <= (self.action_share or 0) <= 1,
+            f"action_share is {self.action_share}. Give a share from 0 to 1.",
+        )
 
 
 @dataclass(frozen=True)
@@ -127,8 +135,9 @@ class _Recorder(ExitStack):
     def record(self, number: int, size: int, advance: Callable[[int], None]) -> None:
         self.simulator.seed(derive_seed(self.config.seed, "collect", number))
         rng = np.random.default_rng(derive_seed(self.config.seed, "behaviour", number))
+        with_actions = _spread(1 if self.config.action_share is None else self.config.action_share)
         with shards.write_shard(self.folder, number, self.geometry.shape) as shard:
-            _fill(shard, size, self.simulator, self._player(rng), advance)
+            _fill(shard, size, self.simulator, self._player(rng), with_actions, advance)
 
 
 def _record_elsewhere(
@@ -158,20 +167,27 @@ def _player(policy: str, task: BatchEnv, config: CollectSettings) -> tuple[str, 
     return f"agent {agent.fingerprint()}", mixed
 
 
+def _spread(share: float) -> Iterator[bool]:
+    """Say yes to the first episode, and from then on to `share` of them, evenly."""
+    return (math.ceil((n + 1) * share) > math.ceil(n * share) for n in itertools.count())
+
+
 def _fill(
     shard: shards.ShardWriter,
     size: int,
     env: BatchEnv,
     behaviour: Behaviour,
+    with_actions: Iterator[bool],
     advance: Callable[[int], None],
 ) -> None:
     for moments, ending in _episodes(env, behaviour, size, shard.shape):
         kept = moments[: size - shard.frames]
         shard.add_frames(moment.frame for moment in kept)
         labels = zip(*(moment.labels for moment in kept), strict=True)
+        steps = kept[1:] if next(with_actions) else []
         shard.end_episode(
-            actions=np.array([moment.action for moment in kept[1:]]) if kept[1:] else None,
-            rewards=np.array([moment.reward for moment in kept[1:]], np.float64),
+            actions=np.array([moment.action for moment in steps]) if steps else None,
+            rewards=np.array([moment.reward for moment in steps], np.float64) if steps else None,
             labels=dict(zip(env.labels, labels, strict=True)),
             ending=ending if len(kept) == len(moments) else shards.TRUNCATED,
         )

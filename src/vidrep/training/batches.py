@@ -1,12 +1,13 @@
 """Windows of a dataset as tensors on a device."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from vidrep.core.settings import derive_seed
 from vidrep.data.dataset import Dataset
 from vidrep.data.splits import (
     Spans,
@@ -20,7 +21,7 @@ from vidrep.data.splits import (
 from vidrep.data.windows import Window, WindowSampler
 from vidrep.noise.pixels import corrupt, masked, to_float
 from vidrep.noise.spec import Noise
-from vidrep.objectives.base import Batch
+from vidrep.objectives.base import Batch, Objective
 from vidrep.training.feed import Feed
 
 CENTRING_FRAMES, CENTRING_VALUES = 1024, 35_000_000
@@ -41,6 +42,7 @@ class Batches:
         self.feed, self.dataset, self.device = feed, feed.dataset, feed.device
         self.spans, self.sampling = spans, sampling
         self.sampler = WindowSampler(self.dataset, spans, window, sampling.by_episode)
+        self.labelled: Batches | None = None
 
     def some_frames(self, count: int) -> NDArray[np.int64]:
         """Return the numbers of up to `count` of the frames, without repeats."""
@@ -58,6 +60,13 @@ class Batches:
 
     def draw(self, size: int, seed: int) -> Batch:
         """Return the batch that `seed` names. Nothing else decides it, so resuming is exact."""
+        batch = self._draw(size, seed)
+        if self.labelled is None:
+            return batch
+        labelled = self.labelled.draw(max(2, size // 2), derive_seed(seed, "labelled"))
+        return replace(batch, labelled=labelled)
+
+    def _draw(self, size: int, seed: int) -> Batch:
         frames, gaps = self.sampler.sample(size, np.random.default_rng(seed))
         pixels = self.feed.take(frames)
         columns = {}
@@ -80,8 +89,18 @@ class Batches:
 
 
 def training_and_validation(
-    dataset: Dataset, window: Window, sampling: Sampling, device: torch.device, seed: int
+    dataset: Dataset, objective: Objective, sampling: Sampling, device: torch.device, seed: int
 ) -> tuple[Batches, Batches]:
+    feed = Feed(dataset, device)
+    training, validation = _divided(feed, objective.window, sampling, seed)
+    if window := objective.labelled_window:
+        # Divided apart, so that both parts have their share of the few labelled episodes.
+        training.labelled, validation.labelled = _divided(feed, window, sampling, seed)
+    return training, validation
+
+
+def _divided(feed: Feed, window: Window, sampling: Sampling, seed: int) -> list[Batches]:
+    dataset = feed.dataset
     spans = episode_spans(dataset)
     if sampling.hold_out:
         spans = hold_out(dataset, seed)[0]
@@ -90,8 +109,5 @@ def training_and_validation(
     at_least(spans, window.length, f"Import with a smaller --stride. {window.remedy}")
     spans = at_least(spans, sampling.shortest_episode, "Lower --shortest-episode.")
     shares = (1 - sampling.validation_share, sampling.validation_share)
-    feed = Feed(dataset, device)
-    training, validation = (
-        Batches(feed, part, window, sampling) for part in split(spans, shares, seed, window.length)
-    )
-    return training, validation
+    parts = split(spans, shares, seed, window.length)
+    return [Batches(feed, part, window, sampling) for part in parts]

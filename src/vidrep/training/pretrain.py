@@ -61,7 +61,7 @@ class Job:
             hold_out=bool(config.hold_out),
         )
         self.training, self.validation = training_and_validation(
-            dataset, self.objective.window, sampling, pick_device(device), config.seed
+            dataset, self.objective, sampling, pick_device(device), config.seed
         )
         self.request = {
             "objective": self.name,

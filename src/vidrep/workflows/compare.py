@@ -30,8 +30,8 @@ STEPS, DECODER_STEPS = 1500, 500
 @dataclass(frozen=True, kw_only=True)
 class CompareSettings:
     objective: tuple[str, ...] = ()
-    """Compare these instead of autoencoder, forward, contrastive and, given actions, acro.
-    Repeatable; `random` is always included."""
+    """Compare these instead of autoencoder, forward, contrastive and, given actions, acro; and
+    semi-acro where most steps lack them. Repeatable; `random` is always included."""
     steps: int | None = None
     """Updates for each encoder; 1500 by default."""
     minutes: float | None = None
@@ -105,9 +105,16 @@ def compare(
     return summary | {"report": str(folder / "report.html")}
 
 
+def _shortlist(dataset: Dataset) -> tuple[str, ...]:
+    if ACTION not in dataset.types:
+        return SHORTLIST
+    steps = len(dataset.frames) - len(dataset.episodes)
+    few = dataset.column(ACTION).known.sum() <= steps / 2
+    return (*SHORTLIST, "acro", "semi-acro") if few else (*SHORTLIST, "acro")
+
+
 def _study(dataset: Dataset, config: CompareSettings) -> Study:
-    with_actions = ("acro",) if ACTION in dataset.types else ()
-    objectives = list(dict.fromkeys([*(config.objective or (*SHORTLIST, *with_actions)), FLOOR]))
+    objectives = list(dict.fromkeys([*(config.objective or _shortlist(dataset)), FLOOR]))
     require(len(objectives) > 1, "There is nothing to compare random with. Add an --objective.")
     recording: dict[str, Any] = {"path": str(dataset.path), "env": config.env}
     specs = config.noise
