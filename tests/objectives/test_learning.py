@@ -4,6 +4,9 @@ import pytest
 import vidrep
 
 CORNERS = [(0, 0), (0, 8), (8, 8), (8, 0)]
+# The chance of moving on from each. Were it even, the action would be a parity of two frames, and
+# an inverse model with eight features would often collapse before it found any signal.
+MOVES = [0.75, 0.6, 0.4, 0.25]
 
 
 @pytest.fixture(scope="module")
@@ -11,19 +14,21 @@ def walks(store):
     """A faint square steps round the corners under static, with discrete or continuous actions."""
     rng, episodes = np.random.default_rng(0), []
     for _ in range(150):
-        actions = rng.integers(2, size=19)
-        corner = (rng.integers(4) + np.cumsum([0, *actions])) % 4
+        travelled = [rng.integers(4)]
+        for _ in range(19):
+            travelled.append(travelled[-1] + (rng.random() < MOVES[travelled[-1] % 4]))
+        actions, corner = np.diff(travelled), np.mod(travelled, 4)
         frames = rng.integers(0, 180, (20, 16, 16, 1), np.uint8)
         for frame, (y, x) in zip(frames, np.take(CORNERS, corner, axis=0), strict=True):
             frame[y : y + 8, x : x + 8] += 60
         episodes.append({"frames": frames, "actions": actions, "labels": {"corner": corner}})
     continuous = [each | {"actions": each["actions"][:, None] * 0.5} for each in episodes]
-    unlabelled = [each | {"actions": None} for each in episodes[90:]]
+    unlabelled = [each | {"actions": None} for each in episodes[60:]]
     return {
         "discrete": store(episodes),
         "continuous": store(continuous),
-        "few discrete": store(episodes[:90] + unlabelled),
-        "few continuous": store(continuous[:90] + unlabelled),
+        "few discrete": store(episodes[:60] + unlabelled),
+        "few continuous": store(continuous[:60] + unlabelled),
     }
 
 
