@@ -31,6 +31,13 @@ def test_the_verdict_claims_only_what_the_seeds_show(a, b, words):
 
 
 def test_on_bare_video_the_verdict_says_what_cannot_be_known():
-    said = verdict(ranked("video_score", random=(0.1, 0.1), a=(0.9, 0.9)))
+    said = verdict(ranked("video_score", random=(0.3, 0.3), a=(0.9, 0.9), b=(0.1, 0.1)))
     assert said.startswith("Try a first")
     assert "Theorem 2" in said
+    assert "Avoid" not in said
+
+
+def test_bare_video_names_no_winner_if_none_beats_the_mean_frame():
+    said = verdict(ranked("video_score", random=(-0.2, -0.2), a=(-0.1, -0.1)))
+    assert "this order says nothing" in said
+    assert "Try a" not in said

@@ -65,16 +65,20 @@ def verdict(ranking: Ranking, split_in_time: bool = False) -> str:
     """Say in plain words what the ranking shows, and what it cannot."""
     best, leaders = next(iter(ranking.scores)), ranking.leaders
     grounds = GROUNDS[ranking.evidence]
-    if ranking.margin is None:
+    bare = ranking.evidence == "video"
+    if bare and max(ranking.scores[best].values) <= 0:
+        finding = "No encoder predicted better than the mean frame, so this order says nothing."
+    elif ranking.margin is None:
         finding = f"With {best}, {grounds}. One seed cannot tell that from chance."
     elif FLOOR in leaders:
         finding = "No objective was shown to beat an untrained encoder."
     elif len(leaders) > 1:
         finding = f"It is a tie between {_listed(leaders)}: with these, {grounds}."
     else:
-        opening = f"Try {best} first" if ranking.evidence == "video" else f"Use {best}"
+        opening = f"Try {best} first" if bare else f"Use {best}"
         finding = f"{opening}: with it, {grounds}."
-    worse = [name for name in ranking.scores if ranking.beats(FLOOR, name)]
+    # Where distractors fill the frame, ignoring them lowers the score of bare video.
+    worse = [name for name in ranking.scores if ranking.beats(FLOOR, name) and not bare]
     warning = f"Avoid {_listed(worse)}, which did worse than no training." if worse else ""
     caveat = IN_TIME if split_in_time and ranking.evidence != "rl" else ""
     return " ".join(filter(None, (finding, warning, LIMITS[ranking.evidence], caveat)))
