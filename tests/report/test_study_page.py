@@ -4,27 +4,10 @@ from html.parser import HTMLParser
 import pytest
 
 import vidrep
-from vidrep.core.files import write_document
 from vidrep.report import plots
-from vidrep.report.results import METRICS, Cell, Results, result_path, write_plan
+from vidrep.report.results import METRICS, Results
 
 NASTY = r"=cmd<script>alert(1)</script> $\frac{x$ 50% & _a"
-
-
-def write_study(folder, successes, name="study"):
-    """`successes` maps (method, diamond size) to a value or None for each seed."""
-    cells = []
-    for (method, size), values in successes.items():
-        for seed, value in enumerate(values):
-            key = f"rl-{len(cells)}"
-            noise = (f"diamonds:size={size}",)
-            cells.append(Cell(name, f"{name} {size}", method, False, seed, noise, {"rl": key}))
-            if value is not None:
-                scores = {"success": value, "return": -value}
-                result = {**scores, "steps": 10, "curve": [{"step": 10, **scores}]}
-                write_document(result_path(folder, key), "study", {"result": result})
-    write_plan(folder, name, name, "tiny", cells)
-    return folder
 
 
 def read_csv(folder):
@@ -32,7 +15,7 @@ def read_csv(folder):
         return list(csv.DictReader(file))
 
 
-def test_means_errors_and_gaps_appear_in_every_format(tmp_path):
+def test_means_errors_and_gaps_appear_in_every_format(tmp_path, write_study):
     write_study(
         tmp_path, {("a", 2): [0.2, 0.4, 0.9], ("a", 4): [0.5, None, None], ("b", 2): [None] * 3}
     )
@@ -53,7 +36,7 @@ def test_means_errors_and_gaps_appear_in_every_format(tmp_path):
     assert (part["standard_error"], part["seeds"], none["mean"]) == ("", "1", "")
 
 
-def test_users_names_stay_text(tmp_path):
+def test_users_names_stay_text(tmp_path, write_study):
     vidrep.write_report(write_study(tmp_path, {(NASTY, 2): [0.1], (NASTY, 4): [0.2]}, NASTY))
     tags, texts, parser = [], [], HTMLParser()
     parser.handle_starttag, parser.handle_data = lambda tag, _: tags.append(tag), texts.append
@@ -66,14 +49,16 @@ def test_users_names_stay_text(tmp_path):
     assert r"\$\textbackslash{}frac\{x\$ 50\% \& \_a" in (tmp_path / "report.tex").read_text()
 
 
-def test_an_ablation_is_drawn_for_the_number_that_varies(tmp_path):
+def test_an_ablation_is_drawn_for_the_number_that_varies(tmp_path, write_study):
     results = Results(write_study(tmp_path, {("a", 2): [0.1], ("a", 4): [0.2]}))
     assert [name for name, _ in plots.ablations(results, results.cells, METRICS[0])] == [
         "diamonds size"
     ]
 
 
-def test_several_studies_share_a_page_that_is_not_overwritten_unasked(cli, cli_error, tmp_path):
+def test_several_studies_share_a_page_that_is_not_overwritten_unasked(
+    cli, cli_error, tmp_path, write_study
+):
     studies = [write_study(tmp_path / name, {("a", 2): [0.1]}, name) for name in ("one", "two")]
     words = ("report", *studies, "--out", tmp_path / "report.html")
     cli(*words)

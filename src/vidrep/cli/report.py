@@ -15,14 +15,14 @@ class Report(Writes):
     studies: Positional[tuple[Path, ...]]
     """Folders that `vidrep study` wrote."""
     out: Path | None = None
-    """The page; by default report.html in the one study's folder, or here for several."""
+    """The page; by default report.html in the one study's folder, or here for several. A
+    Markdown page, ending in .md, has its marked blocks filled and its prose kept."""
 
     def run(self) -> Output:
         result = write_report(self.studies, self.out, overwrite=self.overwrite)
         missing = f" Results missing: {result['missing']}." if result["missing"] else ""
-        return Output(
-            result, f"Wrote {result['path']}, {result['csv']} and {result['latex']}.{missing}"
-        )
+        files = ", ".join(result[key] for key in ("path", "csv", "latex") if key in result)
+        return Output(result, f"Wrote {files}.{missing}")
 
 
 COMMAND = Report

@@ -148,10 +148,14 @@ class Results:
         path = result_path(self.folder, cell.results.get(kind, "")).with_suffix(".png")
         return path if path.exists() else None
 
-    def steps(self, kind: str) -> list[int]:
-        """Return the different numbers of steps that finished stages of `kind` took."""
-        found = (self.result(cell, kind) for cell in self.cells)
-        return sorted({result["steps"] for result in found if result and result["steps"]})
+    def budget_line(self) -> str:
+        """Name the budget, the numbers of steps that finished stages took, and the seeds."""
+        facts: dict[str, Sequence[object]] = {"Budget": [self.budget]}
+        for kind, title in (("pretrain", "Pretraining updates"), ("rl", "PPO steps")):
+            found = (self.result(cell, kind) for cell in self.cells)
+            facts[title] = sorted({each["steps"] for each in found if each and each["steps"]})
+        facts["Seeds"] = self.seeds
+        return " ".join(f"{name}: {', '.join(map(str, x))}." for name, x in facts.items() if x)
 
     def estimate(self, cells: Sequence[Cell], metric: Metric) -> Estimate | None:
         """Gather `metric` over seeds. None means that it does not apply, not that it is missing."""

@@ -8,6 +8,7 @@ from vidrep.core.errors import require
 from vidrep.core.files import PathLike, check_new_file, write_text
 from vidrep.report import plots
 from vidrep.report.html import write_page
+from vidrep.report.markdown import write_markdown
 from vidrep.report.results import Cell, Results, Table, group
 from vidrep.report.tables import tables, to_csv, to_latex
 
@@ -18,21 +19,25 @@ def write_report(
     """Write an HTML page, with CSV and LaTeX tables beside it, from studies' result files.
 
     One study's own `report.html` is brought up to date. Several go to `out`, or `./report.html`.
+    If `out` ends in `.md`, the blocks that it marks are filled, and its prose is kept.
     """
     paths = [Path(each) for each in (studies if isinstance(studies, list | tuple) else [studies])]  # type: ignore[arg-type]
     require(paths, "There is no study to report on. Give the folder of at least one.")
     loaded = [Results(path) for path in paths]
+    missing = sum(results.missing for results in loaded)
+    if out is not None and Path(out).suffix.lower() == ".md":
+        write_markdown(Path(out), loaded, overwrite)
+        return {"path": str(out), "missing": missing}
     own = out is None and len(paths) == 1
     page = paths[0] / "report.html" if own else Path(out or "report.html")
     files = {"path": page, "csv": page.with_suffix(".csv"), "latex": page.with_suffix(".tex")}
-    check_new_file(page, overwrite or own, ".html")
+    check_new_file(page, overwrite or own, ".html", ".md")
     for path in files.values():
         check_new_file(path, overwrite or own)
     write_page(page, "study", studies=[(results, _sections(results)) for results in loaded])
     write_text(files["csv"], to_csv(loaded))
     write_text(files["latex"], to_latex(loaded))
-    written = {name: str(path) for name, path in files.items()}
-    return {**written, "missing": sum(results.missing for results in loaded)}
+    return {name: str(path) for name, path in files.items()} | {"missing": missing}
 
 
 def _sections(results: Results) -> list[dict[str, Any]]:
