@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 from collections import Counter
 from pathlib import Path
@@ -108,6 +109,13 @@ def test_built_in_studies_run_at_the_smoke_budget(name, in_process, tmp_path):
     assert ("F1 by game" if "atari" in name else "PPO return") in Path(result["report"]).read_text()
 
 
+def test_the_help_names_every_built_in_study(capsys):
+    with pytest.raises(SystemExit):
+        main(["study", "--help"])
+    words = re.findall(r"[\w-]+", re.sub(r"-[\s│]+", "-", capsys.readouterr().out))
+    assert set(NAMES) <= set(words)
+
+
 @pytest.mark.parametrize(
     ("name", "cpu", "full"),
     [
@@ -115,6 +123,7 @@ def test_built_in_studies_run_at_the_smoke_budget(name, in_process, tmp_path):
         ("diamond-size", 24, 108),
         ("diamond-count", 18, 81),
         ("independent-noise", 16, 57),
+        ("gridworld-masks", 6, 9),
         ("doom-basic", 20, 99),
         ("doom-center", 20, 99),
         ("atari", 54, 540),

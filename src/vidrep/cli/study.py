@@ -13,7 +13,7 @@ class Study(StudySettings, Command):
 
     name: Positional[str]
     """A TOML file, or gridworld, doom-basic, doom-center, diamond-size, diamond-count,
-    independent-noise, atari or atari-ablation."""
+    independent-noise, gridworld-masks, atari, atari-ablation, label-budget or rank-agreement."""
     out: Path
     """The study's folder."""
 
