@@ -13,8 +13,8 @@ from vidrep.core.errors import VidrepError, require, unknown_name
 from vidrep.core.files import check_new_file, write_bytes, write_text
 from vidrep.core.settings import build, digest
 from vidrep.report import plots
-from vidrep.report.results import Results, Table, group
-from vidrep.report.tables import tables
+from vidrep.report.results import Results, Table
+from vidrep.report.tables import tables_by_source
 
 END = "<!-- /vidrep -->"
 MARK = re.compile(r"<!--\s*(?:/vidrep|vidrep\s(?P<keys>.*?))\s*-->", re.DOTALL)
@@ -73,7 +73,7 @@ def _outline(results: Results) -> Iterator[str]:
         return "<!-- vidrep " + written.replace(">", r"\u003e") + f" -->\n{END}"
 
     yield from (f"# {_text(results.name)}", block(show="budget"))
-    for source, own in group(tables(results), lambda table: table.source).items():
+    for source, own in tables_by_source(results).items():
         yield f"## {_text(source)}"
         yield from (block(source=source, metric=table.metric.name) for table in own)
 
@@ -96,7 +96,7 @@ def _fill(
     if block.show == "budget":
         yield _text(results.budget_line())
         return
-    by_source = group(tables(results), lambda table: table.source)
+    by_source = tables_by_source(results)
     own = by_source[_one("source", block.source, by_source)]
     by_metric = {table.metric.name: table for table in own}
     table = by_metric[_one("metric", block.metric, by_metric)]

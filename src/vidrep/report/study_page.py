@@ -10,7 +10,7 @@ from vidrep.report import plots
 from vidrep.report.html import write_page
 from vidrep.report.markdown import write_markdown
 from vidrep.report.results import Cell, Results, Table, group
-from vidrep.report.tables import tables, to_csv, to_latex
+from vidrep.report.tables import tables_by_source, to_csv, to_latex
 
 
 def write_report(
@@ -41,7 +41,7 @@ def write_report(
 
 
 def _sections(results: Results) -> list[dict[str, Any]]:
-    by_source = group(tables(results), lambda table: table.source)
+    by_source = tables_by_source(results)
     cells = group(results.cells, lambda cell: cell.source)
     return [
         {"source": source, **_section(results, cells.get(source, []), by_source.get(source, []))}

@@ -47,6 +47,10 @@ def tables(results: Results) -> Iterator[Table]:
     yield from agreement_tables(results)
 
 
+def tables_by_source(results: Results) -> dict[str, list[Table]]:
+    return group(tables(results), lambda table: table.source)
+
+
 def to_csv(studies: Sequence[Results]) -> str:
     text = io.StringIO()
     writer = csv.writer(text)
