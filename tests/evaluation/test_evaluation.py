@@ -12,9 +12,9 @@ PIXELS = torch.nn.Flatten()
 
 
 def test_scores_match_a_case_worked_out_by_hand():
-    training = Part(np.float32([[-9]] * 60 + [[9]] * 40), np.array([0] * 60 + [1] * 40))
-    test = Part(np.float32([[-9], [-9], [9], [9]]), np.array([0, 0, 0, 1]))
-    assert classify(training, training, test) == pytest.approx(
+    training = Part(np.float32([[-9]] * 60 + [[9]] * 40), np.array([[0]] * 60 + [[1]] * 40))
+    test = Part(np.float32([[-9], [-9], [9], [9]]), np.array([[0], [0], [0], [1]]))
+    assert classify(training, training, test)[0] == pytest.approx(
         {
             "f1": 0.75 * 0.8 + 0.25 * 2 / 3,
             "accuracy": 0.75,
@@ -22,6 +22,32 @@ def test_scores_match_a_case_worked_out_by_hand():
             "majority_accuracy": 0.75,
         }
     )
+
+
+def test_labels_that_are_probed_together_score_as_they_do_alone(store):
+    rng = np.random.default_rng(0)
+    frames = rng.integers(0, 256, (40, 20, 1, 6, 1), np.uint8)
+    noisy = frames[:, :, 0, :, 0] + rng.normal(0, 60, (40, 20, 6))
+    labels = {
+        "two": noisy[..., 0] > 127,
+        "three": np.digitize(noisy[..., 1], [85, 170]),
+        "level": noisy[..., 2],
+        "two_other_values": np.where(noisy[..., 3] > 60, 7, -2),
+        "two_in_some_episodes": noisy[..., 4] > 127,
+        "three_more": np.digitize(noisy[..., 5], [40, 100]),
+    }
+
+    def probed(names):
+        episodes = [{"frames": each, "labels": {}} for each in frames]
+        for name in ("two", *names):  # the first makes every frame labelled, for equal splits
+            for n in range(0, 40, 2 if name == "two_in_some_episodes" else 1):
+                episodes[n]["labels"][name] = labels[name][n]
+        return vidrep.probe(PIXELS, store(episodes))["variables"]
+
+    together = probed(labels)
+    assert len({each.get("f1") for each in together.values()}) == len(labels)
+    for name in labels:
+        assert together[name] == probed([name])[name]
 
 
 def test_a_probe_reads_what_frames_show_and_nothing_of_held_out_episodes(store):

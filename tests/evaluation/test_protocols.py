@@ -14,14 +14,13 @@ def test_scores_agree_with_scikit_learns_classifier(protocol, tolerance):
     rng = np.random.default_rng(0)
     features = rng.normal(size=(9000, 8)).astype(np.float32)
     targets = (features @ rng.normal(size=(8, 5)) + rng.gumbel(size=(9000, 5))).argmax(axis=1) * 7
-    parts = [Part(*pair) for pair in zip(np.split(features, 3), np.split(targets, 3), strict=True)]
+    parts = list(map(Part, np.split(features, 3), np.split(targets[:, None], 3)))
     training, _, test = parts
-    guesses = (
-        LogisticRegression(C=1e4).fit(training.features, training.targets).predict(test.features)
-    )
-    scores = classify(*parts, protocol)
-    assert scores["accuracy"] == pytest.approx(np.mean(guesses == test.targets), abs=tolerance)
-    expected = f1_score(test.targets, guesses, average="weighted")
+    theirs = LogisticRegression(C=1e4).fit(training.features, training.targets[:, 0])
+    guesses, truth = theirs.predict(test.features), test.targets[:, 0]
+    (scores,) = classify(*parts, protocol)
+    assert scores["accuracy"] == pytest.approx(np.mean(guesses == truth), abs=tolerance)
+    expected = f1_score(truth, guesses, average="weighted")
     assert scores["f1"] == pytest.approx(expected, abs=tolerance)
 
 

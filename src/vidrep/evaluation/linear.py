@@ -1,4 +1,4 @@
-"""One linear probe, fitted by AtariARI's recipe or to convergence."""
+"""Linear probes, fitted by AtariARI's recipe or to convergence."""
 
 import math
 from dataclasses import dataclass
@@ -18,6 +18,7 @@ RIDGE_PENALTIES = (1000.0, 30.0, 1.0)
 class Part:
     features: NDArray[np.float32]
     targets: NDArray[Any]
+    """[N, variables]."""
     weights: NDArray[np.float64] | None = None
     """How often to sample each row, under the paper's protocol."""
     draws: int = 1
@@ -25,40 +26,52 @@ class Part:
 
 
 class _Softmax:
-    """Multinomial logistic regression under Adam, keeping the weights best on validation."""
+    """Multinomial logistic regression under Adam, keeping the weights best on validation.
+
+    Each variable has weights of its own, and Adam treats every weight apart. So variables that are
+    fitted side by side end as they would alone, and share the cost of gathering each batch.
+    """
 
     def __init__(self, training: Part, validation: Part, epsilon: float) -> None:
-        self.classes, targets = np.unique(training.targets, return_inverse=True)
-        self._inputs, self._targets = torch.from_numpy(training.features), torch.from_numpy(targets)
-        self._validation, self._best_accuracy = validation, -1.0
-        count = len(self.classes)
-        self._weights = [torch.zeros(self._inputs.shape[1], count), torch.zeros(count)]
-        self._best = self._weights
+        found = [np.unique(column, return_inverse=True) for column in training.targets.T]
+        self._classes, targets = map(np.stack, zip(*found, strict=True))
+        self._inputs = torch.from_numpy(training.features)
+        self._targets = torch.from_numpy(targets)[:, None]
+        self._validation, self._best_accuracy = validation, np.full(len(targets), -1.0)
+        self._weights = [torch.zeros(*self._classes.shape, n) for n in (self._inputs.shape[1], 1)]
+        self._best = [each.clone() for each in self._weights]
         self._optimiser = torch.optim.Adam(self._weights, eps=epsilon, fused=True)
 
     def update(self, rows: Tensor, rate: float) -> None:
         # The gradient is written out, because autograd costs more than the arithmetic here.
         (matrix, bias), inputs = self._weights, self._inputs.index_select(0, rows)
-        errors = torch.addmm(bias, inputs, matrix).softmax(dim=1)
-        errors.scatter_(1, self._targets[rows, None], -1.0, reduce="add").div_(len(rows))
-        matrix.grad, bias.grad = inputs.T @ errors, errors.sum(dim=0)
+        errors = _logits(inputs, matrix, bias).softmax(dim=1)
+        errors.scatter_(1, self._targets.index_select(2, rows), -1.0, reduce="add").div_(len(rows))
+        matrix.grad, bias.grad = errors @ inputs, errors.sum(dim=2, keepdim=True)
         self._optimiser.param_groups[0]["lr"] = rate
         self._optimiser.step()
 
     def improved(self, or_equal: bool = False) -> bool:
         guesses = self._predict(self._validation.features, self._weights)
-        accuracy = float(np.mean(guesses == self._validation.targets))
-        better = accuracy > self._best_accuracy or (or_equal and accuracy == self._best_accuracy)
-        if better:
-            self._best_accuracy, self._best = accuracy, [each.clone() for each in self._weights]
-        return better
+        accuracy = np.mean(guesses == self._validation.targets, axis=0)
+        better = accuracy >= self._best_accuracy if or_equal else accuracy > self._best_accuracy
+        self._best_accuracy[better] = accuracy[better]
+        for best, now in zip(self._best, self._weights, strict=True):
+            best[better] = now[better]
+        return bool(better.any())
 
     def predict(self, features: NDArray[np.float32]) -> NDArray[Any]:
         return self._predict(features, self._best)
 
     def _predict(self, features: NDArray[np.float32], weights: list[Tensor]) -> NDArray[Any]:
-        logits = torch.addmm(weights[1], torch.from_numpy(features), weights[0])
-        return np.asarray(self.classes[logits.argmax(dim=1).numpy()])
+        likeliest = _logits(torch.from_numpy(features), *weights).max(dim=1).indices
+        return np.take_along_axis(self._classes, likeliest.numpy(), axis=1).T
+
+
+def _logits(inputs: Tensor, matrix: Tensor, bias: Tensor) -> Tensor:
+    """Return [variables, classes, N]. With few classes, putting them last is five times slower."""
+    flat = torch.addmm(bias.flatten(0, 1), matrix.flatten(0, 1), inputs.T)
+    return flat.view(*matrix.shape[:2], -1)
 
 
 def _fit_as_published(training: Part, validation: Part, rng: np.random.Generator) -> _Softmax:
@@ -93,29 +106,35 @@ def _fit_to_convergence(training: Part, validation: Part, rng: np.random.Generat
 
 def classify(
     training: Part, validation: Part, test: Part, protocol: str = "converged", seed: int = 0
-) -> dict[str, float]:
-    """Return weighted F1 and accuracy, beside those of always naming the commonest class."""
+) -> list[dict[str, float]]:
+    """Return each variable's weighted F1 and accuracy, beside those of its commonest class.
+
+    The variables must have equally many classes in training. The paper's protocol takes only one,
+    as its rate and its end depend on the variable.
+    """
     fit = _fit_as_published if protocol == "paper" else _fit_to_convergence
     predicted = fit(training, validation, np.random.default_rng(seed)).predict(test.features)
-    classes, counts = np.unique(training.targets, return_counts=True)
-    guesses = {"": predicted, "majority_": np.full_like(test.targets, classes[counts.argmax()])}
+    return list(map(_class_scores, training.targets.T, test.targets.T, predicted.T))
+
+
+def _class_scores(
+    seen: NDArray[Any], truth: NDArray[Any], predicted: NDArray[Any]
+) -> dict[str, float]:
+    classes, counts = np.unique(seen, return_counts=True)
+    guesses = {"": predicted, "majority_": np.full_like(truth, classes[counts.argmax()])}
     scores = {}
     for prefix, guess in guesses.items():
-        scores[f"{prefix}f1"] = float(f1_score(test.targets, guess, average="weighted"))
-        scores[f"{prefix}accuracy"] = float(accuracy_score(test.targets, guess))
+        scores[f"{prefix}f1"] = float(f1_score(truth, guess, average="weighted"))
+        scores[f"{prefix}accuracy"] = float(accuracy_score(truth, guess))
     return scores
 
 
 def regress(training: Part, validation: Part, test: Part) -> dict[str, float]:
-    """Return R², beside that of always giving the training mean."""
-    models = (
-        Ridge(penalty).fit(training.features, training.targets) for penalty in RIDGE_PENALTIES
-    )
-    model = min(
-        models, key=lambda m: np.square(m.predict(validation.features) - validation.targets).sum()
-    )
-    mean = np.full(len(test.targets), training.targets.mean())
+    """Return one variable's R², beside that of always giving the training mean."""
+    seen, checked, truth = (part.targets[:, 0] for part in (training, validation, test))
+    models = (Ridge(penalty).fit(training.features, seen) for penalty in RIDGE_PENALTIES)
+    model = min(models, key=lambda m: np.square(m.predict(validation.features) - checked).sum())
     return {
-        "r2": float(r2_score(test.targets, model.predict(test.features))),
-        "majority_r2": float(r2_score(test.targets, mean)),
+        "r2": float(r2_score(truth, model.predict(test.features))),
+        "majority_r2": float(r2_score(truth, np.full(len(truth), seen.mean()))),
     }

@@ -97,32 +97,30 @@ def score_labels(
         "The encoder gives values that are not finite. Check its weights.",
     )
     features = features if as_published else whitened(features)
-    variables: dict[str, dict[str, Any]] = {}
-    dropped = {}
-    candidates = list(_variables(dataset))
-    with progress("Probing", len(candidates)) as advance:
-        for name, label, values, known in candidates:
-            training, *held_out = parts = [
-                Part(x[known[rows]], values[rows][known[rows]])
-                for x, rows in zip(features, frames, strict=True)
-            ]
-            discrete = values.dtype.kind == "i"
-            if reason := _why_not(parts, discrete, as_published):
-                dropped[name] = reason
-            else:
-                weights = episode_weights(dataset, frames[0][known[frames[0]]])
-                training = replace(training, weights=weights, draws=draws)
-                scores = (
-                    classify(training, held_out[0], held_out[1], config.protocol, config.seed)
-                    if discrete
-                    else regress(*parts)
-                )
-                variables[name] = {
-                    "kind": label.kind,
-                    "categories": list(label.categories),
-                    **scores,
-                }
-            advance()
+    candidates = list(_variables(dataset, frames))
+    dropped = {each.name: why for each in candidates if (why := _why_not(each, as_published))}
+    kept = [each for each in candidates if each.name not in dropped]
+    variables: dict[str, dict[str, Any]] = {
+        each.name: {"kind": each.label.kind, "categories": list(each.label.categories)}
+        for each in kept
+    }
+    with progress("Probing", len(kept)) as advance:
+        for alike in _side_by_side(kept, as_published):
+            known = alike[0].known
+            training, validation, test = (
+                Part(x[known[n]], np.stack([each.targets[n] for each in alike], axis=1))
+                for n, x in enumerate(features)
+            )
+            weights = episode_weights(dataset, frames[0][known[0]])
+            training = replace(training, weights=weights, draws=draws)
+            scores = (
+                classify(training, validation, test, config.protocol, config.seed)
+                if alike[0].discrete
+                else [regress(training, validation, test)]
+            )
+            for each, own in zip(alike, scores, strict=True):
+                variables[each.name] |= own
+            advance(len(alike))
     categories = {
         category: _means(each for each in variables.values() if category in each["categories"])
         for category in dict.fromkeys(c for each in variables.values() for c in each["categories"])
@@ -146,19 +144,51 @@ def whitened(features: list[NDArray[np.float32]], floor: float = 1e-6) -> list[N
     return [whitening(torch.from_numpy(part)).numpy() for part in features]
 
 
-def _variables(dataset: Dataset) -> Iterator[tuple[str, Label, NDArray[Any], NDArray[np.bool_]]]:
+@dataclass(frozen=True)
+class _Variable:
+    name: str
+    label: Label
+    known: list[NDArray[np.bool_]]
+    """Which frames have it, in training, validation and test."""
+    targets: list[NDArray[Any]]
+    """Its values in those frames."""
+
+    @property
+    def discrete(self) -> bool:
+        return self.targets[0].dtype.kind == "i"
+
+
+def _variables(dataset: Dataset, frames: list[NDArray[np.int64]]) -> Iterator[_Variable]:
     for name, label in dataset.labels.items():
         column = dataset.column(LABEL + name)
+        known = [column.known[rows] for rows in frames]
+        values = [column.values[rows[column.known[rows]]] for rows in frames]
         for index in np.ndindex(column.type.shape):
-            yield f"{name}{list(index) or ''}", label, column.values[:, *index], column.known
+            targets = [part[:, *index] for part in values]
+            yield _Variable(f"{name}{list(index) or ''}", label, known, targets)
 
 
-def _why_not(parts: list[Part], discrete: bool, as_published: bool) -> str | None:
-    if min(len(part.targets) for part in parts) < 2:
+def _side_by_side(variables: list[_Variable], as_published: bool) -> Iterator[list[_Variable]]:
+    """Group the variables that can be fitted at once, in no more memory than the largest needs."""
+    groups: dict[tuple[int, bytes], list[_Variable]] = {}
+    for each in variables:
+        if as_published or not each.discrete:
+            yield [each]
+        else:
+            key = len(np.unique(each.targets[0])), np.concatenate(each.known).tobytes()
+            groups.setdefault(key, []).append(each)
+    for (classes, _), alike in groups.items():
+        most = MOST_CLASSES // classes
+        yield from (alike[start : start + most] for start in range(0, len(alike), most))
+
+
+def _why_not(variable: _Variable, as_published: bool) -> str | None:
+    (training, _, test), discrete = variable.targets, variable.discrete
+    if min(map(len, variable.targets)) < 2:
         return "too few frames have it"
-    counts = np.unique(parts[0].targets, return_counts=True)[1]
+    counts = np.unique(training, return_counts=True)[1]
     count, entropy = len(counts), scipy.stats.entropy(counts)
-    if count < 2 or (not discrete and np.ptp(parts[2].targets) == 0):
+    if count < 2 or (not discrete and np.ptp(test) == 0):
         return "it does not vary"
     if discrete and count > MOST_CLASSES:
         return f"it has {count} classes; import it as continuous"
