@@ -107,3 +107,14 @@ def test_encode_writes_a_vector_a_frame_and_an_index(run, gridworld, cli, cli_er
     assert vectors.shape == (1200, 32)
     np.testing.assert_allclose(vectors[span["start"] : span["stop"]], expected, atol=1e-3)
     assert "--overwrite" in cli_error(*words)
+
+
+def test_encode_replaces_its_own_index_but_no_other_file_of_that_name(run, gridworld, tmp_path):
+    out, index = tmp_path / "z.npy", tmp_path / "z.episodes.json"
+    index.write_text('{"mine": 1}')
+    with pytest.raises(vidrep.VidrepError, match=r"z\.episodes\.json already exists"):
+        vidrep.encode(run, gridworld, out)
+    assert index.read_text() == '{"mine": 1}'
+    vidrep.encode(run, gridworld, out, overwrite=True)
+    out.unlink()
+    assert vidrep.encode(run, gridworld, out)["frames"] == len(np.load(out))

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from vidrep.core.files import PathLike, atomic, check_new_file, write_document
+from vidrep.core.errors import VidrepError
+from vidrep.core.files import PathLike, atomic, check_new_file, read_document, write_document
 from vidrep.data.dataset import Dataset, open_dataset
 from vidrep.nn.features import feature_batches
 from vidrep.noise.spec import Specs, sample_noise
@@ -26,6 +27,7 @@ def encode(
     dataset, path = open_dataset(data), Path(out)
     check_new_file(path, overwrite, ".npy")
     index = path.with_suffix(".episodes.json")
+    check_new_file(index, overwrite or _is_index(index))  # a stopped call leaves one behind
     encoder, drawn = as_encoder(run, device), sample_noise(noise, dataset.noise)
     shape = (len(dataset.frames), encoder.features_for(dataset.frame_shape))
     episodes = [
@@ -44,3 +46,11 @@ def encode(
         made_from = {"dataset": dataset.fingerprint, "encoder": encoder.fingerprint()}
         write_document(index, "index", {**made_from, "episodes": episodes})
     return {"path": str(path), "index": str(index), "frames": shape[0], "features": shape[1]}
+
+
+def _is_index(path: Path) -> bool:
+    try:
+        read_document(path, "index")
+    except (OSError, VidrepError):
+        return False
+    return True
