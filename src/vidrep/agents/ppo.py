@@ -92,11 +92,7 @@ def rl(
                 }
                 folders.finish(folder, "agent", request | outcome)
                 (folder / CHECKPOINT).unlink()
-    return summarise_agent(folder)
-
-
-def summarise_agent(folder: Path) -> dict[str, Any]:
-    return {"kind": "agent", "path": str(folder), **folders.read_manifest(folder, "agent")}
+    return folders.summary(folder, "agent")
 
 
 class _Learner:

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
 
 from vidrep.agents.agent import Agent
 from vidrep.core.files import atomic
+from vidrep.data.pictures import enlarged, to_image
 from vidrep.envs.batch import BatchEnv
 
 LONGEST_EPISODE = 27_000  # for environments that set no limit of their own
@@ -56,7 +56,6 @@ def score(
 
 def _write_gif(path: Path, frames: list[NDArray[np.uint8]]) -> None:
     zoom = max(1, GIF_WIDTH // frames[0].shape[1])
-    enlarged = (frame.repeat(zoom, 0).repeat(zoom, 1) for frame in frames)
-    first, *rest = (Image.fromarray(f[..., 0] if f.shape[2] == 1 else f) for f in enlarged)
+    first, *rest = (to_image(enlarged(frame, zoom)) for frame in frames)
     with atomic(path) as temporary:
         first.save(temporary, save_all=True, append_images=rest, duration=200, loop=0)

@@ -71,6 +71,11 @@ def read_manifest(folder: Path, kind: str) -> dict[str, Any]:
     raise VidrepError(f"{folder} is not a vidrep {kind}. {remedy}")
 
 
+def summary(folder: Path, kind: str) -> dict[str, Any]:
+    """Return the manifest as commands print it, with the folder's kind and path."""
+    return {"kind": kind, "path": str(folder), **read_manifest(folder, kind)}
+
+
 def kind_of(folder: Path) -> str | None:
     """Return which kind of vidrep folder this is, if any."""
     for name in (REQUEST, MANIFEST):

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
 
 from vidrep.core.files import atomic
 from vidrep.data.dataset import Dataset
+from vidrep.data.pictures import enlarged, to_image
 
 TILE_WIDTH, MARGIN = 112, 4
 
@@ -24,9 +24,9 @@ def save_sheet(path: Path, rows: Sequence[NDArray[np.uint8]] | NDArray[np.uint8]
             place = np.s_[
                 y * down : (y + 1) * down - MARGIN, x * across : (x + 1) * across - MARGIN
             ]
-            sheet[place] = frame.repeat(zoom, 0).repeat(zoom, 1)
+            sheet[place] = enlarged(frame, zoom)
     with atomic(path) as temporary:
-        Image.fromarray(sheet[:-MARGIN, :-MARGIN]).save(temporary)
+        to_image(sheet[:-MARGIN, :-MARGIN]).save(temporary)
 
 
 def save_contact_sheet(path: Path, dataset: Dataset, episodes: int = 6, frames: int = 10) -> None:

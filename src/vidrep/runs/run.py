@@ -5,7 +5,6 @@ import platform
 from dataclasses import asdict
 from importlib import metadata
 from pathlib import Path
-from typing import Any
 
 from torch import nn
 
@@ -61,7 +60,3 @@ def as_encoder(encoder: EncoderLike, device: str | None = None) -> FrameEncoder:
         return load_encoder(encoder, device or "cpu")
     wrapped = wrap_module(encoder)
     return wrapped.to(pick_device(device)) if device else wrapped
-
-
-def summarise_run(run: PathLike) -> dict[str, Any]:
-    return {"kind": "run", "path": str(run), **read_manifest(Path(run), "run")}

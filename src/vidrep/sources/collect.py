@@ -11,7 +11,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
 
 from vidrep.core import folders
 from vidrep.core.errors import require, unknown_name
@@ -23,6 +22,7 @@ from vidrep.data import shards
 from vidrep.data.dataset import Dataset
 from vidrep.data.geometry import Geometry, Shape, parse_size
 from vidrep.data.manifest import finish_dataset
+from vidrep.data.pictures import resized
 from vidrep.envs.batch import BatchEnv, Rows
 from vidrep.envs.distracted import Distracted
 from vidrep.envs.gridworld import GridWorld
@@ -206,7 +206,7 @@ def _episodes(
         read = env.read_labels(rows)
         labels = [read[name].tolist() for name in env.labels]
         for index, (row, frame) in enumerate(zip(rows, env.frames(rows), strict=True)):
-            yield row, _resized(frame, shape), tuple(values[index] for values in labels)
+            yield row, resized(frame, *shape[:2]), tuple(values[index] for values in labels)
 
     ended = env.rows
     while True:
@@ -223,10 +223,3 @@ def _episodes(
         ended = np.flatnonzero(step.ended | [len(moments) >= longest for moments in running])
         for row in ended.tolist():
             yield running[row], shards.TERMINATED if step.terminated[row] else shards.TRUNCATED
-
-
-def _resized(frame: NDArray[np.uint8], shape: Shape) -> NDArray[np.uint8]:
-    if frame.shape == shape:
-        return frame
-    picture = Image.fromarray(frame[..., 0] if shape[2] == 1 else frame)
-    return np.asarray(picture.resize(shape[1::-1], Image.Resampling.BILINEAR)).reshape(shape)

@@ -4,10 +4,10 @@ import numpy as np
 from av import FFmpegError, VideoFrame
 from av.video.reformatter import Interpolation, VideoReformatter
 from numpy.typing import NDArray
-from PIL import Image
 
 from vidrep.core.errors import VidrepError, require
 from vidrep.data.geometry import LUMA, Geometry, Shape, describe
+from vidrep.data.pictures import resized
 from vidrep.sources import tone_mapping
 from vidrep.sources.recording import Orientation, Picture
 
@@ -59,10 +59,7 @@ class Resizer:
         pixels = self._upright(picture, (place.width, place.height) if direct else None)
         if crop:
             pixels = pixels[crop.y : crop.y + crop.height, crop.x : crop.x + crop.width]
-        if pixels.shape[:2] != (place.height, place.width):
-            image = Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
-            resized = image.resize((place.width, place.height), Image.Resampling.BILINEAR)
-            pixels = np.atleast_3d(np.asarray(resized))
+        pixels = resized(pixels, place.height, place.width)
         if pixels.shape[2] > self.geometry.shape[2]:
             pixels = np.rint((pixels * LUMA).sum(axis=2, keepdims=True)).astype(np.uint8)
         frame = np.zeros(self.geometry.shape, np.uint8)

@@ -19,7 +19,7 @@ from vidrep.noise.spec import sample_noise
 from vidrep.objectives.base import Objective
 from vidrep.objectives.registry import find_objective, identify
 from vidrep.runs.metrics import check_tensorboard
-from vidrep.runs.run import save_encoder, summarise_run, versions
+from vidrep.runs.run import save_encoder, versions
 from vidrep.runs.tensors import CHECKPOINT
 from vidrep.training.batches import Sampling, training_and_validation
 from vidrep.training.loop import Schedule, Standing, Trainer
@@ -117,7 +117,7 @@ def pretrain(
         check_tensorboard()
     with folders.claim(folder, "run", job.request, overwrite):
         if folders.is_finished(folder):
-            summary = summarise_run(folder)
+            summary = folders.summary(folder, "run")
             return summary | {"resumed_from": summary["steps"]}
         job.fit_preprocessing()
         standing, resumed_from = Standing(), 0
@@ -141,4 +141,4 @@ def pretrain(
         }
         folders.finish(folder, "run", job.request | outcome)
         (folder / CHECKPOINT).unlink(missing_ok=True)
-    return summarise_run(folder) | {"resumed_from": resumed_from}
+    return folders.summary(folder, "run") | {"resumed_from": resumed_from}

@@ -5,7 +5,7 @@ from typing import Any
 
 from vidrep.core.errors import require
 from vidrep.core.files import PathLike, check_new_file
-from vidrep.core.folders import kind_of, read_manifest
+from vidrep.core.folders import kind_of, summary
 from vidrep.data.dataset import Dataset
 from vidrep.data.sheets import save_contact_sheet
 from vidrep.data.summary import summarise
@@ -23,7 +23,7 @@ def info(
     )
     if kind != "dataset":
         require(sheet is None, f"{folder} is no dataset, so it has no frames. Leave out --sheet.")
-        return {"kind": kind, "path": str(folder), **read_manifest(folder, kind)}
+        return summary(folder, kind)
     dataset = Dataset(folder)
     if sheet is not None:
         check_new_file(Path(sheet), overwrite, ".png")
