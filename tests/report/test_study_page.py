@@ -1,7 +1,9 @@
 import csv
+import io
 from html.parser import HTMLParser
 
 import pytest
+from PIL import Image
 
 import vidrep
 from vidrep.report import plots
@@ -54,6 +56,24 @@ def test_an_ablation_is_drawn_for_the_number_that_varies(tmp_path, write_study):
     assert [name for name, _ in plots.ablations(results, results.cells, METRICS[0])] == [
         "diamonds size"
     ]
+
+
+def test_an_encoder_keeps_its_colour_whatever_is_drawn_beside_it(tmp_path, write_study):
+    def colours(*methods):
+        cells = {(name, 2): [number / 10] for number, name in enumerate(methods)}
+        results = Results(write_study(tmp_path / "-".join(methods), cells))
+        picture = Image.open(io.BytesIO(plots.curves(results, results.cells, METRICS[0])))
+        drawn = {"#" + bytes(pixel[:3]).hex() for _, pixel in picture.getcolors(2**16)}
+        # Black and grey are also the text's.
+        return drawn & {*plots.USUAL_COLOURS.values(), *plots.OTHER_COLOURS} - {
+            "#000000",
+            "#777777",
+        }
+
+    (own,) = colours("acro")
+    assert colours("forward") != {own}
+    assert colours("forward", "acro") == colours("forward") | {own}
+    assert len(colours("acro", *"abcdefg")) == 6
 
 
 def test_several_studies_share_a_page_that_is_not_overwritten_unasked(

@@ -1,6 +1,7 @@
 """Learning curves and ablations over seeds, as PNG data."""
 
 import io
+import itertools
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
@@ -14,7 +15,14 @@ from vidrep.noise.spec import parse_noise
 from vidrep.report.results import Cell, Estimate, Metric, Results, group
 
 Line = Sequence[tuple[float, Estimate]]
-COLOURS = ("#777777", "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
+USUAL_COLOURS = {
+    "random": "#777777",
+    "autoencoder": "#0072b2",
+    "forward": "#d55e00",
+    "contrastive": "#009e73",
+    "acro": "#cc79a7",
+}
+OTHER_COLOURS = ("#000000", "#56b4e9", "#e69f00")
 
 
 def curves(results: Results, cells: Sequence[Cell], metric: Metric) -> bytes | None:
@@ -53,14 +61,18 @@ def ablations(
             yield name, _draw({"": lines}, cells, name, metric.title)
 
 
+def _colours(methods: Sequence[str]) -> dict[str, str]:
+    """The common encoders keep their colours from plot to plot, and the rest share what is left."""
+    unused = (colour for name, colour in USUAL_COLOURS.items() if name not in methods)
+    spare = itertools.cycle([*OTHER_COLOURS, *unused])
+    return {name: USUAL_COLOURS.get(name) or next(spare) for name in methods}
+
+
 def _draw(
     panels: Mapping[str, Mapping[str, Line]], cells: Sequence[Cell], across: str, up: str
 ) -> bytes:
-    methods = list(group(cells, lambda cell: cell.method))
-    styles = {
-        cell.row: (COLOURS[methods.index(cell.method) % len(COLOURS)], "--" if cell.vq else "-")
-        for cell in cells
-    }
+    colours = _colours(list(group(cells, lambda cell: cell.method)))
+    styles = {cell.row: (colours[cell.method], "--" if cell.vq else "-") for cell in cells}
     columns = min(len(panels), 3)
     rows = -(-len(panels) // columns)
     # Users' names are text, not formulas, and may use letters that the font lacks.
