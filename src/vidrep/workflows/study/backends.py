@@ -4,14 +4,14 @@ import logging
 import os
 import queue
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ProcessPoolExecutor
+from concurrent.futures import Future
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from vidrep.core.errors import VidrepError, import_extra
-from vidrep.core.processes import core_count, process_pool
+from vidrep.core.processes import Pool, core_count, process_pool
 from vidrep.workflows.study.stages import Stage, execute
 
 
@@ -29,7 +29,7 @@ def local_backend(study: Path, device: str, workers: int | None) -> Iterator[Bac
     threads = max(1, core_count() // workers)
     if (allowed := os.environ.get("OMP_NUM_THREADS", "")).isdigit():
         threads = max(1, min(threads, int(allowed)))
-    idle: queue.SimpleQueue[ProcessPoolExecutor | None] = queue.SimpleQueue()
+    idle: queue.SimpleQueue[Pool | None] = queue.SimpleQueue()
     for _ in range(workers):
         idle.put(None)
     with ExitStack() as stack:
