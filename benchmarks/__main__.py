@@ -6,6 +6,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks import inputs, learning
+from vidrep.core.host import own_process
 from vidrep.core.processes import core_count
 
 ROWS = {
@@ -21,6 +22,7 @@ ROWS = {
 if __name__ == "__main__":
     if unknown := set(sys.argv[1:]) - ROWS.keys():
         sys.exit(f"Unknown benchmark {min(unknown)!r}. Choose from: {', '.join(ROWS)}.")
+    own_process()
     print(f"{platform.platform()}, {core_count()} cores\n")
     print("| Work | vidrep | Baseline | Result | Target |\n|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:

@@ -3,6 +3,8 @@ import os
 import subprocess
 import sys
 import time
+from concurrent.futures import Future
+from contextlib import contextmanager
 
 # Tests run in two processes on small inputs, where more threads only get in each other's way.
 for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
@@ -121,3 +123,21 @@ def launch():
     for process in started:
         process.kill()
         process.wait()
+
+
+@pytest.fixture
+def in_process(monkeypatch):
+    """Do a study's stages in this process, which saves starting a worker."""
+    from vidrep.workflows.study.backends import Backend
+    from vidrep.workflows.study.stages import execute
+
+    @contextmanager
+    def backend(study, device, workers):
+        def submit(stage):
+            future = Future()
+            future.set_result(execute(stage, study, device, 1))
+            return future
+
+        yield Backend(submit, 1)
+
+    monkeypatch.setattr("vidrep.workflows.study.run.local_backend", backend)

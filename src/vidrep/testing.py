@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Mapping
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from vidrep.core.settings import build
 from vidrep.data.dataset import Dataset, open_dataset
 from vidrep.nn.bottleneck import Codebook
 from vidrep.nn.encoder import Encoder, EncoderSpec
+from vidrep.noise.spec import Noise
 from vidrep.objectives.base import Objective
 from vidrep.objectives.registry import find_objective
 from vidrep.sources.collect import collect
@@ -35,8 +37,9 @@ def check_objective(
     cls = find_objective(objective)
     with tempfile.TemporaryDirectory() as folder:
         dataset = open_dataset(data or collect("gridworld", Path(folder), frames=600))
-        for codebook in (None, Codebook(heads=4, size=16, dimension=8)):
-            _check(cls, build(cls.Options, options or {}, "option"), dataset, codebook)
+        with closing(dataset):
+            for codebook in (None, Codebook(heads=4, size=16, dimension=8)):
+                _check(cls, build(cls.Options, options or {}, "option"), dataset, codebook)
 
 
 def _check(cls: type[Objective], options: Any, dataset: Dataset, codebook: Codebook | None) -> None:
@@ -62,7 +65,8 @@ def _check(cls: type[Objective], options: Any, dataset: Dataset, codebook: Codeb
         all(module is not encoder for module in objective.modules()),
         "The objective keeps the encoder. Use the one that loss() is given.",
     )
-    training, _ = training_and_validation(dataset, objective, Sampling(), torch.device("cpu"), 0)
+    sampling = Sampling(Noise(mask=cls.anchor_mask), mask_anchor_only=cls.anchor_mask is not None)
+    training, _ = training_and_validation(dataset, objective, sampling, torch.device("cpu"), 0)
     batch = training.draw(16, seed=0)
     encoder.preprocess.fit(training.some_pixels())
     optimiser = torch.optim.Adam([*encoder.parameters(), *objective.parameters()], 1e-3)

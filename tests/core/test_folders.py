@@ -1,7 +1,9 @@
+import shutil
+
 import pytest
 
 from vidrep import VidrepError
-from vidrep.core.files import atomic
+from vidrep.core.files import atomic, check_new_file, write_text
 from vidrep.core.folders import claim, finish, read_manifest
 
 
@@ -46,11 +48,60 @@ def test_a_changed_request_is_named_and_overwrite_starts_afresh(tmp_path):
         claim(tmp_path, "run", changed),
     ):
         pass
-    with (
-        claim(tmp_path, "run", changed, overwrite=True),
-        pytest.raises(VidrepError, match="unfinished"),
-    ):
-        read_manifest(tmp_path, "run")
+    with claim(tmp_path, "run", changed, overwrite=True) as work:
+        assert read_manifest(tmp_path, "run") == {}
+        finish(work, "run", {"steps": 2})
+    assert read_manifest(tmp_path, "run") == {"steps": 2}
+
+
+@pytest.mark.parametrize("moves", range(4))
+def test_a_replacement_that_is_stopped_as_it_moves_in_still_arrives(tmp_path, monkeypatch, moves):
+    def write(request, *names):
+        with claim(tmp_path, "run", request, overwrite=True) as work:
+            for name in names:
+                (work / name).write_text(str(request))
+            finish(work, "run", request)
+
+    write({"n": 1}, "encoder.safetensors", "checkpoint.safetensors")
+    real, left = shutil.move, iter(range(moves))
+
+    def move(*paths):
+        if next(left, None) is None:
+            raise KeyboardInterrupt
+        real(*paths)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(shutil, "move", move)
+        with pytest.raises(KeyboardInterrupt):
+            write({"n": 2}, "encoder.safetensors", "metrics.jsonl")
+    assert read_manifest(tmp_path, "run") == {"n": 2}
+    assert (tmp_path / "encoder.safetensors").read_text() == "{'n': 2}"
+    assert {path.stem for path in tmp_path.iterdir()} - {".lock"} == {
+        "encoder",
+        "metrics",
+        "request",
+        "manifest",
+    }
+
+
+def test_a_replaced_file_keeps_its_link_and_mode(tmp_path):
+    real, link = tmp_path / "real.html", tmp_path / "link.html"
+    real.write_text("old")
+    real.chmod(0o600)
+    link.symlink_to(real)
+    write_text(link, "new")
+    assert (link.is_symlink(), real.read_text(), real.stat().st_mode & 0o777) == (
+        True,
+        "new",
+        0o600,
+    )
+
+
+def test_what_a_killed_write_left_goes_with_the_next_attempt(tmp_path):
+    for name in (".partial-7-model[1].pt2", ".partial-7-old-model[1].pt2"):
+        (tmp_path / name).touch()
+    check_new_file(tmp_path / "model[1].pt2", overwrite=False)
+    assert [path.name for path in tmp_path.iterdir()] == [".partial-7-old-model[1].pt2"]
 
 
 def test_a_second_writer_is_turned_away(tmp_path):

@@ -103,3 +103,17 @@ def test_a_newer_format_is_named_as_such(static):
     path.write_text(json.dumps(json.loads(path.read_text()) | {"version": 2}))
     with pytest.raises(VidrepError, match="format 2, from a newer vidrep"):
         vidrep.open_dataset(path.parent)
+
+
+@pytest.mark.parametrize(
+    ("key", "count"),
+    [((np.int64(3), 0), 1), (([3, -1, 3], [0, 1, 2]), 2), ((np.array([2]), slice(None), 1), 1)],
+)
+def test_indexing_pixels_reads_only_the_frames_named(static, monkeypatch, key, count):
+    data, read = static(9), []
+    whole, real = data.frames[:], data._read
+    monkeypatch.setattr(
+        data, "_read", lambda rows, *more: read.append(rows.size) or real(rows, *more)
+    )
+    np.testing.assert_array_equal(data.frames[key], whole[key])
+    assert read == [count]

@@ -93,3 +93,9 @@ def test_ppo_runs_on_a_masked_game(tmp_path, monkeypatch):
     settings = {"steps": 8, "envs": 1, "rollout": 8, "episodes": 1, "noise": "mask:ratio=0.4"}
     assert vidrep.rl(encoder, "atari:breakout", tmp_path / "agent", **settings)["steps"] == 8
     assert np.mean(zeros) == pytest.approx(0.4, abs=0.03)  # of the grey top wall
+
+
+def test_render_gives_three_channels():
+    env = vidrep.make_env("atari:pong", render_mode="rgb_array")
+    frame, _ = env.reset(seed=0)
+    np.testing.assert_array_equal(env.render(), np.dstack([frame] * 3))

@@ -81,3 +81,73 @@ def test_an_edited_class_does_not_get_the_old_run(static, tmp_path):
         )
     with pytest.raises(vidrep.VidrepError, match="objective was Mine@"):
         vidrep.pretrain(data, tmp_path, objective=version(2), steps=1)
+
+
+USES_HELPER = """
+from vidrep.objectives import Objective
+import my_weights
+
+class Mine(Objective):
+    def loss(self, encoder, batch):
+        return {"loss": my_weights.WEIGHT + 0 * encoder(batch.anchor).sum()}
+"""
+
+
+def test_editing_a_module_that_the_objective_imports_is_noticed(static, tmp_path, in_process):
+    (tmp_path / "mine.py").write_text(USES_HELPER)
+    (tmp_path / "my_weights.py").write_text("from my_constants import WEIGHT")
+    (tmp_path / "my_constants.py").write_text("WEIGHT = 1")
+    data, settings = static(9, 9), {"objective": f"{tmp_path}/mine.py:Mine", "steps": 1}
+    assert vidrep.pretrain(data, tmp_path / "run", **settings)["validation"]["loss"] == 1
+    assert vidrep.pretrain(data, tmp_path / "run", **settings)["resumed_from"] == 1
+    study = tmp_path / "study.toml"
+    study.write_text(
+        "collect.frames = 300\npretrain.steps = 1\n"
+        'grid = {envs = "gridworld", objectives = "mine.py:Mine"}'
+    )
+    vidrep.study(study, tmp_path / "study")
+    assert not vidrep.study(study, tmp_path / "study", dry_run=True)["stages"]
+
+    (tmp_path / "my_constants.py").write_text("WEIGHT = 2")
+    assert len(vidrep.study(study, tmp_path / "study", dry_run=True)["stages"]) == 2
+    with pytest.raises(vidrep.VidrepError, match="code was"):
+        vidrep.pretrain(data, tmp_path / "run", **settings)
+    again = vidrep.pretrain(data, tmp_path / "run", overwrite=True, **settings)
+    assert again["validation"]["loss"] == 2
+
+
+CELL = """
+from vidrep.objectives import Objective
+SCALE = {"by": 1}
+def helper(x, offset=2):
+    return x * SCALE["by"] + offset + 3
+
+class Mine(Objective):
+    power = 4
+    def loss(self, encoder, batch):
+        return {"loss": helper(encoder(batch.anchor)).pow(self.power).mean()}
+"""
+
+
+@pytest.mark.parametrize("edited", "1234")
+def test_editing_a_helper_or_constant_of_a_class_is_noticed(static, tmp_path, edited):
+    def train(source):
+        notebook = {"__name__": "notebook"}
+        exec(source, notebook)
+        return vidrep.pretrain(data, tmp_path, objective=notebook["Mine"], steps=1, batch_size=2)
+
+    data = static(9, 9)
+    assert [train(CELL)["resumed_from"] for _ in range(2)] == [0, 1]
+    with pytest.raises(vidrep.VidrepError, match="code was"):
+        train(CELL.replace(edited, "6"))
+
+
+def test_the_check_masks_the_anchor_of_an_objective_that_asks_for_it(gridworld):
+    class Masked(find_objective("mstdim")):
+        def loss(self, encoder, batch):
+            whole = batch.unmasked_anchor > 0
+            assert 0.3 < (batch.anchor[whole] == 0).float().mean() < 0.5
+            return super().loss(encoder, batch)
+
+    check_objective(Masked, gridworld, {"outline": 1})
+    assert not gridworld._maps

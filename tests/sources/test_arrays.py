@@ -1,4 +1,5 @@
 import io
+import json
 import pickle
 import zipfile
 
@@ -238,3 +239,42 @@ def test_a_truncated_minari_dataset_is_refused(minari_folder, refusal):
     path = minari_folder / "data" / "main_data.hdf5"
     path.write_bytes(path.read_bytes()[:5000])
     assert f"Minari cannot read {path.parent}" in refusal(minari_folder)
+
+
+def test_minari_pictures_from_before_jpeg_are_read(tmp_path, monkeypatch, clip, imported):
+    import minari
+
+    monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path))
+    steps = {"rewards": [0.0], "terminations": [True], "truncations": [False], "actions": [1]}
+    buffer = minari.data_collector.EpisodeBuffer(id=0, observations=clip(range(2)), **steps)
+    spaces = gym.spaces.Box(0, 255, (64, 96, 3), np.uint8), gym.spaces.Discrete(2)
+    with pytest.warns(UserWarning, match="None"):
+        minari.create_dataset_from_buffers(
+            "old-v0",
+            [buffer],
+            observation_space=spaces[0],
+            action_space=spaces[1],
+            jpeg_encoding=False,
+        )
+    path = tmp_path / "old-v0" / "data" / "metadata.json"
+    metadata = json.loads(path.read_text()) | {"minari_version": "0.5.2"}
+    del metadata["jpeg_encoding"]
+    path.write_text(json.dumps(metadata))
+    np.testing.assert_array_equal(
+        imported(tmp_path / "old-v0", size="96x64").frames, clip(range(2))
+    )
+
+
+@pytest.mark.parametrize(
+    ("dtype", "levels", "white", "stored"),
+    [(np.uint16, (200, 300), 1023, [50, 75]), (np.float32, (1, 200), 255, [1, 200])],
+)
+def test_episodes_are_never_scaled_apart(imported, refusal, dtype, levels, white, stored):
+    episodes = [np.full((2, 8, 8, 3), level, dtype) for level in levels]
+    assert "--white" in refusal(episodes)
+    assert [each.frames[:].max() for each in imported(episodes, white=white).episodes] == stored
+
+
+def test_a_repeated_frames_key_is_refused(cli_error, tmp_path):
+    words = ("import", tmp_path, "--out", tmp_path / "out", "--frames-key", "a", "--frames_key=b")
+    assert "--frames-key is given twice" in cli_error(*words)

@@ -76,3 +76,14 @@ def test_a_full_disk_is_explained_and_leaves_nothing_that_opens(launch, cli, cli
     assert process.returncode == 2
     assert "unfinished" in cli_error("info", tmp_path)
     assert cli(*words)["frames"] == 500
+
+
+@pytest.mark.parametrize("share", [0.002, 0.02, 0.3, 1])
+def test_the_nearest_whole_number_of_episodes_keeps_its_actions(
+    share, tmp_path, monkeypatch, capsys
+):
+    monkeypatch.setattr(collect, "SHARD_FRAMES", 200)
+    episodes = vidrep.collect("gridworld", tmp_path, frames=1000, action_share=share).episodes
+    kept = sum(episode.actions is not None for episode in episodes)
+    assert kept == min(round(share * len(episodes)), sum(len(each) > 1 for each in episodes))
+    assert f"Kept the actions of {kept} of {len(episodes)} episodes" in capsys.readouterr().err

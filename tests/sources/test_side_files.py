@@ -1,4 +1,5 @@
 import json
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -173,3 +174,120 @@ def test_the_frame_column_may_give_the_numbers_of_images(tmp_path, write_frames,
 def test_two_side_files_are_refused(beside, refusal):
     beside(CLEAN)
     assert "take.csv, take.jsonl" in refusal(beside('{"x": 1}', "take.jsonl"))
+
+
+def actions_of(dataset):
+    return [dataset.action_names[action] for action in dataset.episodes[0].actions]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ('frame,action,note\n0,a,x\n1,b,"oops\n2,c,y\n', "Line 3 of"),
+        ('frame,action,note\n0,a,"oops\n1,b,x\n2,c,"fine"\n', "quote that is not closed"),
+        ('frame,action,note\n0,a,"oops\n1,b,6"\n2,c,y\n', "look like rows"),
+        ("UP,hall\nDOWN,yard\nLEFT,cellar\n", "no header"),
+        ("UP\nDOWN\nUP\n", "repeats the header"),
+        ("LEFT\nRIGHT\n", "no header"),
+        ("UP,1\nDOWN,2\nLEFT,3\nRIGHT,4\n", "no header"),
+        ("0.5,LEFT\nNA,RIGHT\n0.7,UP\n", "no header"),
+        ("TRUE,UP\nFALSE,DOWN\nTRUE,LEFT\n", "no header"),
+        ("action,x\nUP,1\n# DOWN,2\nUP,3\n", "is a comment or a row"),
+    ],
+)
+def test_no_row_is_lost_in_silence(beside, refusal, text, cause):
+    assert cause in refusal(beside(text))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "note,action\nstart,a\n# of lives fell,b\nend,c\n",
+        "x,action\n1,a\n# paused, then resumed\n2,b\n3,c\n",
+        "note,action\nstart,a\n# a pause\n,b\nend,c\n",
+        "action\na\n# a pause\nb\nc\n",
+        'action,note\n"a" ,"two\nlines"\nb,6" nail\nc,\n',
+    ],
+)
+def test_comments_quotes_and_rows_are_told_apart(beside, imported, text):
+    assert actions_of(imported(beside(text))) == ["a", "b"]
+
+
+def test_a_table_of_names_with_a_row_for_every_frame_has_a_header(beside, imported):
+    assert imported(beside("room\nhall\nyard\nhall\n")).types["label/room"].names == (
+        "hall",
+        "yard",
+    )
+
+
+@pytest.mark.parametrize(
+    ("names", "encoding"),
+    [
+        (["влево", "вправо"], "cp1251"),
+        (["左", "右"], "gbk"),
+        (["向左", "跳跃"], "gbk"),
+        (["zurück", "vorwärts"], "cp1252"),
+        (["←", "▲"], "utf-8"),
+        (["left", "right"], "utf-16-le"),
+        (["左", "右"], "utf-32"),
+    ],
+)
+def test_names_arrive_as_they_were_written(beside, imported, names, encoding):
+    text = "\n".join(["action", *names, names[0], ""])
+    assert actions_of(imported(beside(text.encode(encoding)))) == names
+
+
+def test_a_guessed_encoding_is_said_and_another_can_be_named(beside, imported, capsys):
+    path = beside("action\nw górę\nw dół\n".encode("cp1250"))
+    imported(path)
+    assert "pass --encoding" in capsys.readouterr().err
+    assert actions_of(imported(path, encoding="Windows-1250")) == ["w górę", "w dół"]
+
+
+def lines(*actions):
+    return "".join(json.dumps({"action": action}) + "\n" for action in actions)
+
+
+def test_lists_of_keys_are_sets(beside, imported, refusal):
+    assert actions_of(imported(beside(lines(["W"], ["W", "A"]), "take.jsonl"))) == ["W", "A+W"]
+    assert actions_of(imported(beside(lines([], ["1"]), "take.jsonl"))) == ["none", "1"]
+    codes = beside(lines([87], [87, 65]), "take.jsonl")
+    assert "--discrete action" in refusal(codes)
+    assert actions_of(imported(codes, discrete="action")) == ["87", "65+87"]
+
+
+def test_an_object_is_one_action(beside, imported, refusal):
+    def read(*actions):
+        return imported(beside(lines(*actions), "take.jsonl")).episodes[0].actions.tolist()
+
+    assert read({"x": 1, "y": 0}, {"y": 0.5, "x": 2}) == [[1, 0], [2, 0.5]]
+    assert read({"W": True}, {"W": False, "A": True}) == [[1, 0], [0, 1]]
+    assert "without action_y" in refusal(beside(lines({"x": 1, "y": 0}, {"x": 1}), "take.jsonl"))
+
+
+def test_parts_of_an_action_in_another_order_are_refused(tmp_path, clip, refusal):
+    for name, header in (("a", "action_x,action_y"), ("b", "action_y,action_x")):
+        np.save(tmp_path / f"{name}.npy", clip(range(2)))
+        (tmp_path / f"{name}.csv").write_text(f"{header}\n1,2\n")
+    assert "(action_y, action_x) in" in refusal([tmp_path / "a.npy", tmp_path / "b.npy"])
+
+
+def test_dates_and_versions_are_names(beside, imported):
+    path = beside("day,build,x\n04.03.2024,1.2.3,0.5\n05.03.2024,1.3,1\n05.03.2024,1.3,2\n")
+    types = imported(path, discrete="build").types
+    assert types["label/day"].names == ("04.03.2024", "05.03.2024")
+    assert types["label/build"].names == ("1.2.3", "1.3")
+
+
+@pytest.mark.parametrize("from_file", [True, False])
+def test_one_long_cell_takes_only_its_own_memory(tmp_path, imported, from_file):
+    notes, frames = ["x" * 2000, *["ok"] * 9999], np.zeros((10_000, 5, 5, 3), np.uint8)
+    np.save(tmp_path / "take.npy", frames)
+    (tmp_path / "take.csv").write_text("\n".join(["note", *notes]))
+    tracemalloc.start()
+    given = tmp_path / "take.npy" if from_file else [{"frames": frames, "note": notes}]
+    dataset = imported(given, size="5x5")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert dataset.types["label/note"].names == ("ok", notes[0])
+    assert peak < 20e6  # as an array of strings, the column alone is 80 MB

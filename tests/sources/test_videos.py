@@ -222,3 +222,22 @@ def test_a_frame_above_the_limit_is_refused(tmp_path, refusal):
     Image.new("P", (20000, 2)).save(buffer, "GIF")
     (tmp_path / "wide.gif").write_bytes(buffer.getvalue())
     assert "the limit is 16,384" in refusal(tmp_path / "wide.gif")
+
+
+@pytest.mark.parametrize("name", ["cut.mp4", "cut.mkv"])
+@pytest.mark.parametrize("length", [8, 12, 16])
+def test_an_open_group_of_pictures_may_be_cut_without_encoding(
+    tmp_path, clip, write_video, imported, shown, name, length
+):
+    x264 = f"open-gop=1:keyint={length}:min-keyint={length}:bframes=3:b-adapt=0:scenecut=0"
+    frames = clip(range(40), (480, 320))
+    whole = write_video(tmp_path / "whole.mp4", frames, options={"x264-params": x264})
+    with av.open(whole) as source, av.open(tmp_path / name, "w") as cut:
+        stream = cut.add_stream_from_template(source.streams.video[0])
+        packets = [packet for packet in source.demux() if packet.size]
+        key = [number for number, packet in enumerate(packets) if packet.is_keyframe][1]
+        assert packets[key + 1].pts < packets[key].pts
+        for packet in packets[key:]:
+            packet.stream = stream
+            cut.mux(packet)
+    assert shown(imported(tmp_path / name, workers=4)) == [list(range(length, 40))]

@@ -202,3 +202,24 @@ def test_a_budget_in_minutes_ends_the_run(static, tmp_path):
     summary = vidrep.pretrain(static(20, 20), tmp_path, minutes=0.01, patience=0, **QUICK)
     assert summary["steps"] == read_metrics(tmp_path)[-1]["step"] >= 1
     assert summary["settings"]["steps"] is None
+
+
+def test_a_damaged_checkpoint_is_never_resumed(static, tmp_path):
+    data, path = static(5, 5), tmp_path / "checkpoint.safetensors"
+    with pytest.raises(vidrep.VidrepError, match="not finite"):
+        vidrep.pretrain(data, tmp_path, objective=Diverges, steps=10, **QUICK)
+    path.write_bytes(path.read_bytes()[:-20_000] + bytes(4096) + path.read_bytes()[-15_904:])
+    with pytest.raises(vidrep.VidrepError, match=r"checkpoint\.safetensors is damaged"):
+        vidrep.pretrain(data, tmp_path, objective=Diverges, steps=10, **QUICK)
+
+
+def test_a_run_without_its_encoder_is_no_success(static, tmp_path):
+    data = static(9, 9)
+    vidrep.pretrain(data, tmp_path, objective="random")
+    (tmp_path / "encoder.safetensors").unlink()
+    for call in (
+        lambda: vidrep.pretrain(data, tmp_path, objective="random"),
+        lambda: vidrep.info(tmp_path),
+    ):
+        with pytest.raises(vidrep.VidrepError, match="missing"):
+            call()

@@ -25,11 +25,11 @@ CLUSTER = """
 import sys
 from ray.cluster_utils import Cluster
 
-sizes = {"num_gpus": 0, "object_store_memory": 80_000_000}
-head = {"num_cpus": 0, "include_dashboard": False, **sizes}
+sizes = {"object_store_memory": 80_000_000}
+head = {"num_cpus": 0, "num_gpus": 0, "include_dashboard": False, **sizes}
 cluster = Cluster(initialize_head=True, head_node_args=head)
 while True:
-    worker = cluster.add_node(num_cpus=1, **sizes)
+    worker = cluster.add_node(num_cpus=1, num_gpus=1, **sizes)
     print(cluster.address, flush=True)
     if not sys.stdin.readline():
         break
@@ -94,3 +94,27 @@ def test_results_on_ray_equal_local_ones_although_the_worker_is_killed(
     for cell in here.cells:
         for kind in cell.results:
             assert there.result(cell, kind) == here.result(cell, kind)
+
+
+PLACES = """
+import json, os, signal, sys
+from pathlib import Path
+from vidrep.workflows.study import backends
+from vidrep.workflows.study.stages import Stage
+
+backends.execute = lambda stage, study, device, threads: [os.getpid(), device]
+found = []
+for gpus in (0, 1):
+    with backends.ray_backend(Path(), "auto", sys.argv[1], 1, gpus, 0) as backend:
+        found.append([backend.submit(Stage("pretrain", "", {})).result() for _ in range(2)])
+assert signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
+print(json.dumps(found))
+"""
+
+
+def test_a_task_uses_a_gpu_only_if_it_asked_and_then_has_a_process_of_its_own(cluster):
+    _, address, env = cluster
+    printed = subprocess.check_output([sys.executable, "-c", PLACES, address], env=env, timeout=200)
+    without, with_gpu = json.loads(printed.splitlines()[-1])
+    assert [device for _, device in without + with_gpu] == ["cpu", "cpu", "auto", "auto"]
+    assert with_gpu[0][0] != with_gpu[1][0]

@@ -16,7 +16,7 @@ from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.vec_env import VecNormalize
 from torch import nn
 
-from vidrep.agents.agent import Agent, policy_arguments
+from vidrep.agents.agent import POLICY, Agent, policy_arguments
 from vidrep.agents.observer import Senses
 from vidrep.agents.scoring import score
 from vidrep.agents.settings import RLSettings
@@ -25,13 +25,15 @@ from vidrep.core import folders
 from vidrep.core.devices import pick_device
 from vidrep.core.errors import require
 from vidrep.core.files import PathLike
+from vidrep.core.limits import enough_memory
 from vidrep.core.progress import progress
 from vidrep.core.settings import build, derive_seed, digest
 from vidrep.envs.batch import BatchEnv
 from vidrep.envs.registry import make_batch_env
+from vidrep.nn.encoder import Encoder
 from vidrep.noise.spec import parse_noise
 from vidrep.runs.metrics import Metrics, read_metrics
-from vidrep.runs.run import EncoderLike, as_encoder, versions
+from vidrep.runs.run import EncoderLike, as_encoder, read_encoder, versions
 from vidrep.runs.tensors import (
     CHECKPOINT,
     load_tensors,
@@ -44,6 +46,7 @@ LEGS = 10
 GIF = "episodes.gif"
 
 
+@enough_memory("Lower --envs, --rollout, --frame-stack or --hidden.")
 def rl(
     run: EncoderLike | None,
     env: str,
@@ -76,12 +79,16 @@ def rl(
     folder = Path(out) if out else _default_folder(run, env, request)
     with make_batch_env(env, config.envs, noise) as simulator:
         training_env = TrainingEnv(simulator, senses)
-        with folders.claim(folder, "agent", request, overwrite):
-            if not folders.is_finished(folder):
+        with folders.claim(folder, "agent", request, overwrite) as work:
+            if folders.is_finished(work):
+                load_tensors(work / POLICY)
+                if isinstance(encoder, Encoder):
+                    read_encoder(work)
+            else:
                 learner = _Learner(training_env, simulator, senses, config, str(policy_device))
-                learner.train(folder)
-                learner.agent.save(folder)
-                curve = [_without(row, "split") for row in read_metrics(folder)]
+                learner.train(work)
+                learner.agent.save(work)
+                curve = [_without(row, "split") for row in read_metrics(work)]
                 outcome = {
                     **_without(curve[-1], "step"),
                     "steps": curve[-1]["step"],
@@ -90,8 +97,8 @@ def rl(
                     "frame_shape": simulator.frame_shape,
                     "versions": versions(),
                 }
-                folders.finish(folder, "agent", request | outcome)
-                (folder / CHECKPOINT).unlink()
+                folders.finish(work, "agent", request | outcome)
+                (work / CHECKPOINT).unlink()
     return folders.summary(folder, "agent")
 
 

@@ -5,7 +5,8 @@ from typing import Any
 
 from vidrep.agents.observer import Observe
 from vidrep.core.errors import require
-from vidrep.core.settings import check_at_least, fill
+from vidrep.core.limits import check_range
+from vidrep.core.settings import fill
 from vidrep.envs.registry import family
 from vidrep.noise.spec import NoiseSpecs
 
@@ -68,9 +69,9 @@ class RLSettings:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        check_at_least(self, 1, "steps", "frame_stack", "episodes", "envs", "epochs", "hidden")
-        check_at_least(self, 2, "rollout", "batch_size")
-        check_at_least(self, 0, "learning_rate", "gamma", "gae_lambda", "entropy", "seed")
+        check_range(self, 1, "steps", "frame_stack", "episodes", "envs", "epochs", "hidden")
+        check_range(self, 2, "rollout", "batch_size")
+        check_range(self, 0, "learning_rate", "gamma", "gae_lambda", "entropy", "seed")
         require(
             max(self.gamma or 0, self.gae_lambda or 0) <= 1,
             "gamma or gae_lambda is above 1. Give a number from 0 to 1.",

@@ -3,14 +3,19 @@
 import contextlib
 import errno
 import importlib
+import io
 import json
 import os
 import sys
+from collections import Counter
 from collections.abc import Sequence
 
 import vidrep
 from vidrep.cli.command import Command, table
-from vidrep.core.errors import VidrepError, unknown_name
+from vidrep.core.errors import VidrepError, require, unknown_name
+from vidrep.core.host import own_process
+from vidrep.core.limits import enough_memory
+from vidrep.core.progress import say
 
 # A command's module is imported only when it is called, so that `vidrep --help` needs no PyTorch.
 # Each module has COMMAND: a Command class, or a dict of them for subcommands.
@@ -33,6 +38,8 @@ COMMANDS = {
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a console may lack the letters of users' names
+        sys.stdout.reconfigure(errors="backslashreplace")
     words = list(sys.argv[1:] if arguments is None else arguments)
     if not words or words[0] in ("-h", "--help"):
         rows = [[f"  {name}", summary] for name, (_, summary) in COMMANDS.items()]
@@ -42,9 +49,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
         print(vidrep.__version__)
         return 0
     try:
+        own_process()
         command = _parse(words[0], words[1:])
         # Libraries and users' objectives print too; standard output is for the result alone.
-        with contextlib.redirect_stdout(sys.stderr):
+        with contextlib.redirect_stdout(sys.stderr), enough_memory("Give less to work on."):
             output = command.run()
     except VidrepError as error:
         return _fail(str(error))
@@ -73,7 +81,21 @@ def _parse(name: str, words: list[str]) -> Command:
     # Lists of values are given by repeating their flag, so that none swallows a positional.
     markers = () if isinstance(spec, dict) else (tyro.conf.UseAppendAction,)
     command: Command = parse(spec, prog=f"vidrep {name}", args=words, config=markers)
+    _check_repeats(command, words)
     return command
+
+
+def _check_repeats(command: Command, words: list[str]) -> None:
+    """The last of a repeated flag wins, which scripts rely on to override a default of theirs."""
+    flags = Counter(word.partition("=")[0].replace("_", "-") for word in words)
+    for name, value in vars(command).items():
+        flag = f"--{name.replace('_', '-')}"
+        if flags[flag] > 1 and not isinstance(value, tuple | bool):
+            require(
+                flag != "--frames-key",
+                "--frames-key is given twice. Give it once, or give --camera for each array.",
+            )
+            say(f"{flag} is given {flags[flag]} times, and only the last counts: {value}.")
 
 
 def _fail(message: str) -> int:

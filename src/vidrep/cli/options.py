@@ -17,7 +17,7 @@ RunFolder = Annotated[
 @dataclass(frozen=True, kw_only=True)
 class Writes(Command):
     overwrite: bool = False
-    """Replace what is at --out, instead of resuming or refusing."""
+    """Replace the result at --out, once the new one is whole. Other files there are kept."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -3,6 +3,7 @@
 from typing import Any
 
 from vidrep.cli.command import Output, table
+from vidrep.core.errors import some_names
 from vidrep.data.geometry import describe
 
 
@@ -20,8 +21,7 @@ def dataset_output(summary: dict[str, Any]) -> Output:
     ]
     for kind in ("state", "distractor"):
         names = [name for name, label in summary["labels"].items() if label["kind"] == kind]
-        more = f" and {len(names) - 4} more" if len(names) > 4 else ""
-        rows.append([f"{kind} labels", ", ".join(names[:4]) + more or "none"])
+        rows.append([f"{kind} labels", some_names(names, 4) or "none"])
     rows.append(["noise", " ".join(summary["noise"]) or "none"])
     rows.append(["on disk", f"{summary['bytes'] / 1e6:,.1f} MB"])
     return Output(summary, table(rows))
@@ -30,7 +30,7 @@ def dataset_output(summary: dict[str, Any]) -> Output:
 def _actions(actions: dict[str, Any]) -> str:
     kind = "discrete" if actions["discrete"] else "continuous"
     shape = f" of shape {actions['shape']}" if actions["shape"] else ""
-    names = f" ({', '.join(actions['names'])})" if actions["names"] else ""
+    names = f" ({some_names(actions['names'])})" if actions["names"] else ""
     return f"{kind}{shape}{names}, in {actions['episodes']:,} episodes"
 
 

@@ -87,6 +87,7 @@ class Learn(_OnModel):
         model = theory.load_model(self.model)
         if self.out:
             from vidrep.report import theory_plots as plots
+            from vidrep.report.fonts import lettering
 
             check_new_file(self.out, self.overwrite, *plots.SUFFIXES)
         trials = theory.learning_curves(
@@ -98,7 +99,9 @@ class Learn(_OnModel):
             seed=self.seed,
         )
         if self.out:
-            plots.save_figure(plots.learning_figure(trials, Path(self.model).name), self.out)
+            title = Path(self.model).name
+            with lettering([title]):
+                plots.save_figure(plots.learning_figure(trials, title), self.out)
         return Output({"trials": [asdict(trial) for trial in trials]}, _records(summarise(trials)))
 
 

@@ -1,22 +1,22 @@
 """Where tensors live, and PyTorch's random state."""
 
-import ctypes
-import platform
+import random
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
 
+import numpy as np
 import torch
 
 from vidrep.core.errors import VidrepError, require, unknown_name
 
-M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
+CPU = torch.device("cpu")
 
 
 def pick_device(name: str) -> torch.device:
     """Resolve `auto`, `cpu`, `cuda`, `cuda:N` or `mps`."""
-    _keep_freed_memory()
-    present = {"cuda": torch.cuda.device_count(), "mps": int(torch.backends.mps.is_available())}
+    # device_count() may count a GPU whose driver cannot be used.
+    gpus = torch.cuda.device_count() if torch.cuda.is_available() else 0
+    present = {"cuda": gpus, "mps": int(torch.backends.mps.is_available())}
     if name == "auto":
         name = next((kind for kind, count in present.items() if count), "cpu")
     kind, _, index = name.partition(":")
@@ -38,18 +38,36 @@ def has_mixed_precision(device: torch.device) -> bool:
     return device.type == "cuda" and torch.cuda.get_device_capability(device)[0] >= 8
 
 
+def reseed(seed: int, device: torch.device = CPU) -> None:
+    """Seed PyTorch on the CPU and on `device`, inside a `seeded` block for that device."""
+    torch.default_generator.manual_seed(seed)
+    if device.type == "cuda":
+        with torch.cuda.device(device):
+            torch.cuda.manual_seed(seed)
+    elif device.type == "mps":
+        torch.mps.manual_seed(seed)
+
+
 @contextmanager
-def seeded(seed: int) -> Iterator[None]:
-    """Seed PyTorch for a block, and restore the caller's CPU random state afterwards."""
-    with torch.random.fork_rng(devices=[]):
-        torch.manual_seed(seed)
+def seeded(seed: int, device: torch.device = CPU) -> Iterator[None]:
+    """Seed PyTorch for a block, and restore the caller's random state afterwards."""
+    on_cpu = device.type == "cpu"
+    with torch.random.fork_rng(
+        [] if on_cpu else [device], device_type="cuda" if on_cpu else device.type
+    ):
+        reseed(seed, device)
         yield
 
 
-@cache
-def _keep_freed_memory() -> None:
-    """Stop glibc from returning each batch's buffers to the system and faulting them in again."""
-    if platform.libc_ver()[0] == "glibc":
-        mallopt = ctypes.CDLL(None).mallopt
-        mallopt(M_MMAP_THRESHOLD, 32 << 20)
-        mallopt(M_TRIM_THRESHOLD, 256 << 20)
+@contextmanager
+def all_seeded(seed: int, device: torch.device = CPU) -> Iterator[None]:
+    """The same for code that also draws from Python's and NumPy's global generators."""
+    python, numpy = random.getstate(), np.random.get_state()  # noqa: NPY002
+    random.seed(seed)
+    np.random.seed(seed)  # noqa: NPY002
+    try:
+        with seeded(seed, device):
+            yield
+    finally:
+        random.setstate(python)
+        np.random.set_state(numpy)  # noqa: NPY002

@@ -2,7 +2,7 @@
 
 import difflib
 import importlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from types import ModuleType
 
 
@@ -16,12 +16,20 @@ def require(condition: object, message: str) -> None:
         raise VidrepError(message)
 
 
+def some_names(names: Sequence[str], most: int = 12) -> str:
+    """List names for a person, who wants neither thousands of them nor a page-long one."""
+    shown = (name if len(name) <= 60 else f"{name[:57]}..." for name in names[:most])
+    return ", ".join(shown) + (f" and {len(names) - most:,} more" if len(names) > most else "")
+
+
 def unknown_name(kind: str, name: str, known: Iterable[str]) -> VidrepError:
     """Describe a misspelt name, with the nearest match and the choices."""
     choices = list(known)
     nearest = difflib.get_close_matches(name, choices, n=1)
     hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
-    listing = f"Choose from: {', '.join(choices)}." if choices else "There are none to choose from."
+    listing = (
+        f"Choose from: {some_names(choices, 60)}." if choices else "There are none to choose from."
+    )
     return VidrepError(f"Unknown {kind} {name!r}.{hint} {listing}")
 
 

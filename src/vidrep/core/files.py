@@ -1,7 +1,9 @@
 """Files that appear whole or not at all, and JSON documents that carry their format's version."""
 
+import glob
 import json
 import os
+import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -18,13 +20,19 @@ VERSIONS = {"dataset": 1, "run": 1, "agent": 1, "study": 1, "demo": 1, "comparis
 
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
-    """Yield a temporary path, with the same suffix, that replaces `path` if the block ends well."""
+    """Yield a temporary path, with the same suffix, that replaces `path` if the block ends well.
+
+    A symbolic link is followed, and a file that is replaced keeps its permissions.
+    """
+    name, path = path.name, Path(os.path.realpath(path))
     path.parent.mkdir(parents=True, exist_ok=True)
-    temporary = path.with_name(f"{PARTIAL}{os.getpid()}-{path.name}")
+    temporary = path.with_name(f"{PARTIAL}{os.getpid()}-{name}")
     try:
         yield temporary
         with temporary.open("rb+") as file:
             os.fsync(file.fileno())
+        if path.exists():
+            shutil.copymode(path, temporary)
         temporary.replace(path)
     finally:
         temporary.unlink(missing_ok=True)
@@ -51,6 +59,15 @@ def check_new_file(path: Path, overwrite: bool, *suffixes: str) -> None:
         f"{path} already exists. Choose another --out, or pass --overwrite.",
     )
     path.parent.mkdir(parents=True, exist_ok=True)
+    remove_leftovers(path)
+
+
+def remove_leftovers(path: Path) -> None:
+    """Remove what a command that was killed had written of `path`."""
+    folder = Path(os.path.realpath(path)).parent
+    for leftover in folder.glob(f"{PARTIAL}[0-9]*-{glob.escape(path.name)}"):
+        if leftover.name.removeprefix(PARTIAL).partition("-")[2] == path.name:
+            leftover.unlink(missing_ok=True)
 
 
 def write_document(path: Path, kind: str, body: Mapping[str, Any]) -> None:

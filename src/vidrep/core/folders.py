@@ -1,24 +1,33 @@
 """Output folders that one command writes at a time, and that a stopped command can resume.
 
 A folder gets `request.json` first and `manifest.json` last. With only the first it is unfinished,
-and the same request resumes it.
+and the same request resumes it. A result that is to replace another is made in a hidden subfolder,
+and moves in once it is whole.
 """
 
 import json
 import shutil
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
 
+from vidrep.core.contents import (
+    FILES,
+    LOCK,
+    MANIFEST,
+    REQUEST,
+    nested_folders,
+    own_files,
+    own_subfolders,
+)
 from vidrep.core.errors import VidrepError, require
 from vidrep.core.files import PARTIAL, read_document, write_document
 
-REQUEST = "request.json"
-MANIFEST = "manifest.json"
-LOCK = ".lock"
+REPLACEMENT = ".replacement"  # the new result, while the old one stands
+MOVING_IN = ".moving-in"  # the same, once the old one is gone
 
 
 class BusyError(VidrepError):
@@ -27,41 +36,41 @@ class BusyError(VidrepError):
 
 @contextmanager
 def claim(
-    folder: Path, kind: str, request: Mapping[str, Any], overwrite: bool = False
-) -> Iterator[None]:
-    """Lock `folder` for `request`, keeping earlier work on the same request unless `overwrite`."""
+    folder: Path, kind: str, request: Mapping[str, object], overwrite: bool = False
+) -> Iterator[Path]:
+    """Lock `folder` for `request`, and yield the folder to work in.
+
+    Unfinished work on the same request is always kept. With `overwrite`, anything else is replaced
+    when the block has finished the new result.
+    """
     require(not folder.is_file(), f"{folder} is a file. Give --out the name of a folder.")
     folder.mkdir(parents=True, exist_ok=True)
-    others = [path for path in folder.iterdir() if not path.name.startswith((LOCK, PARTIAL))]
+    hidden = (LOCK, PARTIAL, REPLACEMENT, MOVING_IN)
+    others = [path for path in folder.iterdir() if not path.name.startswith(hidden)]
     require(
         not others or (folder / REQUEST).exists(),
         f"{folder} holds files that vidrep did not write. Give --out a new or empty folder.",
     )
-    lock = FileLock(folder / LOCK, timeout=0)
-    try:
-        lock.acquire()
-    except Timeout:
-        raise BusyError(
-            f"Another command is writing to {folder}. Wait for it, or choose another --out."
-        ) from None
-    try:
-        _prepare(folder, kind, json.loads(json.dumps(request)), overwrite)
-        yield
-    finally:
-        lock.release()
+    with _locked(folder):
+        _move_in(folder)
+        yield _prepare(folder, kind, json.loads(json.dumps(request)), overwrite)
+        _move_in(folder)
 
 
 def is_finished(folder: Path) -> bool:
     return (folder / MANIFEST).exists()
 
 
-def finish(folder: Path, kind: str, manifest: Mapping[str, Any]) -> None:
+def finish(folder: Path, kind: str, manifest: Mapping[str, object]) -> None:
     write_document(folder / MANIFEST, kind, manifest)
 
 
 def read_manifest(folder: Path, kind: str) -> dict[str, Any]:
     """Return the manifest of a finished folder, or say why there is none."""
     require(folder.exists(), f"There is no {kind} at {folder}. Check the path.")
+    if not is_finished(folder) and any(is_finished(folder / n) for n in (REPLACEMENT, MOVING_IN)):
+        with _locked(folder):
+            _move_in(folder)
     if is_finished(folder):
         return read_document(folder / MANIFEST, kind)
     if (folder / REQUEST).exists():
@@ -86,34 +95,92 @@ def kind_of(folder: Path) -> str | None:
     return None
 
 
-def _prepare(folder: Path, kind: str, request: dict[str, Any], overwrite: bool) -> None:
+def clear(folder: Path) -> None:
+    """Remove a result, and keep its request and whatever else the folder holds."""
+    kind = kind_of(folder)
+    if kind is None or kind not in FILES:
+        return
+    (folder / MANIFEST).unlink(missing_ok=True)  # first, so that a kill here misleads nobody
+    for path in list(own_files(folder, kind)):
+        path.unlink()
+    for nested in list(nested_folders(folder, kind)):
+        remove(nested)
+    for subfolder in own_subfolders(folder, kind):
+        with suppress(OSError):
+            subfolder.rmdir()
+
+
+def remove(folder: Path) -> None:
+    """Remove all that vidrep wrote of a result, and the folder if it is then empty."""
+    if kind_of(folder):
+        clear(folder)
+        shutil.rmtree(folder / REPLACEMENT, ignore_errors=True)
+        for name in (REQUEST, LOCK):
+            (folder / name).unlink(missing_ok=True)
+    with suppress(OSError):
+        folder.rmdir()
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    lock = FileLock(folder / LOCK, timeout=0)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise BusyError(
+            f"Another command is writing to {folder}. Wait for it, or choose another --out."
+        ) from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def _prepare(folder: Path, kind: str, request: Mapping[str, object], overwrite: bool) -> Path:
+    work = folder
     if (folder / REQUEST).exists():
-        earlier = read_document(folder / REQUEST, kind)
-        if not overwrite:
-            changes = "; ".join(list(_differences(earlier, request))[:4])
-            require(
-                not changes,
-                f"{folder} was begun with other settings or inputs ({changes}). "
-                "Choose another --out, or pass --overwrite to replace it.",
-            )
-            for leftover in folder.glob(f"{PARTIAL}*"):
-                leftover.unlink()
-            return
-        # The manifest goes first and the request last, so that a kill here misleads nobody.
-        (folder / MANIFEST).unlink(missing_ok=True)
-        write_document(folder / REQUEST, kind, {"state": "being replaced"})
-        for path in folder.iterdir():
-            if path.is_dir() and not path.is_symlink():
-                shutil.rmtree(path)
-            elif path.name not in (LOCK, REQUEST):
-                path.unlink()
-    write_document(folder / REQUEST, kind, request)
+        changes = _changes(folder, kind, request)
+        require(
+            overwrite or not changes,
+            f"{folder} was begun with other settings or inputs ({changes}). "
+            "Choose another --out, or pass --overwrite to replace it.",
+        )
+        if overwrite and (changes or is_finished(folder)):
+            work = folder / REPLACEMENT
+            if work.exists() and (kind_of(work) != kind or _changes(work, kind, request)):
+                shutil.rmtree(work)
+    for leftover in work.glob(f"{PARTIAL}*"):
+        leftover.unlink()
+    if not (work / REQUEST).exists():
+        write_document(work / REQUEST, kind, request)
+    return work
 
 
-def _differences(earlier: Mapping[str, Any], now: Mapping[str, Any]) -> Iterator[str]:
+def _move_in(folder: Path) -> None:
+    """Put a whole replacement in place. If this is killed, a second call completes it."""
+    moving = folder / MOVING_IN
+    if is_finished(folder / REPLACEMENT):
+        clear(folder)
+        (folder / REPLACEMENT).rename(moving)
+    if not moving.exists():
+        return
+    files = [path for path in moving.rglob("*") if path.is_file() and path != moving / LOCK]
+    for path in sorted(files, key=lambda path: path == moving / MANIFEST):
+        target = folder / path.relative_to(moving)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        shutil.move(path, target)
+    shutil.rmtree(moving)
+
+
+def _changes(folder: Path, kind: str, request: Mapping[str, object]) -> str:
+    return "; ".join(list(_differences(read_document(folder / REQUEST, kind), request))[:4])
+
+
+def _differences(earlier: Mapping[str, object], now: Mapping[str, object]) -> Iterator[str]:
+    """A setting that is absent equals one that is unset, so that later versions may add some."""
     for key in {**earlier, **now}:
         old, new = earlier.get(key), now.get(key)
         if isinstance(old, dict) and isinstance(new, dict):
             yield from _differences(old, new)
-        elif old != new:
+        elif old != new and not (old in (None, []) and new in (None, [])):
             yield f"{key} was {str(old)[:60]} and is now {str(new)[:60]}"

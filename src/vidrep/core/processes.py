@@ -10,6 +10,8 @@ from contextlib import ExitStack, contextmanager
 from multiprocessing.connection import Connection, wait
 from typing import Any, TypeVar
 
+from vidrep.core.host import own_process
+
 Result = TypeVar("Result")
 
 
@@ -94,5 +96,6 @@ def _start_worker(watched: Connection, threads: int) -> None:
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     os.dup2(2, 1)  # standard output belongs to the parent's result
+    own_process()
     limit_threads(threads)
     threading.Thread(target=end_with_parent, daemon=True).start()

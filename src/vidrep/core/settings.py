@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 
-from vidrep.core.errors import VidrepError, require, unknown_name
+from vidrep.core.errors import VidrepError, unknown_name
 
 T = TypeVar("T")
 
@@ -45,16 +45,6 @@ def fill(settings: T, defaults: Mapping[str, Any]) -> T:
     """Give the fields that are None their value in `defaults`."""
     unset = {name: value for name, value in defaults.items() if getattr(settings, name) is None}
     return dataclasses.replace(settings, **unset)  # type: ignore[type-var]
-
-
-def check_at_least(settings: object, least: float, *names: str) -> None:
-    """Refuse the named fields where they are set and below `least`, or not finite."""
-    for name in names:
-        value = getattr(settings, name)
-        require(
-            value is None or least <= value < float("inf"),
-            f"{name} is {value}. Give a number of at least {least}.",
-        )
 
 
 def parse_pairs(items: list[str] | tuple[str, ...]) -> dict[str, str]:

@@ -52,6 +52,10 @@ class Column:
         return np.ma.MaskedArray(values, np.broadcast_to(missing, values.shape))
 
 
+def is_text(values: NDArray[Any]) -> bool:
+    return values.dtype.kind in "UO"
+
+
 def to_column(name: str, data: ArrayLike) -> Column:
     """Read integers and text as discrete, floats as continuous, masked or NaN rows as missing."""
     try:
@@ -59,7 +63,7 @@ def to_column(name: str, data: ArrayLike) -> Column:
     except ValueError:
         raise VidrepError(f"The rows of {name} differ in shape. Give them one shape.") from None
     require(
-        array.ndim > 0 and array.dtype.kind in "biufU",
+        array.ndim > 0 and array.dtype.kind in "biufUO",
         f"{name} must be an array of numbers or text, one row a step. Mark a missing value with "
         "NaN, or use a masked array.",
     )
@@ -68,7 +72,7 @@ def to_column(name: str, data: ArrayLike) -> Column:
         missing = missing | ~np.isfinite(values)
     known = np.asarray(~missing.any(axis=tuple(range(1, values.ndim))))
     names = None
-    if values.dtype.kind == "U":
+    if is_text(values):
         # Row by row, since np.unique would make several copies of a long video's name a frame.
         present = np.broadcast_to(known.reshape(-1, *[1] * (values.ndim - 1)), values.shape)
         names = tuple(sorted(set(map(str, compress(values.flat, present.flat)))))

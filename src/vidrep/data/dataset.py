@@ -1,7 +1,7 @@
 """Read a stored dataset."""
 
 import mmap
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -11,9 +11,10 @@ import numpy as np
 import zstandard
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from vidrep.core.errors import VidrepError, unknown_name
+from vidrep.core.contents import MANIFEST
+from vidrep.core.errors import VidrepError, require, unknown_name
 from vidrep.core.files import PathLike
-from vidrep.core.folders import MANIFEST, read_manifest
+from vidrep.core.folders import read_manifest
 from vidrep.core.settings import build
 from vidrep.data import columns, shards
 from vidrep.data.columns import Column, ColumnType, Label
@@ -51,8 +52,13 @@ class Dataset:
         self._columns: dict[str, Column] = {}
         self._maps: dict[int, mmap.mmap] = {}
 
-    def __reduce__(self) -> tuple[type["Dataset"], tuple[Path]]:
-        return Dataset, (self.path,)
+    def __reduce__(self) -> tuple[Callable[[Path, str], "Dataset"], tuple[Path, str]]:
+        return _reopen, (self.path, self.fingerprint)
+
+    def close(self) -> None:
+        """Let go of the files, so that Windows can remove them. Reading opens them again."""
+        while self._maps:
+            self._maps.popitem()[1].close()
 
     def __repr__(self) -> str:
         return f"<Dataset {self.path}: {len(self.episodes)} episodes, {len(self.frames)} frames>"
@@ -130,9 +136,7 @@ class Frames:
 
     def __getitem__(self, key: int | slice | ArrayLike | tuple[Any, ...]) -> NDArray[np.uint8]:
         if isinstance(key, tuple):
-            if isinstance(key[0], slice):
-                return self[key[0]][(slice(None), *key[1:])]
-            return self[key[0]][key[1:]] if isinstance(key[0], int) else self[:][key]
+            return self._part(key)
         if isinstance(key, slice):
             return self._dataset._read(np.array(self._span[key], np.int64))
         indices = np.asarray(key)
@@ -141,6 +145,17 @@ class Frames:
         if indices.size and not -len(self) <= indices.min() <= indices.max() < len(self):
             raise IndexError(f"frame index out of range for {len(self)} frames")
         return self._dataset._read(np.asarray(indices.astype(np.int64) % len(self)) + self._span[0])
+
+    def _part(self, key: tuple[Any, ...]) -> NDArray[np.uint8]:
+        """Index the pixels too, reading only the frames that the first index names."""
+        if key and isinstance(key[0], slice):
+            return self[key[0]][(slice(None), *key[1:])]
+        if not key or key[0] is None or key[0] is Ellipsis or np.ndim(key[0]) > 1:
+            return np.asarray(self[:][key])
+        wanted = np.arange(len(self))[key[0]] if np.ndim(key[0]) else key[0]
+        unique, places = np.unique(wanted, return_inverse=True)
+        part: NDArray[np.uint8] = self[unique][(places.reshape(np.shape(wanted)), *key[1:])]
+        return part
 
     def __iter__(self) -> Iterator[NDArray[np.uint8]]:
         return (self[index] for index in range(len(self)))
@@ -212,6 +227,15 @@ class Episode:
         if name not in self._dataset.types:
             return None
         return self._dataset.column(name).rows(self._span[0], self._span[0] + count)
+
+
+def _reopen(path: Path, fingerprint: str) -> Dataset:
+    dataset = Dataset(path)
+    require(
+        dataset.fingerprint == fingerprint,
+        f"{path} was replaced after it was opened. Open it again.",
+    )
+    return dataset
 
 
 def open_dataset(data: PathLike | Dataset) -> Dataset:

@@ -9,7 +9,6 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict
-from functools import cached_property
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -20,6 +19,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from vidrep.core.errors import VidrepError, require
 from vidrep.core.files import atomic, write_bytes
+from vidrep.core.folders import is_finished
 from vidrep.data import columns
 from vidrep.data.columns import Column, ColumnType
 from vidrep.data.geometry import Shape, describe
@@ -34,7 +34,16 @@ def paths(folder: Path, number: int) -> tuple[Path, Path]:
 
 
 def has_shard(folder: Path, number: int) -> bool:
-    return paths(folder, number)[1].exists()
+    """Say whether a shard is written. In an unfinished dataset, a damaged one is not."""
+    if not paths(folder, number)[1].exists():
+        return False
+    try:
+        Shard(folder, number)
+    except VidrepError:
+        if is_finished(folder):
+            raise
+        return False
+    return True
 
 
 class ShardWriter:
@@ -122,8 +131,7 @@ class ShardWriter:
                 arrays |= {f"values/{name}": column.values, f"known/{name}": column.known}
                 types[name] = asdict(merged)
         header = {"columns": types, "frames_sha256": frames_hash, "notes": self.notes}
-        arrays["header"] = np.frombuffer(json.dumps(header).encode(), np.uint8)
-        return _compress(safetensors.numpy.save(arrays))
+        return _pack(arrays, header)
 
 
 @contextmanager
@@ -139,10 +147,12 @@ def write_shard(folder: Path, number: int, shape: Shape) -> Iterator[ShardWriter
 
 
 class Shard:
-    """Reads one shard."""
+    """Reads one shard, and never another that has taken its place."""
 
     def __init__(self, folder: Path, number: int) -> None:
         self.frames_path, self.index_path = paths(folder, number)
+        self.sha256 = ""
+        """A hash of the index, which holds a hash of the frames."""
         arrays = self._read_index()
         self.offsets: NDArray[np.int64] = arrays["offsets"].copy()
         self.starts: NDArray[np.int64] = arrays["starts"].copy()
@@ -152,11 +162,7 @@ class Shard:
         self.notes: dict[str, Any] = header["notes"]
         if not self.frames_path.exists() or self.frames_path.stat().st_size != self.offsets[-1]:
             raise self.damaged(self.frames_path)
-
-    @cached_property
-    def sha256(self) -> str:
-        """A hash of the index, which holds a hash of the frames."""
-        return hashlib.sha256(self.index_path.read_bytes()).hexdigest()
+        self._stamp = _stamp(self.frames_path.stat())
 
     def read_columns(self, names: Iterable[str]) -> dict[str, Column]:
         arrays = self._read_index()
@@ -166,9 +172,25 @@ class Shard:
             if name in self.types
         }
 
+    def with_columns(self, changed: Mapping[str, Column]) -> bytes:
+        """Return an index for the same frames, in which some columns are new or replaced."""
+        arrays = self._read_index()
+        header = json.loads(arrays["header"].tobytes())
+        for name, column in changed.items():
+            arrays |= {f"values/{name}": column.values, f"known/{name}": column.known}
+            header["columns"][name] = asdict(column.type)
+            if not column.known.any():
+                del arrays[f"values/{name}"], arrays[f"known/{name}"], header["columns"][name]
+        return _pack(arrays, header)
+
     def map_frames(self) -> mmap.mmap:
-        with self.frames_path.open("rb") as file:
-            return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        try:
+            with self.frames_path.open("rb") as file:
+                if _stamp(os.fstat(file.fileno())) != self._stamp:
+                    self._read_index()  # a copy of the same shard will do
+                return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        except (FileNotFoundError, ValueError) as error:
+            raise self._replaced() from error
 
     @staticmethod
     def damaged(path: Path) -> VidrepError:
@@ -177,12 +199,29 @@ class Shard:
             "Restore it from a copy, or make the dataset again with --overwrite."
         )
 
+    def _replaced(self) -> VidrepError:
+        return VidrepError(
+            f"{self.index_path.parent} was replaced or removed after it was opened. Open it again."
+        )
+
     def _read_index(self) -> dict[str, NDArray[Any]]:
         try:
-            return safetensors.numpy.load(zstandard.decompress(self.index_path.read_bytes()))
+            packed = self.index_path.read_bytes()
+            arrays = safetensors.numpy.load(zstandard.decompress(packed))
         except (FileNotFoundError, zstandard.ZstdError, safetensors.SafetensorError) as error:
-            raise self.damaged(self.index_path) from error
+            raise self._replaced() if self.sha256 else self.damaged(self.index_path) from error
+        found = hashlib.sha256(packed).hexdigest()
+        if self.sha256 not in ("", found):
+            raise self._replaced()
+        self.sha256 = found
+        return arrays
 
 
-def _compress(data: bytes) -> bytes:
-    return zstandard.ZstdCompressor(level=LEVEL, write_checksum=True).compress(data)
+def _stamp(status: os.stat_result) -> tuple[int, int, int]:
+    return status.st_ino, status.st_size, status.st_mtime_ns
+
+
+def _pack(arrays: Mapping[str, NDArray[Any]], header: Mapping[str, object]) -> bytes:
+    text = np.frombuffer(json.dumps(header).encode(), np.uint8)
+    compressor = zstandard.ZstdCompressor(level=LEVEL, write_checksum=True)
+    return compressor.compress(safetensors.numpy.save({**arrays, "header": text}))

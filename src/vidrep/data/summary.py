@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from vidrep.core.contents import own_files
 from vidrep.data.columns import ACTION, LABEL, REWARD
 from vidrep.data.dataset import Dataset
 from vidrep.data.splits import episode_spans, with_values
@@ -30,7 +31,7 @@ def summarise(dataset: Dataset) -> dict[str, Any]:
         },
         "noise": dataset.noise,
         "origin": dataset.origin,
-        "bytes": sum(path.stat().st_size for path in dataset.path.iterdir()),
+        "bytes": sum(path.stat().st_size for path in own_files(dataset.path, "dataset")),
         "fingerprint": dataset.fingerprint,
     }
 

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vidrep.core.errors import import_extra
+from vidrep.core.host import owns_process
 from vidrep.envs.atari_labels import annotations
 from vidrep.envs.batch import BatchEnv, Rows, Step
 
@@ -72,7 +73,8 @@ class Atari(BatchEnv):
         self._addresses, self.labels = annotations(game)
         ale_py = import_extra("ale_py", "atari", f"atari:{game}")
         import_extra("ale_py.roms", "atari", f"atari:{game}")
-        ale_py.ALEInterface.setLoggerMode(ale_py.LoggerMode.Error)
+        if owns_process():
+            ale_py.ALEInterface.setLoggerMode(ale_py.LoggerMode.Error)
         self.count = count
         self._consoles = [_Console(ale_py, game) for _ in range(count)]
         self.action_space = gymnasium.spaces.Discrete(len(self._consoles[0].actions))

@@ -58,7 +58,10 @@ class SingleEnv(gymnasium.Env[NDArray[Any], Any]):
         return self._observe(), reward, bool(step.terminated[0]), bool(step.truncated[0]), info
 
     def render(self) -> Any:
-        return self._env.frames(self._env.rows)[0] if self.render_mode else None
+        if not self.render_mode:
+            return None
+        frame = self._env.frames(self._env.rows)[0]
+        return frame.repeat(3, axis=2) if frame.shape[2] == 1 else frame
 
     def close(self) -> None:
         self._env.close()

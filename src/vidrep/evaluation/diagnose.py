@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from vidrep.core.settings import build, check_at_least
+from vidrep.core.limits import check_range
+from vidrep.core.settings import build
 from vidrep.data.dataset import Dataset
 from vidrep.data.sheets import save_sheet
 from vidrep.data.splits import frames_of, hold_out
@@ -32,7 +33,7 @@ class DiagnoseSettings:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        check_at_least(self, 100, "frames")
+        check_range(self, 100, "frames")
 
 
 def diagnose(run: Path, data: Path, out: Path, *, device: str, **settings: Any) -> dict[str, Any]:

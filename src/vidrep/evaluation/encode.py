@@ -7,12 +7,14 @@ import numpy as np
 
 from vidrep.core.errors import VidrepError
 from vidrep.core.files import PathLike, atomic, check_new_file, read_document, write_document
+from vidrep.core.limits import check_number, enough_memory
 from vidrep.data.dataset import Dataset, open_dataset
 from vidrep.nn.features import feature_batches
 from vidrep.noise.spec import Specs, sample_noise
 from vidrep.runs.run import EncoderLike, as_encoder
 
 
+@enough_memory("Import at a smaller --size.")
 def encode(
     run: EncoderLike,
     data: PathLike | Dataset,
@@ -24,6 +26,7 @@ def encode(
     overwrite: bool = False,
 ) -> dict[str, Any]:
     """Write float32 [frames, D] to `NAME.npy`, and each episode's rows to `NAME.episodes.json`."""
+    check_number("seed", seed, 0)
     dataset, path = open_dataset(data), Path(out)
     check_new_file(path, overwrite, ".npy")
     index = path.with_suffix(".episodes.json")

@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 
 from vidrep.core.errors import require
 from vidrep.core.files import PathLike
+from vidrep.core.limits import check_range, enough_memory
 from vidrep.core.progress import progress
-from vidrep.core.settings import build, check_at_least
+from vidrep.core.settings import build
 from vidrep.data.columns import LABEL, Label
 from vidrep.data.dataset import Dataset, open_dataset
 from vidrep.evaluation.linear import Part, classify, regress
@@ -42,11 +43,12 @@ class ProbeSettings:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        check_at_least(self, 20, "frames")
-        check_at_least(self, 1, "draws")
-        check_at_least(self, 0, "seed")
+        check_range(self, 20, "frames")
+        check_range(self, 1, "draws")
+        check_range(self, 0, "seed")
 
 
+@enough_memory("Lower --frames or --draws.")
 def probe(
     run: EncoderLike, data: PathLike | Dataset, *, device: str = "auto", **settings: Any
 ) -> dict[str, Any]:
@@ -152,6 +154,7 @@ class _Variable:
     """Which frames have it, in training, validation and test."""
     targets: list[NDArray[Any]]
     """Its values in those frames."""
+    is_text: bool
 
     @property
     def discrete(self) -> bool:
@@ -165,7 +168,9 @@ def _variables(dataset: Dataset, frames: list[NDArray[np.int64]]) -> Iterator[_V
         values = [column.values[rows[column.known[rows]]] for rows in frames]
         for index in np.ndindex(column.type.shape):
             targets = [part[:, *index] for part in values]
-            yield _Variable(f"{name}{list(index) or ''}", label, known, targets)
+            yield _Variable(
+                f"{name}{list(index) or ''}", label, known, targets, column.type.names is not None
+            )
 
 
 def _side_by_side(variables: list[_Variable], as_published: bool) -> Iterator[list[_Variable]]:
@@ -191,7 +196,8 @@ def _why_not(variable: _Variable, as_published: bool) -> str | None:
     if count < 2 or (not discrete and np.ptp(test) == 0):
         return "it does not vary"
     if discrete and count > MOST_CLASSES:
-        return f"it has {count} classes; import it as continuous"
+        remedy = "group its names" if variable.is_text else "import it as continuous"
+        return f"it has {count:,} classes, and the limit is {MOST_CLASSES}; {remedy}"
     if discrete and as_published and entropy < LEAST_ENTROPY:
         return f"its entropy, {entropy:.2f} nats, is under {LEAST_ENTROPY}"
     return None

@@ -1,6 +1,5 @@
 """Decode frames from a frozen encoder's vectors, as in Figure 3 of the video paper."""
 
-import shutil
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -13,7 +12,8 @@ from torch.nn.functional import mse_loss
 from vidrep.core import folders
 from vidrep.core.devices import pick_device, seeded
 from vidrep.core.files import PathLike, check_new_file
-from vidrep.core.settings import build, check_at_least, derive_seed
+from vidrep.core.limits import check_range, enough_memory
+from vidrep.core.settings import build, derive_seed
 from vidrep.data.dataset import Dataset, open_dataset
 from vidrep.data.geometry import Geometry
 from vidrep.data.sheets import save_sheet
@@ -26,6 +26,8 @@ from vidrep.objectives.base import Batch, Objective
 from vidrep.runs.run import EncoderLike, as_encoder
 from vidrep.training.batches import Batches, Sampling, training_and_validation
 from vidrep.training.loop import Schedule, Trainer
+
+BATCH = 64
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,8 +43,8 @@ class ReconstructSettings:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        check_at_least(self, 1, "steps", "count")
-        check_at_least(self, 0, "seed")
+        check_range(self, 1, "steps", "count")
+        check_range(self, 0, "seed")
 
 
 class _Decoding(Objective):
@@ -52,9 +54,13 @@ class _Decoding(Objective):
         self.decoder = Decoder(features, dataset.frame_shape)
 
     def loss(self, encoder: FrameEncoder, batch: Batch) -> dict[str, Tensor]:
-        return {"loss": mse_loss(self.decoder(encoder(batch.anchor)), self.pixels(batch.anchor))}
+        # The decoder must learn from the vectors that it is later given, which are float32.
+        with torch.autocast(batch.gap.device.type, enabled=False):
+            vectors = encoder(batch.anchor)
+        return {"loss": mse_loss(self.decoder(vectors), self.pixels(batch.anchor))}
 
 
+@enough_memory("Lower --count, or import at a smaller --size.")
 def reconstruct(
     run: EncoderLike,
     data: PathLike | Dataset,
@@ -84,11 +90,12 @@ def reconstruct(
     if config.hold_out:
         unseen = hold_out(dataset, config.seed)[2]
         validation = Batches(training.feed, unseen, decoding.window, training.sampling)
+    training.check_size(BATCH)
     decoding.pixels.fit(training.some_pixels())
-    schedule = Schedule(config.steps, 64, 0.002, True, 250, 0, config.seed)
+    schedule = Schedule(config.steps, BATCH, 0.002, True, 250, 0, config.seed)
     request = {"encoder": encoder.fingerprint(), "dataset": dataset.fingerprint, **asdict(config)}
-    work = path.with_name(f".{path.name}.unfinished")
-    with folders.claim(work, "run", request, overwrite):
+    unfinished = path.with_name(f".{path.name}.unfinished")
+    with folders.claim(unfinished, "run", request, overwrite) as work:
         standing = Trainer(encoder, decoding, (training, validation), schedule, work).run(
             "Decoding"
         )
@@ -97,5 +104,5 @@ def reconstruct(
             decoded = decoding.pixels.restore(decoding.decoder(encoder(frames)))
         rows = torch.stack([frames, decoded]).clamp(0, 1).mul(255).round().cpu().numpy()
         save_sheet(path, rows.astype(np.uint8))
-    shutil.rmtree(work)
+    folders.remove(unfinished)
     return {"path": str(path), "unexplained": standing.validation["loss"]}

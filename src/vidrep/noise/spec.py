@@ -8,8 +8,10 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator
 
 from vidrep.core.errors import require, unknown_name
-from vidrep.core.settings import build, check_at_least, parse_pairs
+from vidrep.core.limits import check_range
+from vidrep.core.settings import build, parse_pairs
 
+MOST_DIAMOND_AREA = 2**24
 Specs = str | Iterable[str]
 # The type of a setting, which takes one spec or several.
 NoiseSpecs = Annotated[
@@ -28,7 +30,12 @@ class Diamonds:
     """Cover only dark pixels, so that nothing is hidden."""
 
     def __post_init__(self) -> None:
-        check_at_least(self, 1, "count", "size")
+        check_range(self, 1, "count", "size")
+        require(
+            self.count * self.size**2 <= MOST_DIAMOND_AREA,
+            f"{self.count} diamonds of size {self.size} are too many: the limit of count times "
+            f"size squared is {MOST_DIAMOND_AREA:,}. Give fewer or smaller ones.",
+        )
 
 
 @dataclass(frozen=True)
@@ -37,7 +44,7 @@ class Reward:
     """Standard deviation of the term, which depends on the diamonds alone."""
 
     def __post_init__(self) -> None:
-        check_at_least(self, 0, "std")
+        check_range(self, 0, "std")
 
 
 @dataclass(frozen=True)
@@ -46,7 +53,7 @@ class Gaussian:
     """Standard deviation, for pixels from 0 to 1."""
 
     def __post_init__(self) -> None:
-        check_at_least(self, 0, "std")
+        check_range(self, 0, "std")
 
 
 @dataclass(frozen=True)
@@ -58,7 +65,7 @@ class Mask:
 
     def __post_init__(self) -> None:
         require(0 <= self.ratio < 1, f"ratio is {self.ratio}. Give a number from 0 to below 1.")
-        check_at_least(self, 1, "patch")
+        check_range(self, 1, "patch")
 
 
 KINDS: dict[str, type] = {

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import torch
 from torch import Tensor, nn
 
-from vidrep.core.settings import check_at_least
+from vidrep.core.limits import check_range
 from vidrep.data.dataset import Dataset
 from vidrep.data.windows import Window
 from vidrep.nn.encoder import Encoder
@@ -70,7 +70,7 @@ class GapOptions:
     """Always use k = K."""
 
     def __post_init__(self) -> None:
-        check_at_least(self, 1, "gap")
+        check_range(self, 1, "gap")
 
     def window(self, *columns: str) -> Window:
         return Window(2, (self.gap if self.fixed_gap else 1, self.gap), columns)

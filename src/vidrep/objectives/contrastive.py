@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, normalize
 
-from vidrep.core.settings import check_at_least
+from vidrep.core.limits import check_range
 from vidrep.data.dataset import Dataset
 from vidrep.nn.encoder import Encoder
 from vidrep.nn.heads import mlp
@@ -29,7 +29,7 @@ class Contrastive(Objective):
 
         def __post_init__(self) -> None:
             super().__post_init__()
-            check_at_least(self, 0.001, "temperature")
+            check_range(self, 0.001, "temperature")
 
     def build(self, encoder: Encoder, dataset: Dataset) -> None:
         self.window = self.options.window()

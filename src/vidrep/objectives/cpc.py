@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
-from vidrep.core.settings import check_at_least
+from vidrep.core.limits import check_range
 from vidrep.data.dataset import Dataset
 from vidrep.data.windows import Window
 from vidrep.nn.encoder import Encoder
@@ -28,8 +28,8 @@ class Cpc(Objective):
         """Predict the offsets 1, 1 + every, 1 + 2 * every and so on."""
 
         def __post_init__(self) -> None:
-            check_at_least(self, 2, "length")
-            check_at_least(self, 1, "every")
+            check_range(self, 2, "length")
+            check_range(self, 1, "every")
 
     def build(self, encoder: Encoder, dataset: Dataset) -> None:
         self.window = Window(frames=self.options.length)
@@ -39,7 +39,9 @@ class Cpc(Objective):
 
     def loss(self, encoder: Encoder, batch: Batch) -> dict[str, Tensor]:
         vectors = encode_window(encoder, batch)
-        contexts, _ = self.gru(vectors)
+        # Under autocast cuDNN would run the GRU in float16, whose gradients underflow unscaled.
+        with torch.autocast(vectors.device.type, enabled=False):
+            contexts, _ = self.gru(vectors.float())
         losses = []
         for offset, predictor in zip(self.offsets, self.predictors, strict=True):
             logits = predictor(contexts[:-offset]).flatten(0, 1) @ vectors[offset:].flatten(0, 1).T

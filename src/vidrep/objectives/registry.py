@@ -1,14 +1,12 @@
 """From a name, `my_file.py:Class` or an entry point to an objective."""
 
-import hashlib
-import importlib.util
 import inspect
-import sys
-from importlib import metadata
 from pathlib import Path
 from types import CodeType
 
-from vidrep.core.errors import VidrepError, require, unknown_name
+from vidrep.core.code_hashes import file_hash, imported_files, object_hash
+from vidrep.core.errors import require
+from vidrep.core.plugins import load_plugin
 from vidrep.core.settings import digest
 from vidrep.objectives.acro import Acro
 from vidrep.objectives.autoencoder import Autoencoder
@@ -22,7 +20,6 @@ from vidrep.objectives.supervised import Supervised
 from vidrep.objectives.untrained import Untrained
 from vidrep.objectives.vae import Vae
 
-ENTRY_POINTS = "vidrep.objectives"
 BUILT_IN: dict[str, type[Objective]] = {
     "random": Untrained,
     "autoencoder": Autoencoder,
@@ -39,7 +36,7 @@ BUILT_IN: dict[str, type[Objective]] = {
 
 
 def find_objective(name: str | type[Objective]) -> type[Objective]:
-    found = _load(name) if isinstance(name, str) else name
+    found = load_plugin(name, "objective", BUILT_IN) if isinstance(name, str) else name
     require(
         inspect.isclass(found) and issubclass(found, Objective),
         f"{name} is not an objective. Make it a subclass of vidrep.objectives.Objective.",
@@ -48,46 +45,28 @@ def find_objective(name: str | type[Objective]) -> type[Objective]:
 
 
 def identify(name: str | type[Objective]) -> str:
-    """Name an objective for a run's record. A hash of its code is included, so that edits count."""
+    """Name an objective for a run's record, with a hash of its own file or methods."""
     if not isinstance(name, str):
         built_in = next((key for key, cls in BUILT_IN.items() if cls is name), None)
-        return built_in or f"{name.__qualname__}@{_code_hash(name)}"
+        return built_in or f"{name.__qualname__}@{_methods_hash(name)}"
     file, _, cls = name.rpartition(":")
-    return f"{Path(file).name}:{cls}@{_file_hash(Path(file))}" if file else name
+    return f"{Path(file).name}:{cls}@{file_hash(Path(file))}" if file else name
 
 
-def _load(name: str) -> object:
-    if name in BUILT_IN:
-        return BUILT_IN[name]
-    file, _, attribute = name.rpartition(":")
-    require(not name.endswith(".py"), f"{name} names no class. Write {name}:MyObjective.")
-    if file:
-        return _from_file(Path(file), attribute)
-    installed = metadata.entry_points(group=ENTRY_POINTS)
-    if name not in installed.names:
-        raise unknown_name("objective", name, [*BUILT_IN, *installed.names, "my_file.py:Class"])
-    return installed[name].load()
+def code_hash(name: str | type[Objective]) -> str | None:
+    """Hash whatever else of the user's code the objective depends on."""
+    if identify(name) in BUILT_IN:
+        return None
+    if not isinstance(name, str) or ":" not in name:
+        return object_hash(find_objective(name))
+    helpers = imported_files(Path(name.rpartition(":")[0]))
+    return (
+        digest({module: file_hash(path) for module, path in helpers.items()}) if helpers else None
+    )
 
 
-def _from_file(path: Path, attribute: str) -> object:
-    module_name = f"vidrep_objective_{_file_hash(path)}"
-    spec = importlib.util.spec_from_file_location(module_name, path)
-    if spec is None or spec.loader is None:
-        raise VidrepError(f"{path} is not a Python file. Write my_file.py:MyObjective.")
-    module = sys.modules[module_name] = importlib.util.module_from_spec(spec)
-    try:
-        spec.loader.exec_module(module)
-    except Exception as error:
-        raise VidrepError(f"{path} failed to load: {error!r}. Run it with Python.") from error
-    if not hasattr(module, attribute):
-        classes = inspect.getmembers(module, inspect.isclass)
-        own = [name for name, cls in classes if cls.__module__ == module_name]
-        raise unknown_name(f"class in {path}:", attribute, own)
-    return getattr(module, attribute)
-
-
-def _code_hash(cls: type) -> str:
-    """Hash the methods' bytecode, because a class from a notebook has no source to read."""
+def _methods_hash(cls: type) -> str:
+    """Stored runs are named by this hash, so it must stay as it is."""
 
     def parts(code: CodeType) -> list[object]:
         constants = [c for c in code.co_consts if not isinstance(c, frozenset)]  # order varies
@@ -97,8 +76,3 @@ def _code_hash(cls: type) -> str:
     own = [each for each in cls.__mro__ if each not in Objective.__mro__]
     methods = [m for each in own for m in vars(each).values() if inspect.isfunction(m)]
     return digest([parts(method.__code__) for method in methods])[:8]
-
-
-def _file_hash(path: Path) -> str:
-    require(path.is_file(), f"There is no file {path} to load an objective from. Check the path.")
-    return hashlib.sha256(path.read_bytes()).hexdigest()[:8]

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from vidrep.core.settings import check_at_least
+from vidrep.core.limits import check_range
 from vidrep.data.dataset import Dataset
 from vidrep.data.windows import Window
 from vidrep.nn.encoder import Encoder
@@ -30,7 +30,7 @@ class StDim(Objective):
         """The weight of the outline term."""
 
         def __post_init__(self) -> None:
-            check_at_least(self, 0, "outline")
+            check_range(self, 0, "outline")
 
     window = Window(frames=2)
 

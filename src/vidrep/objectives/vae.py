@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from vidrep.core.settings import check_at_least
+from vidrep.core.limits import check_range
 from vidrep.data.dataset import Dataset
 from vidrep.nn.encoder import Encoder
 from vidrep.nn.heads import Decoder
@@ -22,7 +22,7 @@ class Vae(Objective):
         beta: float = 1.0
 
         def __post_init__(self) -> None:
-            check_at_least(self, 0, "beta")
+            check_range(self, 0, "beta")
 
     def build(self, encoder: Encoder, dataset: Dataset) -> None:
         self.log_variance = nn.Linear(encoder.features, encoder.features)

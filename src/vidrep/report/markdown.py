@@ -10,7 +10,7 @@ from typing import Literal
 from urllib.parse import quote
 
 from vidrep.core.errors import VidrepError, require, unknown_name
-from vidrep.core.files import check_new_file, write_bytes, write_text
+from vidrep.core.files import check_new_file, remove_leftovers, write_bytes, write_text
 from vidrep.core.settings import build, digest
 from vidrep.report import plots
 from vidrep.report.results import Results, Table
@@ -62,6 +62,7 @@ def write_markdown(page: Path, studies: Sequence[Results], overwrite: bool) -> N
         done = end.start()
     for name, data in pictures.items():
         write_bytes(page.parent / name, data)
+    remove_leftovers(page)
     write_text(page, "".join(pieces) + text[done:])
 
 

@@ -2,16 +2,15 @@
 
 import io
 import itertools
-import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
 
-import matplotlib
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
 from vidrep.core.settings import digest
 from vidrep.noise.spec import parse_noise
+from vidrep.report.fonts import lettering
 from vidrep.report.results import Cell, Estimate, Metric, Results, group
 
 Line = Sequence[tuple[float, Estimate]]
@@ -75,9 +74,7 @@ def _draw(
     styles = {cell.row: (colours[cell.method], "--" if cell.vq else "-") for cell in cells}
     columns = min(len(panels), 3)
     rows = -(-len(panels) // columns)
-    # Users' names are text, not formulas, and may use letters that the font lacks.
-    with matplotlib.rc_context({"text.parse_math": False}), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph")
+    with lettering([across, up, *panels, *styles]):
         size = (max(3.6 * columns, 5.4) + 1.8, 3.3 * rows)
         figure, handles, first = Figure(figsize=size, layout="constrained"), {}, None
         for number, (title, lines) in enumerate(panels.items()):

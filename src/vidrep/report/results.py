@@ -2,7 +2,7 @@
 
 import math
 import statistics
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
@@ -109,9 +109,14 @@ def result_path(study: Path, key: str) -> Path:
 
 
 def write_plan(
-    study: Path, name: str, description: str, budget: str, cells: Sequence[Cell]
+    study: Path,
+    name: str,
+    description: str,
+    budget: str,
+    cells: Sequence[Cell],
+    code: Mapping[str, str] | None = None,
 ) -> None:
-    plan = {"name": name, "description": description, "budget": budget}
+    plan = {"name": name, "description": description, "budget": budget, "code": code or {}}
     folders.finish(study, "study", plan | {"cells": [asdict(cell) for cell in cells]})
 
 

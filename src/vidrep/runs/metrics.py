@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from vidrep.core.errors import import_extra
+from vidrep.core.errors import VidrepError, import_extra
 from vidrep.core.files import write_text
 
 METRICS = "metrics.jsonl"
@@ -43,5 +43,10 @@ class Metrics:
 def read_metrics(folder: Path) -> list[dict[str, Any]]:
     path = folder / METRICS
     # A kill can cut the last line short, and then it has no line end.
-    lines = path.read_text().split("\n")[:-1] if path.exists() else []
-    return [json.loads(line) for line in lines]
+    lines = path.read_bytes().split(b"\n")[:-1] if path.exists() else []
+    try:
+        return [json.loads(line) for line in lines]
+    except ValueError:
+        raise VidrepError(
+            f"{path} is damaged. Restore it from a copy, or delete it to lose only the curves."
+        ) from None

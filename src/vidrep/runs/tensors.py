@@ -1,5 +1,6 @@
 """Weights and optimiser state as safetensors, with any other values as JSON inside the file."""
 
+import hashlib
 import json
 from collections.abc import Mapping
 from pathlib import Path
@@ -13,6 +14,7 @@ from vidrep.core.errors import VidrepError
 from vidrep.core.files import write_bytes
 
 CHECKPOINT = "checkpoint.safetensors"
+CHECKSUM = "sha256"
 Groups = Mapping[str, Mapping[str, Tensor]]
 
 
@@ -22,25 +24,44 @@ def save_tensors(path: Path, groups: Groups, notes: Mapping[str, Any] | None = N
         for group, tensors in groups.items()
         for name, tensor in tensors.items()
     }
-    write_bytes(path, safetensors.torch.save(flat, {"notes": json.dumps(notes or {})}))
+    text = json.dumps(notes or {})
+    # One entry, because safetensors writes several in an order that varies.
+    checked = json.dumps({**(notes or {}), CHECKSUM: _checksum(flat, text)})
+    write_bytes(path, safetensors.torch.save(flat, {"notes": checked}))
 
 
 def load_tensors(path: Path) -> tuple[dict[str, dict[str, Tensor]], dict[str, Any]]:
-    groups: dict[str, dict[str, Tensor]] = {}
     try:
         with safetensors.safe_open(path, "pt") as file:
-            for key in file.keys():  # noqa: SIM118
-                group, _, name = key.partition("/")
-                groups.setdefault(group, {})[name] = file.get_tensor(key).clone()
-            return groups, json.loads(file.metadata()["notes"])
-    except (safetensors.SafetensorError, FileNotFoundError, KeyError, TypeError) as error:
+            flat = {key: file.get_tensor(key).clone() for key in file.keys()}  # noqa: SIM118
+            notes = json.loads(file.metadata()["notes"])
+    except (safetensors.SafetensorError, OSError, KeyError, TypeError, ValueError) as error:
         raise damaged(path) from error
+    recorded = notes.pop(CHECKSUM, None)  # format 1 has none
+    if recorded is not None and recorded != _checksum(flat, json.dumps(notes)):
+        raise damaged(path)
+    groups: dict[str, dict[str, Tensor]] = {}
+    for key, tensor in flat.items():
+        group, _, name = key.partition("/")
+        groups.setdefault(group, {})[name] = tensor
+    return groups, notes
+
+
+def _checksum(tensors: Mapping[str, Tensor], notes: str) -> str:
+    summed = hashlib.sha256(notes.encode())
+    for name, tensor in sorted(tensors.items()):
+        summed.update(f"{name} {tensor.dtype} {list(tensor.shape)}".encode())
+        summed.update(tensor.reshape(-1).view(torch.uint8).numpy().data)
+    return summed.hexdigest()
 
 
 def damaged(path: Path) -> VidrepError:
-    return VidrepError(
-        f"{path} is damaged or missing. Restore it from a copy, or train again with --overwrite."
+    again = (
+        "delete it to train from the start"
+        if path.name == CHECKPOINT
+        else ("train again with --overwrite")
     )
+    return VidrepError(f"{path} is damaged or missing. Restore it from a copy, or {again}.")
 
 
 def optimiser_tensors(optimiser: torch.optim.Optimizer) -> dict[str, Tensor]:

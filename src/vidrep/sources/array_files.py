@@ -50,7 +50,7 @@ def read_array_file(path: Path, side_file: Path | None, settings: ImportSettings
                     f"{path} has several episodes, or actions or labels of its own, so "
                     f"{side_file.name} cannot be matched to it. Put everything in one .npz file.",
                 )
-                steps = read_steps(side_file, settings.discrete)
+                steps = read_steps(side_file, settings)
                 steps = dataclasses.replace(steps, endings=recording.steps.endings)
                 recording = dataclasses.replace(recording, steps=steps)
             yield recording

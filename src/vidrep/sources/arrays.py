@@ -6,9 +6,10 @@ from itertools import islice
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from vidrep.core.errors import VidrepError, require, unknown_name
-from vidrep.data.columns import ACTION, LABEL, REWARD
+from vidrep.data.columns import ACTION, LABEL, REWARD, is_text
 from vidrep.data.shards import TERMINATED, TRUNCATED, UNKNOWN
 from vidrep.sources.frame_arrays import CHANNELS, LazyArray, read_pictures
 from vidrep.sources.import_settings import ImportSettings
@@ -49,6 +50,9 @@ def _as_array(value: Any) -> Any:
         return value
     if isinstance(value, Iterator):
         value = [np.array(row) for row in value]  # copies, as a simulator may reuse its buffer
+    if isinstance(value, list | tuple) and {str} == set(map(type, value)) - {type(None)}:
+        texts = [row or "" for row in value]  # as objects, which take only their own room
+        return np.ma.array(texts, object, mask=[row is None for row in value])
     if isinstance(value, list | tuple) and any(row is None for row in value):
         filler = np.asarray(next((row for row in value if row is not None), 0))
         rows = np.ma.array([filler if row is None else row for row in value])
@@ -62,9 +66,7 @@ def read_arrays(
 ) -> Recordings:
     key = _frames_key(name, arrays, settings.frames_key)
     frames = arrays[key]
-    pictures = read_pictures(name, frames, file)
-    if len(frames.shape) not in (3, 4, 5) or not math.prod(frames.shape):
-        next(pictures)  # raises what is wrong with the shape
+    pictures, pixel_range = read_pictures(name, frames, file, settings.white)
     batch = frames.shape[:1] if len(frames.shape) == 5 else ()
     count = frames.shape[len(batch)]
     columns, unused = _columns(name, {k: a for k, a in arrays.items() if k != key}, batch, count)
@@ -73,6 +75,8 @@ def read_arrays(
     ]
     if ACTION in columns and LABEL + "discount" in columns and not settings.incoming_actions:
         remarks.append("This looks like DrQ-v2 or V-D4RL data, which needs --incoming-actions.")
+    if pixel_range and pixel_range.white > 255:
+        remarks.append("Its frames are read as 16-bit. If they come out dark, pass --white.")
     for index in np.ndindex(batch):
         own = {column: values[index] if batch else values for column, values in columns.items()}
         flags = {flag: own.pop(flag) for flag in set(FLAGS.values()) & own.keys()}
@@ -80,7 +84,8 @@ def read_arrays(
         steps.check(count, settings.incoming_actions)
         # The last recording reads to the end, where a file's checksum is compared.
         last = not batch or index[0] == batch[0] - 1
-        yield Recording(pictures if last else islice(pictures, count), steps, tuple(remarks))
+        own_pictures = pictures if last else islice(pictures, count)
+        yield Recording(own_pictures, steps, tuple(remarks), pixel_range)
 
 
 def _frames_key(name: str, arrays: Mapping[str, LazyArray], chosen: str | None) -> str:
@@ -129,7 +134,10 @@ def _columns(
         elif label in FLAGS and not rest:
             found = {FLAGS[label]: _load(name, key, array, batch, lead - 1)}
         elif head == "labels" or (
-            stepwise and width <= MAX_LABEL_WIDTH and array.dtype.kind in "biufSU"
+            stepwise
+            and width <= MAX_LABEL_WIDTH
+            and array.dtype.kind in "biufSUO"
+            and (not array.dtype.hasobject or _is_plain(array.load()))
         ):
             values = _load(name, key, array, batch, lead).reshape(*array.shape[:lead], width)
             names = [label] if width == 1 else [f"{label}_{place}" for place in range(width)]
@@ -149,7 +157,7 @@ def _columns(
 
 def _load(name: str, key: str, array: LazyArray, batch: tuple[int, ...], axes: int) -> Values:
     require(
-        array.dtype.kind in "biufSU"
+        array.dtype.kind in "biufSUO"
         and len(array.shape) >= axes
         and array.shape[: len(batch)] == batch,
         f"{key} of {name} has shape {array.shape} and type {array.dtype}. "
@@ -163,7 +171,14 @@ def _load(name: str, key: str, array: LazyArray, batch: tuple[int, ...], axes: i
     values = array.load()
     if values.dtype.kind == "S":
         values = np.char.decode(values, errors="replace")
+    require(
+        _is_plain(values), f"{key} of {name} holds objects. Give numbers or text, one row a step."
+    )
     return np.ma.MaskedArray(values)
+
+
+def _is_plain(values: NDArray[Any]) -> bool:
+    return not values.dtype.hasobject or all(isinstance(x, str) for x in np.asarray(values).flat)
 
 
 def _join_actions(name: str, parts: list[Values], lead: int) -> Values:
@@ -172,7 +187,7 @@ def _join_actions(name: str, parts: list[Values], lead: int) -> Values:
         [only] = parts
         return only[..., 0] if only.shape[lead:] == (1,) and only.dtype.kind != "f" else only
     require(
-        len({(part.shape[:lead], part.dtype.kind == "U") for part in parts}) == 1,
+        len({(part.shape[:lead], is_text(part)) for part in parts}) == 1,
         f"The actions of {name} differ in length or type. Give one array of them.",
     )
     rows = [part.reshape(*part.shape[:lead], math.prod(part.shape[lead:])) for part in parts]
@@ -190,7 +205,7 @@ def _endings(name: str, flags: Mapping[str, Values], count: int) -> dict[int, in
             continue
         values = np.ma.filled(flags[flag], 0)
         require(
-            values.dtype.kind != "U" and (values.ndim == 0 or values.size in (count, count - 1)),
+            not is_text(values) and (values.ndim == 0 or values.size in (count, count - 1)),
             f"{name} has {values.size} `{flag}` flags for {count} frames. "
             "Give a truth value for each step.",
         )

@@ -15,10 +15,12 @@ from numpy.typing import NDArray
 from vidrep.core import folders
 from vidrep.core.errors import require, unknown_name
 from vidrep.core.files import PathLike
+from vidrep.core.limits import check_number, check_range, enough_memory
 from vidrep.core.processes import process_pool
 from vidrep.core.progress import progress
-from vidrep.core.settings import build, check_at_least, derive_seed
+from vidrep.core.settings import build, derive_seed
 from vidrep.data import shards
+from vidrep.data.action_share import check_share, keep_actions
 from vidrep.data.dataset import Dataset
 from vidrep.data.geometry import Geometry, Shape, parse_size
 from vidrep.data.manifest import finish_dataset
@@ -44,7 +46,7 @@ class CollectSettings:
     random_share: float = 0.5
     """With a trained policy, the share of episodes that are played at random instead."""
     action_share: float | None = None
-    """Keep the actions and rewards of only this share of the episodes. The frames are the same."""
+    """Keep the actions and rewards of this share of the episodes, to the nearest whole one."""
     size: str | None = None
     """Shrink frames to WxH, as for a rendered environment. Encoders then take both sizes."""
     noise: NoiseSpecs = ()
@@ -52,13 +54,10 @@ class CollectSettings:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        check_at_least(self, 2, "frames")
-        check_at_least(self, 0, "seed", "random_share")
+        check_range(self, 2, "frames")
+        check_range(self, 0, "seed", "random_share")
         require(self.random_share <= 1, "random_share is above 1. Give a share from 0 to 1.")
-        require(
-            0 <= (self.action_share or 0) <= 1,
-            f"action_share is {self.action_share}. Give a share from 0 to 1.",
-        )
+        check_share(self.action_share)
 
 
 @dataclass(frozen=True)
@@ -69,6 +68,7 @@ class _Moment:
     reward: float = 0.0
 
 
+@enough_memory("Give a smaller --size, or fewer --workers or diamonds.")
 def collect(
     env: str, out: PathLike, *, workers: int = 1, overwrite: bool = False, **settings: Any
 ) -> Dataset:
@@ -78,33 +78,42 @@ def collect(
     then call this under `if __name__ == "__main__":`.
     """
     config, folder = build(CollectSettings, settings), Path(out)
-    require(workers >= 1, f"workers is {workers}. Give a number of at least 1.")
-    with _Recorder(env, config, folder) as recorder:
+    check_number("workers", workers, 1)
+    with _Recorder(env, config) as recorder:
         noise = parse_noise(config.noise).specs()
         origin = {"env": env, **asdict(config), "policy": recorder.policy, "noise": noise}
-        with folders.claim(folder, "dataset", origin, overwrite):
-            if not folders.is_finished(folder):
+        with folders.claim(folder, "dataset", origin, overwrite) as work:
+            if not folders.is_finished(work):
                 sizes = np.diff([*range(0, config.frames, SHARD_FRAMES), config.frames]).tolist()
-                missing = {
-                    n: size for n, size in enumerate(sizes) if not shards.has_shard(folder, n)
-                }
+                missing = {n: size for n, size in enumerate(sizes) if not shards.has_shard(work, n)}
                 with progress(
                     "Collecting", config.frames, config.frames - sum(missing.values())
                 ) as advance:
-                    recorder.record_all(missing, workers, advance)
+                    recorder.record_all(work, missing, workers, advance)
+                if config.action_share is not None:
+                    _round_share(work, len(sizes), config.action_share)
                 labels = recorder.simulator.labels
                 finish_dataset(
-                    folder, len(sizes), recorder.geometry, labels=labels, noise=noise, origin=origin
+                    work, len(sizes), recorder.geometry, labels=labels, noise=noise, origin=origin
                 )
     return Dataset(folder)
+
+
+def _round_share(folder: Path, count: int, share: float) -> None:
+    """Each shard has rounded its own share up, not knowing how many episodes the others hold."""
+    candidates = []
+    for number in range(count):
+        lengths = np.diff(shards.Shard(folder, number).starts)
+        candidates.append(np.fromiter(_spread(share), bool, len(lengths)) & (lengths > 1))
+    keep_actions(folder, share, candidates)
 
 
 class _Recorder(ExitStack):
     """Records shards, each from a seed of its own."""
 
-    def __init__(self, env: str, config: CollectSettings, folder: Path) -> None:
+    def __init__(self, env: str, config: CollectSettings) -> None:
         super().__init__()
-        self.env, self.config, self.folder = env, config, folder
+        self.env, self.config = env, config
         is_maze = family(env) == "gridworld"
         with ExitStack() as stack:
             # An engine gains nothing from a batch, and with one episode at a time, long episodes
@@ -121,30 +130,30 @@ class _Recorder(ExitStack):
             self.push(stack.pop_all())
 
     def record_all(
-        self, sizes: dict[int, int], workers: int, advance: Callable[[int], None]
+        self, folder: Path, sizes: dict[int, int], workers: int, advance: Callable[[int], None]
     ) -> None:
         if min(workers, len(sizes)) <= 1:
             for number, size in sizes.items():
-                self.record(number, size, advance)
+                self.record(folder, number, size, advance)
             return
         with process_pool(min(workers, len(sizes))) as pool:
-            task = partial(_record_elsewhere, self.env, self.config, self.folder)
+            task = partial(_record_elsewhere, self.env, self.config, folder)
             for size in pool.map(task, sizes.keys(), sizes.values()):
                 advance(size)
 
-    def record(self, number: int, size: int, advance: Callable[[int], None]) -> None:
+    def record(self, folder: Path, number: int, size: int, advance: Callable[[int], None]) -> None:
         self.simulator.seed(derive_seed(self.config.seed, "collect", number))
         rng = np.random.default_rng(derive_seed(self.config.seed, "behaviour", number))
         with_actions = _spread(1 if self.config.action_share is None else self.config.action_share)
-        with shards.write_shard(self.folder, number, self.geometry.shape) as shard:
+        with shards.write_shard(folder, number, self.geometry.shape) as shard:
             _fill(shard, size, self.simulator, self._player(rng), with_actions, advance)
 
 
 def _record_elsewhere(
     env: str, config: CollectSettings, folder: Path, number: int, size: int
 ) -> int:
-    with _Recorder(env, config, folder) as recorder:
-        recorder.record(number, size, lambda _: None)
+    with _Recorder(env, config) as recorder:
+        recorder.record(folder, number, size, lambda _: None)
     return size
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from vidrep.core import folders
 from vidrep.core.errors import VidrepError, require
 from vidrep.core.progress import say
-from vidrep.sources import array_files, images, tables, videos
+from vidrep.sources import array_files, images, side_files, videos
 from vidrep.sources.import_settings import ImportSettings
 from vidrep.sources.minari_datasets import is_minari_data, minari_sources
 from vidrep.sources.recording import Recording, Recordings, Source, bad_source
@@ -19,7 +19,7 @@ from vidrep.sources.side_files import read_steps
 
 Folders = tuple[Path, ...]
 
-TABLE_LIKE = tables.SUFFIXES | {".json", ".xlsx"}  # the user is told if these go unused
+TABLE_LIKE = side_files.SUFFIXES | {".json", ".xlsx"}  # the user is told if these go unused
 WHOLE = videos.SUFFIXES | array_files.SUFFIXES
 LITTER = ("__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information", "__pycache__")
 # Recordings that cannot be read must not be passed over as if they were notes.
@@ -45,7 +45,7 @@ def find_sources(paths: Sequence[Path], settings: ImportSettings) -> list[Source
         for path in given:
             found = list(finder.folder(path)) if path.is_dir() else finder.file(path)
             require(
-                found or _suffix(path) in tables.SUFFIXES,
+                found or _suffix(path) in side_files.SUFFIXES,
                 f"{path} holds no videos, images, .npy or .npz files, or Minari datasets. "
                 "Check the path.",
             )
@@ -134,7 +134,7 @@ class _Finder:
             yield from inside
 
     def file(self, path: Path, homes: Folders = ()) -> list[Source]:
-        if _suffix(path) in tables.SUFFIXES:
+        if _suffix(path) in side_files.SUFFIXES:
             self.met.add(path)
             return []
         try:
@@ -150,7 +150,7 @@ class _Finder:
             if _suffix(path) in array_files.SUFFIXES:
                 yield from array_files.read_array_file(path, side, self._settings)
                 return
-            steps = read_steps(side, self._settings.discrete)
+            steps = read_steps(side, self._settings)
             if _suffix(path) in images.SUFFIXES:
                 yield Recording(images.read_animation(path), steps)
             else:
@@ -174,7 +174,7 @@ class _Finder:
 
     def _series(self, name: str, files: list[Path], side: Path | None) -> Source:
         def read(threads: int) -> Recordings:
-            steps = images.match_rows(read_steps(side, self._settings.discrete), files)
+            steps = images.match_rows(read_steps(side, self._settings), files)
             yield Recording(images.read_frames(files), steps, images.numbering_remarks(files))
 
         return Source(name, (*files, side) if side else tuple(files), sum(map(_size, files)), read)
@@ -204,7 +204,9 @@ class _Finder:
             found = self._tables[folder] = defaultdict(list)
             with suppress(OSError):
                 for path in folder.iterdir():
-                    if _suffix(path) in tables.SUFFIXES and not path.name.startswith((".", "~$")):
+                    if _suffix(path) in side_files.SUFFIXES and not path.name.startswith(
+                        (".", "~$")
+                    ):
                         found[path.stem.casefold()].append(path)
         return self._tables[folder]
 

@@ -47,7 +47,9 @@ class GivenEpisode:
         content = hashlib.sha256()
         for key, array in self._arrays.items():
             content.update(f"{key} {array.shape} {array.dtype}".encode())
-            if not array.dtype.hasobject:
+            if array.dtype.hasobject:
+                content.update(repr([x for x in array.load().flat if isinstance(x, str)]).encode())
+            else:
                 for piece in array.pieces(min(len(array.shape), 3)):
                     content.update(np.ma.filled(piece, 0).tobytes())
         return content.digest()

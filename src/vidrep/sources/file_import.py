@@ -9,6 +9,7 @@ from itertools import islice
 from pathlib import Path
 
 from vidrep.core import folders
+from vidrep.core.contents import own_files
 from vidrep.core.errors import VidrepError, require, unknown_name
 from vidrep.core.processes import core_count
 from vidrep.core.progress import progress
@@ -94,7 +95,7 @@ def import_files(sources: Sequence[Source], out: Path, settings: ImportSettings)
         )
         return len(groups)
     wanted = {path for n in set(range(len(groups))) - set(pending) for path in shards.paths(out, n)}
-    for path in sorted(set(out.glob("shard-*")) - wanted, reverse=True):  # each index first
+    for path in sorted(set(own_files(out, "dataset")) - wanted, reverse=True):  # each index first
         path.unlink()
 
     workers = settings.workers or core_count()

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vidrep.core.errors import VidrepError, require
-from vidrep.sources.recording import Picture, check_frame_size
+from vidrep.sources.recording import Picture, PixelRange, check_frame_size
 
 CHANNELS = (1, 3, 4)
 DRQ_STACK = 9  # three RGB frames, the newest last
@@ -44,8 +44,10 @@ class LazyArray:
         return whole
 
 
-def read_pictures(name: str, array: LazyArray, file: str | None) -> Iterator[Picture]:
-    """Yield the frames of [T, H, W], [T, H, W, C], [T, C, H, W], or N such colour episodes."""
+def read_pictures(
+    name: str, array: LazyArray, file: str | None, white: float | None
+) -> tuple[Iterator[Picture], PixelRange | None]:
+    """Read the frames of [T, H, W], [T, H, W, C], [T, C, H, W], or N such colour episodes."""
     shape = array.shape
     require(
         3 <= len(shape) <= 5 and array.dtype.kind in "biuf",
@@ -57,20 +59,24 @@ def read_pictures(name: str, array: LazyArray, file: str | None) -> Iterator[Pic
     arrange = _layout(name, shape)
     height, width, channels = arrange(np.broadcast_to(0, shape[-rank:])).shape
     check_frame_size(name, width, height)
-    scale = _scale(name, array, rank)
-    count = math.prod(shape[:-rank])
-    for number, piece in enumerate(array.pieces(rank)):
-        pixels = arrange(piece)
-        if channels == 4:
-            require(
-                pixels[..., 3].min() * scale > 254.5 or not pixels[..., 3].any(),
-                f"{name} has 4 channels, which are ambiguous: RGBA that is not opaque, or a stack "
-                "of grey frames. Keep only the three colours, or only the newest frame.",
-            )
-        pixels = pixels[..., :3]
-        if pixels.dtype != np.uint8:
-            pixels = np.rint(pixels.astype(np.float32) * scale).clip(0, 255).astype(np.uint8)
-        yield Picture(pixels, file, progress=number / count)
+    scale, judged = _scale(name, array, rank, white)
+
+    def pictures() -> Iterator[Picture]:
+        count = math.prod(shape[:-rank])
+        for number, piece in enumerate(array.pieces(rank)):
+            pixels = arrange(piece)
+            if channels == 4:
+                require(
+                    pixels[..., 3].min() * scale > 254.5 or not pixels[..., 3].any(),
+                    f"{name} has 4 channels, which are ambiguous: RGBA that is not opaque, or a "
+                    "stack of grey frames. Keep only the three colours, or only the newest frame.",
+                )
+            pixels = pixels[..., :3]
+            if pixels.dtype != np.uint8:
+                pixels = np.rint(pixels.astype(np.float32) * scale).clip(0, 255).astype(np.uint8)
+            yield Picture(pixels, file, progress=number / count)
+
+    return pictures(), judged
 
 
 def _layout(name: str, shape: tuple[int, ...]) -> Callable[[NDArray[Any]], NDArray[Any]]:
@@ -93,25 +99,25 @@ def _layout(name: str, shape: tuple[int, ...]) -> Callable[[NDArray[Any]], NDArr
     )
 
 
-def _scale(name: str, array: LazyArray, rank: int) -> float:
+def _scale(
+    name: str, array: LazyArray, rank: int, white: float | None
+) -> tuple[float, PixelRange | None]:
     """Return the factor to 0..255. It takes all frames to tell, since the first may be dark."""
-    if array.dtype == np.uint8:
-        return 1.0
+    if array.dtype == np.uint8 or array.dtype.kind == "b":
+        return 1.0 if array.dtype == np.uint8 else 255.0, None
     least, greatest = math.inf, -math.inf
     for piece in array.pieces(rank):
         low, high = float(piece.min()), float(piece.max())
         require(math.isfinite(low + high), f"{name} has pixels that are NaN or infinite. Fix them.")
         least, greatest = min(least, low), max(greatest, high)
-    if array.dtype.kind in "bf" and least >= -SLACK and greatest <= 1 + SLACK:
-        return 255.0
-    if array.dtype.kind == "f":
-        if least >= -255 * SLACK and LEAST_PEAK <= greatest <= 255 * (1 + SLACK):
-            return 1.0
-    elif least >= 0 and greatest <= 255:
-        return 1.0
-    elif array.dtype.kind == "u" and array.dtype.itemsize == 2:
-        return 1 / 257
+    floats = array.dtype.kind == "f"
+    usual = [1, 255] if floats else [255, 65535] if array.dtype.str[1:] == "u2" else [255]
+    for top in [white] if white else usual:
+        slack, faint = SLACK * top * floats, floats and top == 255 and greatest < LEAST_PEAK
+        if least >= -slack and greatest <= top + slack and (white or not faint):
+            judged = PixelRange("float" if floats else array.dtype.name, int(top))
+            return 255 / top, None if white or not greatest else judged
     raise VidrepError(
-        f"{name} has pixels from {least:g} to {greatest:g}, a range that is ambiguous. "
-        "Give uint8, or floats from 0 to 1."
+        f"{name} has pixels from {least:g} to {greatest:g}, a range that is ambiguous. Give uint8, "
+        "or floats from 0 to 1, or pixels from 0 to the value of --white."
     )

@@ -1,9 +1,10 @@
 """The settings of `vidrep import`."""
 
+import codecs
 from dataclasses import dataclass
 
-from vidrep.core.errors import require
-from vidrep.core.settings import check_at_least
+from vidrep.core.errors import VidrepError, require
+from vidrep.core.limits import check_range
 from vidrep.data.geometry import Geometry, parse_crop, parse_size
 from vidrep.noise.spec import NoiseSpecs, parse_noise
 
@@ -26,6 +27,10 @@ class ImportSettings:
     """Start a new episode wherever the picture changes abruptly."""
     frames_key: str | None = None
     """The array that holds the frames, where a file or an episode has several that could."""
+    white: float | None = None
+    """The value of white in arrays that are not uint8, such as 1023 for 10 bits."""
+    encoding: str | None = None
+    """The encoding of tables, such as cp1250 or shift_jis, where it is not recognised."""
     incoming_actions: bool = False
     """A row's action and reward lead into its frame, as in DrQ-v2 and V-D4RL."""
     distractor: tuple[str, ...] = ()
@@ -44,8 +49,8 @@ class ImportSettings:
     """Threads to use; by default one a core. The dataset does not depend on it."""
 
     def __post_init__(self) -> None:
-        check_at_least(self, 1, "stride", "workers")
-        check_at_least(self, 0, "seed")
+        check_range(self, 1, "stride", "workers")
+        check_range(self, 0, "seed")
         require(
             self.fps is None or 0 < self.fps < float("inf"),
             f"fps is {self.fps}. Give a number above 0.",
@@ -54,6 +59,11 @@ class ImportSettings:
             self.fps is None or self.stride == 1,
             "--stride and --fps both choose the frames to keep. Give one of them.",
         )
+        check_range(self, 1e-9, "white")
+        try:
+            codecs.lookup(self.encoding or "utf-8")
+        except LookupError:
+            raise VidrepError(f"{self.encoding!r} is no encoding. Write it like cp1250.") from None
         parse_noise(self.noise)
         self.geometry()
 

@@ -8,8 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from vidrep.core import folders
+from vidrep.core.contents import REQUEST
 from vidrep.core.errors import VidrepError, require
 from vidrep.core.files import PathLike
+from vidrep.core.limits import enough_memory
 from vidrep.core.progress import say
 from vidrep.core.settings import build
 from vidrep.data.columns import LABEL, Label
@@ -23,13 +25,14 @@ from vidrep.sources.episode_import import import_episodes, try_first
 from vidrep.sources.file_import import check_column_names, import_files, try_sources
 from vidrep.sources.import_settings import ImportSettings
 from vidrep.sources.steps import matches, unmatched
-from vidrep.sources.storing import note_kinds
+from vidrep.sources.storing import note_kinds, note_ranges
 
 REPEATABLE = ("noise", "distractor", "discrete", "continuous")
 NOT_IN_REQUEST = ("workers", "skip_bad")  # these may change when an import is resumed
 MAX_REMARKS = 10
 
 
+@enough_memory("Give a smaller --size, or fewer --workers.")
 def import_data(
     inputs: PathLike | Iterable[Any], out: PathLike, *, overwrite: bool = False, **settings: Any
 ) -> Dataset:
@@ -47,22 +50,24 @@ def import_data(
     names, write = _plan(inputs, folder, config)
     chosen = {n: v for n, v in dataclasses.asdict(config).items() if n not in NOT_IN_REQUEST}
     request = {"command": "import", "inputs": names, "settings": chosen}
-    with folders.claim(folder, "dataset", request, overwrite):
+    with folders.claim(folder, "dataset", request, overwrite) as work:
+        if overwrite and not names:
+            folders.clear(work)  # episodes pass once, so those of earlier work cannot be compared
         try:
-            count = write()
-            if not folders.is_finished(folder):
-                _finish(folder, count, config, request)
+            count = write(work)
+            if not folders.is_finished(work):
+                _finish(work, count, config, request)
         except VidrepError:
             # With no work to resume, the corrected command should not need --overwrite.
-            if not folders.is_finished(folder) and not any(folder.glob("shard-*")):
-                (folder / folders.REQUEST).unlink()
+            if not folders.is_finished(work) and not any(work.glob("shard-*")):
+                (work / REQUEST).unlink()
             raise
-        return Dataset(folder)
+    return Dataset(folder)
 
 
 def _plan(
     inputs: PathLike | Iterable[Any], out: Path, settings: ImportSettings
-) -> tuple[Sequence[str], Callable[[], int]]:
+) -> tuple[Sequence[str], Callable[[Path], int]]:
     """Check all that is cheap. Return the inputs' names and the function that writes the shards."""
     single = isinstance(inputs, str | os.PathLike | Mapping) or getattr(inputs, "ndim", 0) == 4
     given: Any = [inputs] if single else inputs
@@ -74,12 +79,12 @@ def _plan(
     if not isinstance(first, str | os.PathLike):
         total = len(given) if isinstance(given, Sized) else 0
         checked = try_first(items, settings)
-        return [], lambda: import_episodes(checked, total, out, settings)
+        return [], lambda work: import_episodes(checked, total, work, settings)
     paths = [_local_path(item, out) for item in items]
     sources = find_sources(paths, settings)
     try_sources(sources, settings)
     check_column_names(sources, settings)
-    return [str(path) for path in paths], lambda: import_files(sources, out, settings)
+    return [str(path) for path in paths], lambda work: import_files(sources, work, settings)
 
 
 def _local_path(item: Any, out: Path) -> Path:
@@ -100,9 +105,11 @@ def _finish(out: Path, count: int, settings: ImportSettings, request: dict[str, 
     if not shapes:
         raise VidrepError(f"No input can be imported. {skipped[0]['reason']}")
     kinds: dict[str, list[str]] = {}
+    ranges: dict[str, list[str]] = {}
     remarks: dict[str, str] = {}
     for shard in shards:
         note_kinds(kinds, shard.notes["columns"])
+        note_ranges(ranges, shard.notes.get("ranges", {}))
         remarks = shard.notes["remarks"] | remarks
     for remark, source in islice(remarks.items(), MAX_REMARKS):
         say(f"{source}: {remark}")

@@ -1,6 +1,7 @@
 """Read a Minari dataset from a local folder, through the Minari library."""
 
 import json
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
@@ -13,6 +14,7 @@ from vidrep.sources.import_settings import ImportSettings
 from vidrep.sources.recording import Recordings, Source, bad_source
 
 METADATA = "metadata.json"
+JPEG_SINCE = (0, 5, 3)
 PARTS = ("observations", "actions", "rewards", "terminations", "truncations", "infos")
 
 
@@ -30,14 +32,14 @@ def minari_sources(folder: Path, settings: ImportSettings) -> list[Source]:
     minari = import_extra("minari", "minari", f"The Minari dataset {folder}")
     try:
         with _reading(str(folder)):
+            metadata = json.loads((folder / METADATA).read_bytes())
             require(
-                {"observation_space", "action_space"}
-                <= json.loads((folder / METADATA).read_bytes()).keys(),
+                {"observation_space", "action_space"} <= metadata.keys(),
                 f"{folder} does not record its spaces, so Minari would run the code of the "
                 "environment that it names. If you trust it, pass minari.load_dataset(...) to "
                 "vidrep.import_data.",
             )
-            dataset = minari.MinariDataset(folder)
+            dataset = _as_written(minari.MinariDataset(folder), metadata.get("minari_version", ""))
         require(len(dataset), f"{folder} has no episodes. Leave it out.")
     except VidrepError as error:
         return [bad_source(folder, error)]
@@ -51,6 +53,15 @@ def minari_sources(folder: Path, settings: ImportSettings) -> list[Source]:
 
     names = [f"{folder} (episode {number})" for number in range(len(dataset))]
     return [Source(name, files, size, partial(read, name, n)) for n, name in enumerate(names)]
+
+
+def _as_written(dataset: Any, version: str) -> Any:
+    """Minari takes pictures for JPEG unless told otherwise, and before 0.5.3 it stored them raw."""
+    storage = dataset.storage
+    if tuple(map(int, re.findall(r"\d+", version))) >= JPEG_SINCE:
+        return dataset
+    spaces = storage.observation_space, storage.action_space
+    return type(dataset)(type(storage)(storage.data_path, *spaces, jpeg_encoding=False))
 
 
 def episode_arrays(episode: Any) -> dict[str, Any]:

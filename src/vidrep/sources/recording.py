@@ -34,6 +34,13 @@ class Picture(NamedTuple):
     orientation: Orientation = Orientation()
 
 
+class PixelRange(NamedTuple):
+    """The value of white, where it was judged from the pixels."""
+
+    type: str
+    white: int
+
+
 @dataclass(frozen=True)
 class Recording:
     """Consecutive pictures: one episode, unless its steps or its scenes divide it."""
@@ -42,6 +49,7 @@ class Recording:
     steps: Steps
     remarks: tuple[str, ...] = ()
     """For the user, who sees each once however many recordings make it."""
+    pixel_range: PixelRange | None = None
 
 
 Recordings = Generator[Recording, None, None]

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
@@ -9,11 +10,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vidrep.core.errors import VidrepError, require
-from vidrep.data.columns import ACTION, LABEL, REWARD
+from vidrep.core.text import read_text
+from vidrep.data.columns import ACTION, LABEL, REWARD, is_text
+from vidrep.sources.csv_tables import read_delimited
+from vidrep.sources.import_settings import ImportSettings
+from vidrep.sources.json_tables import read_json_lines
 from vidrep.sources.steps import Steps, Values, matches
-from vidrep.sources.tables import MISSING, NO_NUMBER, NUMBER_LIKE, RESERVED, Table, read_table
+from vidrep.sources.tables import MISSING, NO_NUMBER, NUMBER_LIKE, RESERVED, TRUTHS, Table
 
-TRUTHS = {"false": "0", "true": "1"}
+JSON_SUFFIXES = (".jsonl", ".ndjson")
+SUFFIXES = frozenset({".csv", ".tsv", *JSON_SUFFIXES})
 THOUSANDS_OR_DECIMAL = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 VECTOR = re.compile(r"[\[(]\s*[-+\d.eE]+(?:[,\s]+[-+\d.eE]+)+\s*[\])]")
 NUMBERS = {
@@ -25,48 +31,66 @@ NUMBERS = {
 LOOKALIKES = str.maketrans("\u2212\u00a0\u202f\u2019", "-  '")
 
 
-def read_steps(path: Path | None, discrete: Sequence[str]) -> Steps:
-    """Read a side file, if there is one. Only `discrete` columns may mix numbers and names."""
+def read_steps(path: Path | None, settings: ImportSettings) -> Steps:
+    """Read a side file, if there is one."""
     if path is None:
         return Steps()
-    table = read_table(path)
-    cells = _Cells(table, discrete)
-    columns: dict[str, Values] = {}
-    parts: dict[int, Values] = {}
-    frames = None
-    for name in table.columns:
-        values, reserved = cells.column(name), RESERVED.fullmatch(name)
-        if name == "frame":
-            frames = _frame_numbers(table, values)
-        elif reserved and reserved[1]:
-            parts[int(reserved[1])] = values
-        elif values.count():
-            column = name.removesuffix("s") if reserved else LABEL + name
+    text, encoding = read_text(path, settings.encoding)
+    is_json = path.suffix.lower() in JSON_SUFFIXES
+    table = (
+        read_json_lines(path, text, settings.discrete) if is_json else read_delimited(path, text)
+    )
+    require(table.lines, f"{path} has no rows. Fill it in, or remove it.")
+    cells = _Cells(table, settings.discrete)
+    read = {name: cells.column(name) for name in table.columns}
+    frames = _frame_numbers(table, read.pop("frame")) if "frame" in read else None
+    parts = _action_parts(path, list(read))
+    columns = {ACTION: _vector(path, [read.pop(name) for name in parts])} if parts else {}
+    for name, values in read.items():
+        if values.count():
+            column = name.removesuffix("s") if RESERVED.fullmatch(name) else LABEL + name
             require(column not in columns, f"{path} has two {column} columns. Rename one.")
             columns[column] = values
-    if parts:
-        require(
-            ACTION not in columns,
-            f"{path} has both action and action_{min(parts)}. Keep one of the two forms.",
-        )
-        columns[ACTION] = _vector(path, parts)
+    guessed = not settings.encoding and not encoding.startswith(("utf", "ascii"))
+    steps = Steps(
+        str(path),
+        columns,
+        gaps=table.gaps,
+        doubtful_header=table.doubtful_header,
+        action_parts=tuple(name for name in parts if not RESERVED.fullmatch(name)),
+        remarks=(f"Its table was read as {encoding}. If names look wrong, pass --encoding.",)
+        * guessed,
+    )
     if frames is None:
-        return Steps(str(path), columns, gaps=table.gaps)
+        return steps
     order = np.argsort(frames)
-    return Steps(str(path), {name: each[order] for name, each in columns.items()}, frames[order])
+    return replace(steps, columns={n: x[order] for n, x in columns.items()}, frames=frames[order])
 
 
-def _vector(path: Path, parts: dict[int, Values]) -> Values:
-    numbers = sorted(parts)
+def _action_parts(path: Path, names: list[str]) -> list[str]:
+    """Return the columns that make up the action: numbered ones in order, or else `action_*`."""
+    found = {name: RESERVED.fullmatch(name) for name in names}
+    numbered = {int(match[1]): name for name, match in found.items() if match and match[1]}
+    whole = ACTION in names or f"{ACTION}s" in names
+    if not numbered:
+        return [] if whole else [name for name in names if re.match(r"actions?[_.]", name)]
+    numbers = sorted(numbered)
+    require(
+        not whole, f"{path} has both action and action_{numbers[0]}. Keep one of the two forms."
+    )
     require(
         numbers[0] <= 1 and numbers[-1] - numbers[0] == len(numbers) - 1,
         f"{path} has the action columns {numbers}. Number them from 0, without gaps.",
     )
+    return [numbered[number] for number in numbers]
+
+
+def _vector(path: Path, parts: list[Values]) -> Values:
     require(
-        len({part.dtype.kind == "U" for part in parts.values()}) == 1,
+        len(set(map(is_text, parts))) == 1,
         f"{path} has names in some action columns and numbers in others. Use one or the other.",
     )
-    return np.ma.stack([parts[number] for number in numbers], axis=1)
+    return np.ma.stack(parts, axis=1)
 
 
 def _frame_numbers(table: Table, values: Values) -> NDArray[np.int64]:
@@ -84,6 +108,13 @@ def _frame_numbers(table: Table, values: Values) -> NDArray[np.int64]:
     return np.asarray(values, np.int64)
 
 
+def _is_number(cell: str) -> bool:
+    """Dates and versions, such as 04.03.2024 and 1.2.3, are numbers under neither decimal mark."""
+    if cell.isdecimal() or not NUMBER_LIKE.fullmatch(cell):
+        return cell.isdecimal()
+    return any(form.fullmatch(cell.translate(LOOKALIKES)) for form in NUMBERS.values())
+
+
 class _Cells:
     """Reads columns as whole numbers, fractions or names, with one decimal mark for the file."""
 
@@ -93,7 +124,7 @@ class _Cells:
     def column(self, name: str) -> Values:
         texts = self._table.columns[name]
         cells = [TRUTHS.get(text.lower(), text) for text in texts]
-        numeric = [bool(NUMBER_LIKE.fullmatch(cell)) for cell in cells]
+        numeric = [name not in self._table.names and _is_number(cell) for cell in cells]
         absent = NO_NUMBER if any(numeric) else MISSING
         missing = [cell.lower() in absent for cell in cells]
         words = [row for row in range(len(cells)) if not numeric[row] and not missing[row]]
@@ -109,7 +140,8 @@ class _Cells:
         if any(numeric) and (name in ("frame", REWARD) or not matches(name, self._discrete)):
             way_out = "" if name in ("frame", REWARD) else f", or pass --discrete {name}"
             raise self._error(name, words[0], f"Other rows have numbers. Correct it{way_out}.")
-        return np.ma.array(texts, mask=[text.lower() in MISSING for text in texts])
+        # As objects, because an array of strings gives every cell the room of the longest.
+        return np.ma.array(texts, object, mask=[text.lower() in MISSING for text in texts])
 
     def _number(self, name: str, row: int, cell: str) -> float:
         if cell.isdecimal():

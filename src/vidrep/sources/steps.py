@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vidrep.core.errors import VidrepError, require
-from vidrep.data.columns import ACTION, LABEL, REWARD
+from vidrep.data.columns import ACTION, LABEL, REWARD, is_text
 from vidrep.data.shards import TRUNCATED, UNKNOWN
 from vidrep.sources.import_settings import ImportSettings
 
@@ -28,6 +28,11 @@ class Steps:
     """How episodes end, by their last frame."""
     gaps: tuple[int, ...] = ()
     """The empty lines of a table that could also be rows without values."""
+    doubtful_header: int | None = None
+    """The line of a table's header, if it could also be a row."""
+    action_parts: tuple[str, ...] = ()
+    """The names of the action's components, where the source has them."""
+    remarks: tuple[str, ...] = ()
 
     def typed(self, settings: ImportSettings) -> "Steps":
         """Make the columns that the user named discrete or continuous."""
@@ -36,8 +41,9 @@ class Steps:
 
     def kinds(self) -> dict[str, str]:
         """Say what each column holds, as far as all episodes of a dataset must agree."""
-        return {
-            name: ("text" if values.dtype.kind == "U" else "numbers")
+        parts = {"the action": f"({', '.join(self.action_parts)})"} if self.action_parts else {}
+        return parts | {
+            name: ("text" if is_text(values) else "numbers")
             + (f" of shape {values.shape[1:]}" if values.ndim > 1 else "")
             for name, values in self.columns.items()
             if values.count()
@@ -56,6 +62,11 @@ class Steps:
             found = (
                 f"{self.origin} has {len(values)} rows of {name.removeprefix(LABEL)} "
                 f"for {count} frames"
+            )
+            require(
+                self.doubtful_header is None or len(values) >= count,
+                f"{found}, so line {self.doubtful_header} may be data, with no header above it. "
+                "Begin the table with the names of its columns, and give a row for every frame.",
             )
             if self.gaps and len(values) < count and count - len(values) - len(self.gaps) in (0, 1):
                 raise VidrepError(
@@ -109,7 +120,7 @@ class Steps:
             f"{name} matches both --discrete and --continuous. Give it to one of them.",
         )
         if continuous or column == REWARD:
-            if values.dtype.kind == "U":
+            if is_text(values):
                 raise VidrepError(
                     f"{self.origin} has text such as {str(values.compressed()[0])!r} in {name}, "
                     "which must be numbers. Correct it, or leave the cell empty."

@@ -18,7 +18,7 @@ from vidrep.data.shards import ShardWriter
 from vidrep.noise.diamonds import COVER_LABELS, DiamondField
 from vidrep.noise.spec import parse_noise
 from vidrep.sources.import_settings import ImportSettings
-from vidrep.sources.recording import Picture, Recording, Source
+from vidrep.sources.recording import Picture, PixelRange, Recording, Source
 from vidrep.sources.resizing import Pixels, Resizer, upright_shape
 from vidrep.sources.steps import Steps
 
@@ -96,6 +96,17 @@ def note_kinds(known: dict[str, list[str]], new: Mapping[str, list[str]]) -> Non
         )
 
 
+def note_ranges(known: dict[str, list[str]], new: Mapping[str, list[str]]) -> None:
+    """Likewise for the value of white, so that no episode is scaled differently from another."""
+    for type_, (white, source) in new.items():
+        first_white, first_source = known.setdefault(type_, [white, source])
+        require(
+            white == first_white,
+            f"It is ambiguous what white is in the {type_} frames: {first_white} by the look of "
+            f"{first_source}, and {white} by that of {source}. Give it with --white.",
+        )
+
+
 class Importer:
     """Fills one shard, and notes there what the manifest and the user must be told."""
 
@@ -114,12 +125,14 @@ class Importer:
         shapes: set[Shape] = set()
         remarks: list[str] = []
         kinds: dict[str, str] = {}
+        ranges: list[PixelRange | None] = []
         try:
             with closing(source.read(threads)) as recordings:
                 for recording in recordings:
                     self._add_recording(name, recording, shapes)
-                    remarks += recording.remarks
+                    remarks += recording.remarks + recording.steps.remarks
                     kinds |= recording.steps.kinds()
+                    ranges.append(recording.pixel_range)
         except VidrepError as error:
             if not self._settings.skip_bad:
                 raise BadSource(str(error)) from error
@@ -129,6 +142,8 @@ class Importer:
             notes["shapes"] = sorted(shapes.union(notes["shapes"]))
             notes["remarks"] = dict.fromkeys(remarks, name) | notes["remarks"]
             note_kinds(notes["columns"], {column: [kind, name] for column, kind in kinds.items()})
+            for each in filter(None, ranges):
+                note_ranges(notes.setdefault("ranges", {}), {each.type: [str(each.white), name]})
 
     def _add_recording(self, name: str, recording: Recording, shapes: set[Shape]) -> None:
         steps = recording.steps.typed(self._settings)
@@ -196,7 +211,7 @@ class Importer:
             )
             cover = np.frombuffer(episode.cover, np.uint8).reshape(-1, len(COVER_LABELS))
             columns["labels"] |= dict(zip(COVER_LABELS, cover.T, strict=True))
-        sources: Any = episode.files or None
+        sources: Any = np.array(episode.files, object) if episode.files else None
         if len(set(episode.files)) == 1:  # a long video's name is not worth a copy a frame
             sources = np.broadcast_to(episode.files[0], len(episode.files))
         self._writer.end_episode(**columns, times=episode.times or None, sources=sources)

@@ -3,7 +3,9 @@
 import math
 import struct
 from collections.abc import Iterator
+from itertools import chain, islice
 from pathlib import Path
+from typing import TypeAlias
 
 import av
 from av.container import InputContainer
@@ -26,6 +28,8 @@ OPEN_OPTIONS = {
 # By default a decoder paints over what it cannot read.
 DECODER_OPTIONS = {"err_detect": "crccheck+explode", "max_pixels": str(MAX_PIXELS)}
 SMALL_PICTURE = 320 * 240  # up to here, a decoder's threads cost more than they save
+Packet: TypeAlias = "av.Packet[av.VideoStream]"
+MOST_LEADING = 32
 MAX_TILT = math.radians(1)
 
 
@@ -78,7 +82,10 @@ def _pictures(path: Path, container: InputContainer, stream: av.VideoStream) -> 
         raise damaged(path, "it is cut short before the last frame that its index lists")
     listed = len(index) if container.format.name == "avi" else 0
     orientation, shape, packets, progress = None, (0, 0), 0, 0.0
-    for packet in container.demux(stream):
+    leading, all_packets = _leading_pictures(container.demux(stream))
+    if leading:
+        stream.codec_context.thread_count = 1  # threads would report an error at a later packet
+    for number, packet in enumerate(all_packets):
         if packet.is_corrupt:
             raise damaged(path, f"the data after {clock.time:.2f} s is incomplete")
         if packet.size:
@@ -86,7 +93,13 @@ def _pictures(path: Path, container: InputContainer, stream: av.VideoStream) -> 
             progress = (packet.pos or 0) / size or progress
         elif packet.dts is not None:
             continue  # an empty slot, which a decoder would take for the end
-        for frame in packet.decode():
+        try:
+            frames = packet.decode()
+        except av.InvalidDataError:
+            if not 0 < number <= leading:
+                raise
+            continue
+        for frame in frames:
             assert isinstance(frame, av.VideoFrame)
             time = clock.read(frame)
             if frame.is_corrupt:
@@ -100,6 +113,21 @@ def _pictures(path: Path, container: InputContainer, stream: av.VideoStream) -> 
         raise damaged(path, f"its index lists {listed} frames, and only {packets} can be read")
     if orientation is None:
         raise damaged(path, "no frame of it can be decoded")
+
+
+def _leading_pictures(packets: Iterator[Packet]) -> tuple[int, Iterator[Packet]]:
+    """Count the pictures that follow the first key frame and are shown before it.
+
+    Where an open group of pictures was cut without re-encoding, they need frames that were cut
+    off, and players pass over them.
+    """
+    opening = list(islice(packets, MOST_LEADING + 1))
+    key, count = opening[0].pts if opening and opening[0].is_keyframe else None, 0
+    for packet in opening[1:]:
+        if key is None or not packet.size or (packet.pts is not None and packet.pts >= key):
+            break
+        count += 1
+    return count, chain(opening, packets)
 
 
 class _Clock:

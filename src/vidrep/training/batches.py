@@ -7,8 +7,11 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from vidrep.core.errors import require
+from vidrep.core.limits import BATCH_VALUES
 from vidrep.core.settings import derive_seed
 from vidrep.data.dataset import Dataset
+from vidrep.data.geometry import describe
 from vidrep.data.splits import (
     Spans,
     at_least,
@@ -43,6 +46,15 @@ class Batches:
         self.spans, self.sampling = spans, sampling
         self.sampler = WindowSampler(self.dataset, spans, window, sampling.by_episode)
         self.labelled: Batches | None = None
+
+    def check_size(self, size: int) -> None:
+        window, shape = self.sampler.window, self.dataset.frame_shape
+        values = size * (window.frames + window.successor) * math.prod(shape)
+        require(
+            values <= BATCH_VALUES,
+            f"A batch of {size:,} windows of {describe(shape)} frames has {values:,} values, and "
+            f"the limit is {BATCH_VALUES:,}. Import at a smaller --size, or lower --batch-size.",
+        )
 
     def some_frames(self, count: int) -> NDArray[np.int64]:
         """Return the numbers of up to `count` of the frames, without repeats."""

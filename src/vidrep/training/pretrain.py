@@ -9,17 +9,20 @@ from typing import Any
 import torch
 
 from vidrep.core import folders
+from vidrep.core.contents import REQUEST
 from vidrep.core.devices import pick_device, seeded
-from vidrep.core.files import PathLike
+from vidrep.core.files import PathLike, read_document
+from vidrep.core.limits import enough_memory
+from vidrep.core.progress import say
 from vidrep.core.settings import build, derive_seed
 from vidrep.data.dataset import Dataset, open_dataset
 from vidrep.nn.encoder import Encoder, EncoderSpec
 from vidrep.nn.features import encode_frames
 from vidrep.noise.spec import sample_noise
 from vidrep.objectives.base import Objective
-from vidrep.objectives.registry import find_objective, identify
+from vidrep.objectives.registry import code_hash, find_objective, identify
 from vidrep.runs.metrics import check_tensorboard
-from vidrep.runs.run import save_encoder, versions
+from vidrep.runs.run import read_encoder, save_encoder, versions
 from vidrep.runs.tensors import CHECKPOINT
 from vidrep.training.batches import Sampling, training_and_validation
 from vidrep.training.loop import Schedule, Standing, Trainer
@@ -63,12 +66,24 @@ class Job:
         self.training, self.validation = training_and_validation(
             dataset, self.objective, sampling, pick_device(device), config.seed
         )
+        if cls.trains:
+            self.training.check_size(config.batch_size)
         self.request = {
             "objective": self.name,
+            "code": code_hash(objective),
             "options": asdict(chosen),
             "settings": asdict(config) | {"noise": self.noise.specs()},
             "dataset": dataset.fingerprint,
         }
+
+    def request_for(self, folder: Path) -> Mapping[str, object]:
+        """A run that recorded no hash of its code cannot be held to one."""
+        if self.request["code"] and folders.kind_of(folder) == "run":
+            earlier = read_document(folder / REQUEST, "run") if (folder / REQUEST).exists() else {}
+            if earlier and "code" not in earlier:
+                say(f"{folder} has no record of its objective's helpers, so edits go unnoticed.")
+                return self.request | {"code": None}
+        return self.request
 
     def fit_preprocessing(self) -> None:
         self.encoder.preprocess.fit(self.training.some_pixels())
@@ -94,6 +109,7 @@ class Job:
         return Trainer(self.encoder, self.objective, batches, schedule, folder, compiled)
 
 
+@enough_memory("Lower --batch-size or --features, or import at a smaller --size.")
 def pretrain(
     data: PathLike | Dataset,
     out: PathLike,
@@ -112,33 +128,42 @@ def pretrain(
     """
     dataset, folder = open_dataset(data), Path(out)
     job = Job(dataset, objective, options or {}, settings, device)
-    encoder, training, config = job.encoder, job.training, job.config
     if tensorboard:
         check_tensorboard()
-    with folders.claim(folder, "run", job.request, overwrite):
-        if folders.is_finished(folder):
-            summary = folders.summary(folder, "run")
-            return summary | {"resumed_from": summary["steps"]}
-        job.fit_preprocessing()
-        standing, resumed_from = Standing(), 0
-        if job.objective.trains:
-            trainer = job.trainer(folder, compiled)
-            standing = trainer.run(f"Pretraining {job.name}", tensorboard)
-            resumed_from = trainer.resumed_from
-        frames = training.some_frames(WHITENING_FRAMES)
-        features = encode_frames(encoder.eval(), dataset, frames, job.noise, config.seed)
-        if config.whiten:
-            encoder.whitening.fit(torch.from_numpy(features))
-        save_encoder(folder, encoder)
-        outcome = {
-            "steps": standing.steps,
-            "best_step": standing.best_step,
-            "validation": standing.validation,
-            "codebook": None if encoder.quantiser is None else encoder.quantiser.take_usage(),
-            "frame_shapes": encoder.preprocess.accepted,
-            "device": str(training.device),
-            "versions": versions(),
-        }
-        folders.finish(folder, "run", job.request | outcome)
-        (folder / CHECKPOINT).unlink(missing_ok=True)
+    with folders.claim(
+        folder, "run", job.request if overwrite else job.request_for(folder), overwrite
+    ) as work:
+        if folders.is_finished(work):
+            read_encoder(work)
+            resumed_from = folders.read_manifest(work, "run")["steps"]
+        else:
+            resumed_from = _train(job, work, compiled, tensorboard)
     return folders.summary(folder, "run") | {"resumed_from": resumed_from}
+
+
+def _train(job: Job, folder: Path, compiled: bool, tensorboard: bool) -> int:
+    """Finish the run in `folder`, and return the step that it was resumed from."""
+    encoder, training, config = job.encoder, job.training, job.config
+    job.fit_preprocessing()
+    standing, resumed_from = Standing(), 0
+    if job.objective.trains:
+        trainer = job.trainer(folder, compiled)
+        standing = trainer.run(f"Pretraining {job.name}", tensorboard)
+        resumed_from = trainer.resumed_from
+    frames = training.some_frames(WHITENING_FRAMES)
+    features = encode_frames(encoder.eval(), training.dataset, frames, job.noise, config.seed)
+    if config.whiten:
+        encoder.whitening.fit(torch.from_numpy(features))
+    save_encoder(folder, encoder)
+    outcome = {
+        "steps": standing.steps,
+        "best_step": standing.best_step,
+        "validation": standing.validation,
+        "codebook": None if encoder.quantiser is None else encoder.quantiser.take_usage(),
+        "frame_shapes": encoder.preprocess.accepted,
+        "device": str(training.device),
+        "versions": versions(),
+    }
+    folders.finish(folder, "run", job.request | outcome)
+    (folder / CHECKPOINT).unlink(missing_ok=True)
+    return resumed_from

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from vidrep.core.errors import require
-from vidrep.core.settings import check_at_least, fill
+from vidrep.core.limits import check_range
+from vidrep.core.settings import fill
 from vidrep.data.geometry import Shape
 from vidrep.nn.bottleneck import Codebook
 from vidrep.nn.networks import Architecture
@@ -60,15 +61,15 @@ class PretrainSettings:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        check_at_least(self, 1, "steps", "epochs", "validate_every", "shortest_episode")
-        check_at_least(self, 1, "vq_heads", "vq_dimension")
-        check_at_least(self, 2, "batch_size", "features", "vq_codes")
-        check_at_least(self, 0, "patience", "seed")
-        check_at_least(self, 1e-12, "learning_rate", "adam_epsilon", "validation_share")
+        check_range(self, 1, "steps", "epochs", "validate_every", "shortest_episode")
+        check_range(self, 1, "vq_heads", "vq_dimension")
+        check_range(self, 2, "batch_size", "features", "vq_codes")
+        check_range(self, 0, "patience", "seed")
+        check_range(self, 1e-12, "learning_rate", "adam_epsilon", "validation_share")
         require(
             (self.validation_share or 0) <= 0.5, "validation_share is too large. Give at most 0.5."
         )
-        check_at_least(self, 0.001, "minutes")
+        check_range(self, 0.001, "minutes")
         budgets = [name for name in BUDGETS if getattr(self, name)]
         require(len(budgets) <= 1, f"The budget is given in {' and '.join(budgets)}. Give one.")
         require(

@@ -8,7 +8,8 @@ from typing import Any
 from vidrep.core import folders
 from vidrep.core.errors import VidrepError, require
 from vidrep.core.files import PathLike
-from vidrep.core.settings import build, check_at_least, field_names
+from vidrep.core.limits import check_range
+from vidrep.core.settings import build, field_names
 from vidrep.data.columns import ACTION
 from vidrep.data.dataset import Dataset, open_dataset
 from vidrep.data.geometry import describe
@@ -51,7 +52,8 @@ class CompareSettings:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        check_at_least(self, 1, "seeds", "gap")
+        check_range(self, 1, "seeds", "gap")
+        check_range(self, 0, "seed")
         require(self.env or not self.rl_steps, "rl_steps needs an environment. Add --env.")
 
 
@@ -72,9 +74,9 @@ def compare(
     running = build(StudySettings, {"workers": workers, "device": device})
     study = _study(dataset, config)
     _check(study, dataset, config)
-    with folders.claim(folder, "comparison", {"dataset": dataset.fingerprint}, overwrite):
-        outcome = run_study(study, folder / "study", running)
-        results = Results(folder / "study")
+    with folders.claim(folder, "comparison", {"dataset": dataset.fingerprint}, overwrite) as work:
+        outcome = run_study(study, work / "study", running)
+        results = Results(work / "study")
         errors = {stage["key"]: stage["error"] for stage in outcome["stages"] if stage["error"]}
         failures = {
             cell.method: errors[key]
@@ -100,8 +102,8 @@ def compare(
             },
             "failed": failures,
         }
-        write_compare_page(folder / "report.html", results, ranking, summary)
-        folders.finish(folder, "comparison", summary)
+        write_compare_page(work / "report.html", results, ranking, summary)
+        folders.finish(work, "comparison", summary)
     return summary | {"report": str(folder / "report.html")}
 
 

@@ -8,8 +8,9 @@ from vidrep.core import folders
 from vidrep.core.devices import pick_device
 from vidrep.core.errors import require
 from vidrep.core.files import PathLike
+from vidrep.core.limits import check_range
 from vidrep.core.progress import say
-from vidrep.core.settings import build, check_at_least, derive_seed
+from vidrep.core.settings import build, derive_seed
 from vidrep.data.dataset import Dataset
 from vidrep.data.sheets import save_contact_sheet
 from vidrep.evaluation.probe import probe
@@ -23,6 +24,7 @@ from vidrep.workflows.study.spec import parse_study
 
 NOISE = "diamonds:count=10,size=4"
 PROBE_FRAMES = 10_000
+PAGE = "report.html"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,9 +38,9 @@ class DemoSettings:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        check_at_least(self, 200, "frames")
-        check_at_least(self, 1, "steps", "rl_steps")
-        check_at_least(self, 0, "seed")
+        check_range(self, 200, "frames")
+        check_range(self, 1, "steps", "rl_steps")
+        check_range(self, 0, "seed")
 
 
 def demo(
@@ -46,34 +48,36 @@ def demo(
 ) -> dict[str, Any]:
     """Run the demo into `out`, or resume it. A script must guard the call as for `study`."""
     config, folder = build(DemoSettings, settings), Path(out)
-    page = folder / "report.html"
     pick_device(device)
-    with folders.claim(folder, "demo", asdict(config), overwrite):
-        if not folders.is_finished(folder) or not page.exists():
-            data = _videos(folder, config)
-            say("3/4 Pretraining encoders on the videos, and training an agent on each.")
-            results = _experiments(folder, config, device)
-            say("4/4 Probing the encoders, and writing the page.")
-            # The videos have no labels, so the probes get new episodes from the simulator.
-            size, seed = min(PROBE_FRAMES, config.frames), derive_seed(config.seed, "probes")
-            labelled = collect(
-                "gridworld", folder / "labelled", frames=size, noise=NOISE, seed=seed
-            )
-            probes = {
-                cell.method: probe(
-                    results.folder / "stages" / cell.results["pretrain"], labelled, device=device
-                )
-                for cell in results.cells
-            }
-            save_contact_sheet(folder / "videos.png", data, episodes=3, frames=8)
-            success = write_demo_page(
-                page, results, probes, folder / "videos.png", len(data.episodes)
-            )
-            folders.finish(folder, "demo", {"success": success})
-    return {"report": str(page), **folders.read_manifest(folder, "demo")}
+    with folders.claim(folder, "demo", asdict(config), overwrite) as work:
+        if not folders.is_finished(work) or not (work / PAGE).exists():
+            _run(work, config, device)
+    return {"report": str(folder / PAGE), **folders.read_manifest(folder, "demo")}
+
+
+def _run(folder: Path, config: DemoSettings, device: str) -> None:
+    data = _videos(folder, config)
+    say("3/4 Pretraining encoders on the videos, and training an agent on each.")
+    results = _experiments(folder, config, device)
+    say("4/4 Probing the encoders, and writing the page.")
+    # The videos have no labels, so the probes get new episodes from the simulator.
+    size, seed = min(PROBE_FRAMES, config.frames), derive_seed(config.seed, "probes")
+    labelled = collect("gridworld", folder / "labelled", frames=size, noise=NOISE, seed=seed)
+    probes = {
+        cell.method: probe(
+            results.folder / "stages" / cell.results["pretrain"], labelled, device=device
+        )
+        for cell in results.cells
+    }
+    sheet = folder / "videos.png"
+    save_contact_sheet(sheet, data, episodes=3, frames=8)
+    success = write_demo_page(folder / PAGE, results, probes, sheet, len(data.episodes))
+    folders.finish(folder, "demo", {"success": success})
 
 
 def _videos(folder: Path, config: DemoSettings) -> Dataset:
+    if folders.is_finished(folder / "data"):
+        return Dataset(folder / "data")
     say("1/4 Playing GridWorld, and saving each episode as an MP4 file.")
     played = collect(
         "gridworld", folder / "played", frames=config.frames, noise=NOISE, seed=config.seed

@@ -3,12 +3,14 @@
 from pathlib import Path
 from typing import Any
 
-from vidrep.core.errors import require
+from vidrep.core.errors import VidrepError, require
 from vidrep.core.files import PathLike, check_new_file
 from vidrep.core.folders import kind_of, summary
 from vidrep.data.dataset import Dataset
 from vidrep.data.sheets import save_contact_sheet
 from vidrep.data.summary import summarise
+
+WEIGHTS = {"run": ["encoder.safetensors"], "agent": ["policy.safetensors"]}
 
 
 def info(
@@ -23,7 +25,13 @@ def info(
     )
     if kind != "dataset":
         require(sheet is None, f"{folder} is no dataset, so it has no frames. Leave out --sheet.")
-        return summary(folder, kind)
+        found = summary(folder, kind)
+        for name in WEIGHTS[kind]:
+            if not (folder / name).is_file():
+                raise VidrepError(
+                    f"{folder / name} is missing. Restore it, or train again with --overwrite."
+                )
+        return found
     dataset = Dataset(folder)
     if sheet is not None:
         check_new_file(Path(sheet), overwrite, ".png")

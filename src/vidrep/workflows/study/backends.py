@@ -1,6 +1,5 @@
 """Where stages run: in local processes, or as Ray tasks."""
 
-import logging
 import os
 import queue
 from collections.abc import Callable, Iterator
@@ -11,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from vidrep.core.errors import VidrepError, import_extra
+from vidrep.core.host import logging_quietly, signal_handlers_kept
 from vidrep.core.processes import Pool, core_count, process_pool
 from vidrep.workflows.study.stages import Stage, execute
 
@@ -54,19 +54,26 @@ def ray_backend(
     ray = import_extra("ray", "ray", "--ray")
     with ExitStack() as stack:
         if not ray.is_initialized():
+            stack.enter_context(logging_quietly("ray"))
+            stack.enter_context(signal_handlers_kept())
             try:
-                ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
+                ray.init(address, configure_logging=False, log_to_driver=False)
             except (ConnectionError, ValueError, RuntimeError) as error:
                 raise VidrepError(
                     f"No Ray cluster answers at {address}: {error} Start one with "
                     "`ray start --head`, or leave out --ray."
                 ) from error
             stack.callback(ray.shutdown)
-        task = ray.remote(num_cpus=cpus, max_retries=retries)(execute)
+        on_cpu = ray.remote(num_cpus=cpus, max_retries=retries)(execute)
+        # A worker keeps the GPU that it first saw, and its memory, so each serves one task.
+        on_gpu = ray.remote(num_cpus=cpus, num_gpus=gpus, max_retries=retries, max_calls=1)(execute)
 
         def submit(stage: Stage) -> Future[str | None]:
-            wanted = task.options(num_gpus=0 if stage.kind == "collect" else gpus, name=stage.key)
-            future: Future[str | None] = wanted.remote(stage, study, device, cpus).future()
+            with_gpu = gpus and stage.kind != "collect"
+            # Ray does not hide a machine's GPUs from a task that asked for none.
+            place = "cpu" if device == "auto" and not with_gpu else device
+            task = (on_gpu if with_gpu else on_cpu).options(name=stage.key)
+            future: Future[str | None] = task.remote(stage, study, place, cpus).future()
             return future
 
         yield Backend(submit, float("inf"))

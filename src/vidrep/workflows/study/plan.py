@@ -18,7 +18,7 @@ from vidrep.evaluation.diagnose import DiagnoseSettings
 from vidrep.evaluation.probe import ProbeSettings
 from vidrep.evaluation.reconstruct import ReconstructSettings
 from vidrep.noise.spec import Noise, parse_noise, sample_noise
-from vidrep.objectives.registry import find_objective, identify
+from vidrep.objectives.registry import code_hash, find_objective, identify
 from vidrep.report.atari import published
 from vidrep.report.results import Cell
 from vidrep.sources.behaviours import WALKS
@@ -235,11 +235,13 @@ def _pretraining(
     settings = settings.resolved(objective, source.shape)
     chosen = preset_options(settings.preset, objective, source.shape) | method.options
     options = build(find_objective(objective).Options, chosen, f"option of {cell.method}")
-    config = {
+    config: dict[str, object] = {
         "objective": identify(objective),
         "options": asdict(options),
         "settings": asdict(settings),
     }
+    if (code := code_hash(objective)) and study.code.setdefault(identify(objective), code) != code:
+        config["code"] = code
     return Stage("pretrain", cell.title(), config, {"data": source.data}, {"objective": objective})
 
 

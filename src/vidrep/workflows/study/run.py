@@ -2,16 +2,18 @@
 
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from concurrent.futures.process import BrokenProcessPool
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from vidrep.core import folders
+from vidrep.core.contents import REQUEST
 from vidrep.core.devices import pick_device
 from vidrep.core.errors import import_extra, require
 from vidrep.core.files import PathLike, read_document
+from vidrep.core.limits import check_range
 from vidrep.core.progress import say
-from vidrep.core.settings import build, check_at_least
+from vidrep.core.settings import build
 from vidrep.report.results import result_path, write_plan
 from vidrep.report.study_page import write_report
 from vidrep.workflows.study.backends import Backend, local_backend, ray_backend
@@ -43,8 +45,8 @@ class StudySettings:
     """auto, cpu, cuda, cuda:N or mps."""
 
     def __post_init__(self) -> None:
-        check_at_least(self, 1, "workers", "cpus")
-        check_at_least(self, 0, "gpus", "retries")
+        check_range(self, 1, "workers", "cpus")
+        check_range(self, 0, "gpus", "retries")
         require(
             self.ray or (self.cpus, self.gpus) == (1, 0), "cpus and gpus are for Ray. Add --ray."
         )
@@ -61,7 +63,10 @@ def study(name: PathLike, out: PathLike, **settings: Any) -> dict[str, Any]:
 
 
 def run_study(spec: Study, out: Path, config: StudySettings) -> dict[str, Any]:
-    plan, folder = plan_study(spec), out.absolute()
+    folder = out.absolute()
+    if folders.kind_of(folder) == "study" and folders.is_finished(folder):
+        spec = replace(spec, code=folders.read_manifest(folder, "study").get("code", {}))
+    plan = plan_study(spec)
     chosen = select(plan, config.only)
     if config.dry_run:
         return _summary(chosen, _missing(chosen, folder), {}, ran=False)
@@ -73,15 +78,16 @@ def run_study(spec: Study, out: Path, config: StudySettings) -> dict[str, Any]:
     else:
         pick_device(config.device)
         backend = local_backend(folder, config.device, config.workers)
-    if folders.kind_of(folder) == "study" and (folder / folders.REQUEST).exists():
-        earlier = read_document(folder / folders.REQUEST, "study")["name"]
+    if folders.kind_of(folder) == "study" and (folder / REQUEST).exists():
+        earlier = read_document(folder / REQUEST, "study")["name"]
         require(
             earlier == spec.name,
             f"{out} holds the study {earlier!r}. Choose another --out, or to go on with it put "
             f'name = "{earlier}" at the top of the file.',
         )
     with folders.claim(folder, "study", {"name": spec.name}):
-        write_plan(folder, spec.name, spec.description, spec.budget, [cell for cell, _ in plan])
+        cells = [cell for cell, _ in plan]
+        write_plan(folder, spec.name, spec.description, spec.budget, cells, spec.code)
         work, failures = _missing(chosen, folder), {}
         if work:
             with backend as started:

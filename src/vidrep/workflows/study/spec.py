@@ -1,6 +1,5 @@
 """Read a study's TOML file. `docs/studies.md` describes it."""
 
-import codecs
 import tomllib
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import Any, Literal
 from vidrep.core.errors import VidrepError, require, unknown_name
 from vidrep.core.files import VERSIONS, PathLike
 from vidrep.core.settings import build
+from vidrep.core.text import read_text
 from vidrep.noise.spec import NoiseSpecs
 
 BUILT_IN = Path(__file__).with_name("builtin")
@@ -72,6 +72,8 @@ class Study:
     grids: tuple[Grid, ...]
     base: Path
     """What paths in the file are relative to."""
+    code: dict[str, str] = field(default_factory=dict)
+    """For each objective of the user's, the hash of its helpers when the study first ran it."""
 
 
 def read_study(study: PathLike, budget: str | None) -> Study:
@@ -80,12 +82,8 @@ def read_study(study: PathLike, budget: str | None) -> Study:
     if not path.is_file():
         require(not path.suffix, f"There is no study file {path}. Check the path.")
         raise unknown_name("study", str(study), [*names, "FILE.toml"])
-    raw = path.read_bytes()
-    encoding = "utf-16" if raw[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) else "utf-8-sig"
     try:
-        document = tomllib.loads(raw.decode(encoding))
-    except UnicodeDecodeError:
-        raise VidrepError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+        document = tomllib.loads(read_text(path)[0])
     except tomllib.TOMLDecodeError as error:
         raise VidrepError(f"{path} is not valid TOML: {error}. Correct that place.") from None
     try:

@@ -10,8 +10,10 @@ import torch
 
 from vidrep.agents.ppo import rl
 from vidrep.core import folders
+from vidrep.core.contents import REQUEST
 from vidrep.core.errors import VidrepError, require
 from vidrep.core.files import write_document
+from vidrep.core.host import own_process
 from vidrep.core.processes import limit_threads
 from vidrep.core.progress import without_bars
 from vidrep.core.settings import digest
@@ -56,13 +58,14 @@ def _without_unset(config: dict[str, Any]) -> dict[str, Any]:
 
 def execute(stage: Stage, study: Path, device: str, threads: int) -> str | None:
     """Do a stage, or resume it, and write its result. Return why it failed, if it did."""
+    own_process()
     limit_threads(threads)
     torch.set_num_threads(threads)
     deadline = time.monotonic() + LOCK_SECONDS
     while True:
         try:
             require(
-                (study / folders.REQUEST).exists(),
+                (study / REQUEST).exists(),
                 f"This worker cannot see {study}. Put --out on a folder that all machines share.",
             )
             with without_bars():

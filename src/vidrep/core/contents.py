@@ -1,0 +1,51 @@
+"""Which files of a folder vidrep wrote. It never removes any other."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from vidrep.core.files import PARTIAL
+
+REQUEST = "request.json"
+MANIFEST = "manifest.json"
+LOCK = ".lock"
+
+_TRAINED = r"metrics\.jsonl|(checkpoint|encoder)\.safetensors"
+_KEY = r"[a-z]+-[0-9a-f]{16}"
+# For each kind, patterns of file names by the subfolder that holds them.
+FILES = {
+    "dataset": {"": r"shard-\d{6}\.(frames|index)"},
+    "run": {"": _TRAINED, "tensorboard": r"events\.out\.tfevents\..+"},
+    "agent": {"": rf"{_TRAINED}|policy\.safetensors|episodes\.gif"},
+    "study": {"": r"report\.(html|csv|tex)", "results": rf"{_KEY}\.(json|png)"},
+    "comparison": {"": r"report\.html"},
+    "demo": {"": r"report\.html|videos\.png", "videos": r"episode-\d+\.mp4"},
+}
+# Likewise for the results that are made as steps of another.
+NESTED = {
+    "study": {"stages": _KEY, "results": rf"\.{_KEY}\.png\.unfinished"},
+    "comparison": {"": "study"},
+    "demo": {"": "study|played|data|labelled"},
+}
+
+
+def own_files(folder: Path, kind: str) -> Iterator[Path]:
+    """Yield a result's files, apart from its request, manifest and lock."""
+    for subfolder, pattern in FILES[kind].items():
+        matching = _matching(folder / subfolder, rf"{pattern}|{re.escape(PARTIAL)}\d+-.+")
+        yield from (path for path in matching if not path.is_dir())
+
+
+def nested_folders(folder: Path, kind: str) -> Iterator[Path]:
+    for subfolder, pattern in NESTED.get(kind, {}).items():
+        matching = _matching(folder / subfolder, pattern)
+        yield from (path for path in matching if path.is_dir() and not path.is_symlink())
+
+
+def own_subfolders(folder: Path, kind: str) -> list[Path]:
+    return [folder / name for name in {**FILES[kind], **NESTED.get(kind, {})} if name]
+
+
+def _matching(folder: Path, pattern: str) -> list[Path]:
+    listed = folder.iterdir() if folder.is_dir() else ()
+    return [path for path in listed if re.fullmatch(pattern, path.name)]

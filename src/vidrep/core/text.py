@@ -1,0 +1,29 @@
+"""Read a text file that a person saved, in whichever encoding their system chose."""
+
+import re
+from pathlib import Path
+
+import charset_normalizer
+
+from vidrep.core.errors import VidrepError, require
+
+# Short files fit most code pages, so only the commonest compete. Any other must be named.
+ENCODINGS = ("utf_8", "utf_16", "utf_32", "utf_16_le", "utf_16_be", "cp1252", "cp1251", "gb18030")
+
+
+def read_text(path: Path, encoding: str | None = None) -> tuple[str, str]:
+    """Return the text, with plain line ends, and the encoding that it was read in."""
+    try:
+        readings = charset_normalizer.from_bytes(
+            path.read_bytes(),
+            cp_isolation=[encoding] if encoding else list(ENCODINGS),
+            threshold=100,  # a table is mostly punctuation, which the default takes for damage
+            preemptive_behaviour=False,
+        )
+    except OSError as error:
+        raise VidrepError(f"{path} cannot be read ({error.strerror}). Check the file.") from error
+    texts = [reading for reading in readings if "\0" not in str(reading)]
+    require(texts, f"{path} is not text{f' in {encoding}' * bool(encoding)}. Save it as UTF-8.")
+    # The library ranks by language, and arrows or other symbols belong to none.
+    best = max(texts, key=lambda reading: "utf_8" in reading.could_be_from_charset)
+    return re.sub(r"\r+\n?", "\n", str(best)).lstrip("\ufeff").rstrip("\x1a"), best.encoding
