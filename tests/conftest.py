@@ -67,7 +67,9 @@ def store(tmp_path_factory):
                         shard.add_frames(episode["frames"])
                         shard.end_episode(**{k: v for k, v in episode.items() if k != "frames"})
             geometry = geometry or Geometry(shape)
-            finish_dataset(folder, len(firsts), geometry, labels={}, noise=[], origin={})
+            finish_dataset(
+                folder, len(firsts), {"camera": geometry}, labels={}, noise=[], origin={}
+            )
         return vidrep.open_dataset(folder)
 
     return write
@@ -128,8 +130,8 @@ def launch():
 @pytest.fixture
 def in_process(monkeypatch):
     """Do a study's stages in this process, which saves starting a worker."""
-    from vidrep.workflows.study.backends import Backend
-    from vidrep.workflows.study.stages import execute
+    from vidrep.studies.backends import Backend
+    from vidrep.studies.stages import execute
 
     @contextmanager
     def backend(study, device, workers):
@@ -140,4 +142,4 @@ def in_process(monkeypatch):
 
         yield Backend(submit, 1)
 
-    monkeypatch.setattr("vidrep.workflows.study.run.local_backend", backend)
+    monkeypatch.setattr("vidrep.studies.run.local_backend", backend)

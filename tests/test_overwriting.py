@@ -80,7 +80,7 @@ def test_a_comparison_loses_its_own_stages_and_no_more(tmp_path):
 
 
 def test_the_old_dataset_stands_when_the_new_one_is_refused(take, tmp_path, monkeypatch):
-    monkeypatch.setattr("vidrep.sources.file_import.TRIAL_SOURCES", 0)
+    monkeypatch.setattr("vidrep.importing.file_import.TRIAL_SOURCES", 0)
     take(1, "x\n1\n2\n3\n")
     with pytest.raises(vidrep.VidrepError, match="5 rows"):
         take(2, "x\n1\n2\n3\n4\n5\n")
@@ -95,7 +95,7 @@ def test_repeating_a_stopped_overwrite_resumes_it(replacing, static, tmp_path, m
         vidrep.pretrain(data, tmp_path, **RUN)
 
     def update(trainer):
-        if trainer.standing.steps == 3:
+        if trainer.state.steps == 3:
             raise KeyboardInterrupt
         return real(trainer)
 

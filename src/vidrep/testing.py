@@ -1,23 +1,23 @@
 """A check for your own objective, to call from your tests."""
 
 import tempfile
-from collections.abc import Mapping
 from contextlib import closing
 from pathlib import Path
 from typing import Any
 
 import torch
 
+from vidrep.collecting.collect import collect
 from vidrep.core.devices import seeded
 from vidrep.core.files import PathLike
-from vidrep.core.settings import build
+from vidrep.core.settings import Settings, build
 from vidrep.data.dataset import Dataset, open_dataset
+from vidrep.data.reading import Observations
 from vidrep.nn.bottleneck import Codebook
 from vidrep.nn.encoder import Encoder, EncoderSpec
 from vidrep.noise.spec import Noise
 from vidrep.objectives.base import Objective
 from vidrep.objectives.registry import find_objective
-from vidrep.sources.collect import collect
 from vidrep.training.batches import Sampling, training_and_validation
 
 __all__ = ["check_objective"]
@@ -28,7 +28,7 @@ UPDATES = 30
 def check_objective(
     objective: str | type[Objective],
     data: PathLike | Dataset | None = None,
-    options: Mapping[str, Any] | None = None,
+    options: Settings | None = None,
 ) -> None:
     """Raise AssertionError, with the remedy, if `objective` would not train or resume properly.
 
@@ -43,9 +43,11 @@ def check_objective(
 
 
 def _check(cls: type[Objective], options: Any, dataset: Dataset, codebook: Codebook | None) -> None:
+    source = Observations(dataset, None)
+
     def make(seed: int) -> tuple[Encoder, Objective]:
         with seeded(seed):
-            encoder = Encoder(EncoderSpec(dataset.geometry, 32, codebook))
+            encoder = Encoder(EncoderSpec(source.spec, 32, codebook))
             return encoder, cls(options, encoder, dataset)
 
     def loss_of(encoder: Encoder, objective: Objective) -> torch.Tensor:
@@ -66,9 +68,9 @@ def _check(cls: type[Objective], options: Any, dataset: Dataset, codebook: Codeb
         "The objective keeps the encoder. Use the one that loss() is given.",
     )
     sampling = Sampling(Noise(mask=cls.anchor_mask), mask_anchor_only=cls.anchor_mask is not None)
-    training, _ = training_and_validation(dataset, objective, sampling, torch.device("cpu"), 0)
+    training, _ = training_and_validation(source, objective, sampling, torch.device("cpu"), 0)
     batch = training.draw(16, seed=0)
-    encoder.preprocess.fit(training.some_pixels())
+    training.fit(encoder.standardisers)
     optimiser = torch.optim.Adam([*encoder.parameters(), *objective.parameters()], 1e-3)
     history = []
     for _ in range(UPDATES):

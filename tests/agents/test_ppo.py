@@ -4,8 +4,8 @@ import torch
 from PIL import Image
 
 import vidrep
-from vidrep.agents import ppo
-from vidrep.agents.observer import Senses
+from vidrep.agents import ppo_training
+from vidrep.agents.ppo_policy import PolicyInput
 from vidrep.agents.vec_env import TrainingEnv
 from vidrep.envs.registry import make_batch_env
 from vidrep.noise.spec import Noise, parse_noise
@@ -43,7 +43,9 @@ def test_batch_statistics_of_a_users_module_do_not_move(tmp_path):
 def test_reward_noise_is_trained_on_and_never_scored(run, tmp_path):
     noise = ["diamonds", "reward:std=100"]
     env = TrainingEnv(
-        make_batch_env("gridworld", 8, parse_noise(noise)), Senses("state", None, 1, Noise())
+        make_batch_env("gridworld", 8, parse_noise(noise)),
+        PolicyInput("state", None, (56, 56, 3), 1, 2),
+        Noise(),
     )
     assert env.step(np.zeros(8, int))[1].std() > 10
     result = vidrep.rl(run, "gridworld", tmp_path, noise=noise, **QUICK)
@@ -60,7 +62,7 @@ def test_a_stopped_run_resumes_to_the_same_policy(env, tmp_path, monkeypatch):
     }
     settings |= {"steps": 48, "envs": 2, "rollout": 8, "episodes": 1}
     whole = vidrep.rl(None, env, tmp_path / "whole", **settings)
-    real, calls = ppo.score, []
+    real, calls = ppo_training.roll_out, []
 
     def stop_at_the_third_score(*arguments):
         calls.append(None)
@@ -68,7 +70,7 @@ def test_a_stopped_run_resumes_to_the_same_policy(env, tmp_path, monkeypatch):
             raise KeyboardInterrupt
         return real(*arguments)
 
-    monkeypatch.setattr(ppo, "score", stop_at_the_third_score)
+    monkeypatch.setattr(ppo_training, "roll_out", stop_at_the_third_score)
     with pytest.raises(KeyboardInterrupt):
         vidrep.rl(None, env, tmp_path / "stopped", **settings)
     assert vidrep.rl(None, env, tmp_path / "stopped", **settings)["curve"] == whole["curve"]

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 import vidrep
+from vidrep.collecting import collect as collecting
 from vidrep.envs.atari import Atari
 from vidrep.envs.atari_labels import _table, annotations
-from vidrep.sources import collect as collecting
 
 gymnasium.register_envs(ale_py)
 

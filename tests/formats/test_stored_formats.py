@@ -9,8 +9,7 @@ import numpy as np
 import pytest
 
 import vidrep
-from vidrep.agents.agent import load_agent
-from vidrep.envs.gridworld import GridWorld
+from vidrep.training import presets
 
 
 @pytest.fixture
@@ -43,12 +42,74 @@ def test_a_run_gives_the_vectors_that_it_gave(name, stored):
     assert vidrep.info(stored / name)["steps"] == 2
 
 
-def test_an_agent_loads_and_acts(stored):
-    world = GridWorld(3)
-    play = load_agent(stored / "agent", world).play(world, seed=0)
-    play.begin(world.rows)
-    assert set(play.act()) <= {0, 1, 2}
+def test_an_agent_loads_and_plays(stored):
+    assert vidrep.play(stored / "agent", "gridworld", episodes=3)["return"] >= -0.1201
     assert vidrep.info(stored / "agent")["steps"] == 8
+
+
+def test_an_agent_gives_the_actions_that_it_gave(stored):
+    agent = vidrep.load_agent(stored / "agent-box")
+    frames = [(np.arange(192).reshape(8, 8, 3) * n % 5 + 245).astype(np.uint8) for n in (1, 2, 3)]
+    expected = json.loads((stored / "actions.json").read_text())
+    np.testing.assert_allclose([agent.act(frame) for frame in frames], expected, atol=1e-3)
+
+
+def test_finished_folders_are_returned_as_they_are(stored):
+    settings = {"steps": 2, "batch_size": 4, "features": 4, "vq_heads": 2, "vq_codes": 4}
+    run = vidrep.pretrain(stored / "dataset", stored / "run", vq=True, vq_dimension=2, **settings)
+    assert run["resumed_from"] == 2
+    with pytest.raises(vidrep.VidrepError, match="kept no heads"):
+        vidrep.load_objective(stored / "run", stored / "dataset")
+
+
+def test_an_unfinished_run_resumes(stored):
+    objective = f"{Path(__file__).parents[2]}/examples/my_objective.py:GuessTheGap"
+    settings = {"objective": objective, "steps": 4, "batch_size": 4, "features": 4}
+    run = vidrep.pretrain(stored / "dataset", stored / "unfinished-run", **settings)
+    assert (run["resumed_from"], run["steps"]) == (2, 4)
+
+
+def test_an_unfinished_agent_resumes_with_the_defaults_that_it_had(stored):
+    settings = {"steps": 24, "envs": 1, "rollout": 8, "episodes": 2, "hidden": 2}
+    before = (stored / "unfinished-agent" / "metrics.jsonl").read_text()
+    agent = vidrep.rl(None, "gridworld", stored / "unfinished-agent", observe="state", **settings)
+    assert (agent["steps"], agent["edition"]) == (24, 1)
+    assert (stored / "unfinished-agent" / "metrics.jsonl").read_text().startswith(before)
+
+
+def test_an_unfinished_dataset_resumes_to_what_a_new_one_holds(stored, monkeypatch):
+    monkeypatch.setattr("vidrep.collecting.collect.SHARD_FRAMES", 30)
+    kept = (stored / "unfinished-dataset" / "shard-000000.frames").stat().st_mtime_ns
+    resumed, new = (
+        vidrep.collect("gridworld", stored / name, frames=60, action_share=0.5, size="8x8")
+        for name in ("unfinished-dataset", "new")
+    )
+    assert resumed.fingerprint == new.fingerprint
+    assert (stored / "unfinished-dataset" / "shard-000000.frames").stat().st_mtime_ns == kept
+
+
+def test_an_unfinished_study_does_only_what_it_lacks(stored, in_process):
+    next((stored / "study" / "results").glob("rl-*.json")).unlink()
+    done = vidrep.study(stored / "study.toml", stored / "study")
+    assert [(stage["kind"], stage["error"]) for stage in done["stages"]] == [
+        ("collect", None),
+        ("pretrain", None),
+        ("rl", None),
+    ]
+
+
+def test_a_folder_keeps_the_defaults_that_it_was_begun_with(stored, monkeypatch):
+    general = presets.EDITIONS[1]["general"]
+    better = general._replace(settings={**general.settings, "learning_rate": 0.5})
+    monkeypatch.setitem(presets.EDITIONS, 2, {"general": better})
+    objective = f"{Path(__file__).parents[2]}/examples/my_objective.py:GuessTheGap"
+    settings = {"objective": objective, "steps": 4, "batch_size": 4, "features": 4}
+    runs = (
+        vidrep.pretrain(stored / "dataset", stored / n, **settings)
+        for n in ("unfinished-run", "new")
+    )
+    assert [run["settings"]["learning_rate"] for run in runs] == [0.004, 0.5]
+    assert vidrep.study(stored / "study.toml", stored / "study", dry_run=True)["stages"] == []
 
 
 def test_a_study_reports_and_has_nothing_left_to_do(stored):

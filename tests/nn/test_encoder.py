@@ -6,10 +6,11 @@ from PIL import Image
 import vidrep
 from vidrep import VidrepError
 from vidrep.data.geometry import Box, Geometry
+from vidrep.data.observations import ObservationSpec
+from vidrep.nn.backbones.nature import Nature
 from vidrep.nn.bottleneck import Codebook, Quantiser
 from vidrep.nn.encoder import Encoder, EncoderSpec
 from vidrep.nn.heads import Decoder
-from vidrep.nn.networks import Nature
 from vidrep.nn.preprocess import Preprocess
 
 
@@ -17,7 +18,9 @@ from vidrep.nn.preprocess import Preprocess
     "shape", [(1, 1, 1), (9, 31, 3), (60, 80, 3), (84, 84, 1), (210, 160, 1), (224, 224, 3)]
 )
 def test_encoder_and_decoder_take_any_usual_frame(shape):
-    features = Encoder(EncoderSpec(Geometry(shape), 16))(torch.zeros(2, *shape, dtype=torch.uint8))
+    features = Encoder(EncoderSpec(ObservationSpec.of_frames(Geometry(shape)), 16))(
+        torch.zeros(2, *shape, dtype=torch.uint8)
+    )
     assert features.shape == (2, 16)
     assert Decoder(16, shape)(features).shape == (2, *shape)
 

@@ -8,6 +8,7 @@ import pytest
 import torch
 
 from vidrep.data.geometry import Geometry
+from vidrep.data.observations import ObservationSpec
 from vidrep.nn.encoder import Encoder, EncoderSpec
 from vidrep.objectives import Batch
 from vidrep.objectives.registry import find_objective
@@ -20,7 +21,10 @@ def case(store):
     def make(name, actions=None, **options):
         torch.manual_seed(0)
         dataset = store([{"frames": np.zeros((COUNT + 1, *SHAPE), np.uint8), "actions": actions}])
-        encoder, cls = Encoder(EncoderSpec(Geometry(SHAPE), 5)).eval(), find_objective(name)
+        encoder, cls = (
+            Encoder(EncoderSpec(ObservationSpec.of_frames(Geometry(SHAPE)), 5)).eval(),
+            find_objective(name),
+        )
         objective = cls(cls.Options(**options), encoder, dataset).eval()
         for weight in objective.parameters():
             weight.data *= 3  # at their initial size, every head gives nearly the same output

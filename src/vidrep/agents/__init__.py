@@ -1,1 +1,1 @@
-"""PPO, saved policies, and the wrappers that put an encoder on an environment."""
+"""The agent interface, the policies behind it, PPO, and wrappers for one's own environment."""

@@ -1,114 +1,100 @@
-"""A PPO policy with what it sees through, saved without pickles."""
+"""The one interface of every agent: `reset()`, and then `act(observation)` at each step."""
 
-from dataclasses import dataclass
-from pathlib import Path
+import warnings
+from collections.abc import Mapping
 from typing import Any
 
-import gymnasium
-from numpy.typing import NDArray
-from stable_baselines3.common.policies import ActorCriticPolicy
-from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
-from torch import Tensor, nn
+import numpy as np
+import torch
+from numpy.typing import ArrayLike, NDArray
 
-from vidrep.agents.observer import Observer, Senses
-from vidrep.core.devices import seeded
+from vidrep.agents.familiarity import Familiarity
+from vidrep.agents.history import History, Where
+from vidrep.agents.policy import Policy
 from vidrep.core.errors import require
-from vidrep.core.files import PathLike
-from vidrep.core.folders import read_manifest
-from vidrep.core.settings import derive_seed, digest
-from vidrep.data.geometry import Shape
-from vidrep.envs.batch import BatchEnv, Rows
-from vidrep.nn.encoder import Encoder, fingerprint
-from vidrep.nn.networks import Small
-from vidrep.noise.spec import Noise
-from vidrep.runs.run import ENCODER, read_encoder, save_encoder
-from vidrep.runs.tensors import load_tensors, save_tensors
+from vidrep.data.observations import Arrays
+from vidrep.nn.encoder import as_tensors
 
-POLICY = "policy.safetensors"
-PIXEL_FEATURES = 128
+CHECK_EVERY = 50  # steps between looks at whether the frames are familiar
 
 
-class PixelFeatures(BaseFeaturesExtractor):
-    """The encoders' own network, trained by PPO: the baseline without pretraining."""
-
-    def __init__(self, space: gymnasium.spaces.Box, shape: Shape, frame_stack: int) -> None:
-        super().__init__(space, PIXEL_FEATURES * frame_stack)
-        self.shape, self.top = shape, 255 if space.dtype == "uint8" else 1
-        self.network = Small(shape, PIXEL_FEATURES)
-
-    def forward(self, observations: Tensor) -> Tensor:
-        features: Tensor = self.network(observations.reshape(-1, *self.shape) / self.top - 0.5)
-        return features.view(len(observations), -1)
-
-
-def policy_arguments(senses: Senses, shape: Shape, hidden: int) -> dict[str, Any]:
-    arguments: dict[str, Any] = {"net_arch": [hidden, hidden], "activation_fn": nn.ReLU}
-    arguments["optimizer_kwargs"] = {"eps": 1e-5, "fused": True}
-    if senses.observe == "pixels":
-        arguments["features_extractor_class"] = PixelFeatures
-        arguments["features_extractor_kwargs"] = {"shape": shape, "frame_stack": senses.frame_stack}
-    return arguments
-
-
-@dataclass(frozen=True)
 class Agent:
-    policy: ActorCriticPolicy
-    senses: Senses
+    """A policy, with the history that it reads and the actions that it has yet to take."""
 
-    def play(self, env: BatchEnv, seed: int) -> "Play":
-        return Play(self, env, seed)
+    def __init__(
+        self,
+        policy: Policy,
+        familiar: Mapping[str, Familiarity] | None = None,
+        sample: bool = False,
+        seed: int = 0,
+    ) -> None:
+        self.policy, self._familiar, self._sample = policy, dict(familiar or {}), sample
+        self.observation = policy.observation
+        self.action_names, self.action_repeat = policy.actions.names, policy.actions.repeat
+        self._generator = torch.Generator()
+        self.begin(1, seed)
 
-    def fingerprint(self) -> str:
-        encoder = self.senses.encoder
-        return digest([fingerprint(self.policy), None if encoder is None else fingerprint(encoder)])
+    def reset(self) -> None:
+        """Forget the episode so far."""
+        self.begin(1)
 
-    def save(self, folder: Path) -> None:
-        save_tensors(folder / POLICY, {"policy": self.policy.state_dict()})
-        if isinstance(self.senses.encoder, Encoder):
-            save_encoder(folder, self.senses.encoder)
+    def act(self, observation: ArrayLike | Mapping[str, ArrayLike]) -> Any:
+        """Return the action for a frame [H, W, C], or for a mapping of cameras and inputs."""
+        if len(self._history.ages) != 1:
+            self.reset()
+        step: Arrays = {n: np.array(x) for n, x in self.observation.named(observation).items()}
+        for name in self.observation.cameras:
+            require(
+                step[name].ndim in (2, 3),
+                f"act takes one frame [H, W, C], and {name} has shape {step[name].shape}. The "
+                "agent keeps its own history, so give it only the latest.",
+            )
+            step[name] = np.atleast_3d(step[name])
+        step |= {name: step[name].astype(np.float32).ravel() for name in self.observation.inputs}
+        action = self.act_in_batch({name: values[None] for name, values in step.items()})[0]
+        return action if action.ndim else action.item()
 
+    def begin(self, count: int, seed: int | None = None) -> None:
+        """Prepare to play `count` episodes side by side."""
+        self._history = History(count, self.observation.history)
+        self._plans: NDArray[Any] | None = None
+        self._steps = 0
+        if seed is not None:
+            self._generator.manual_seed(seed)
 
-class Play:
-    """An agent at work in a batch of episodes, sampling its actions."""
+    def restart(self, rows: Where) -> None:
+        self._history.clear(rows)
 
-    def __init__(self, agent: Agent, env: BatchEnv, seed: int) -> None:
-        self._agent, self._env, self._seed, self._steps = agent, env, seed, 0
-        self._observer: Observer | None = None
-
-    def begin(self, rows: Rows) -> None:
-        self._observer = self._observer or Observer(self._env, self._agent.senses, self._seed)
-        self._observer.begin(rows)
-
-    def act(self) -> NDArray[Any]:
-        assert self._observer is not None
+    @torch.no_grad()
+    def act_in_batch(self, step: Arrays) -> NDArray[Any]:
+        """From the latest step of every episode, [count, ...] for each name, to [count, ...]."""
+        if self._steps % CHECK_EVERY == 0:
+            self._check(step)
         self._steps += 1
-        with seeded(derive_seed(self._seed, "action", self._steps)):
-            return self._agent.policy.predict(self._observer.observe())[0]
+        places = self._history.ages % self.policy.execute
+        held, rows = self._history.push(step), np.flatnonzero(places == 0)
+        if len(rows):
+            device = next(self.policy.parameters()).device
+            given = held if len(rows) == len(places) else {n: x[rows] for n, x in held.items()}
+            ages = torch.from_numpy(self._history.ages[rows]).to(device)
+            generator = self._generator if self._sample else None
+            plans = self.policy(as_tensors(self.observation, given, device), generator, ages)
+            if self._plans is None:
+                self._plans = plans.cpu().numpy()
+            self._plans[rows] = plans.cpu().numpy()
+        assert self._plans is not None
+        return np.asarray(self._plans[np.arange(len(places)), places])
 
-
-def load_agent(path: PathLike, env: BatchEnv) -> Agent:
-    """Load the output of `vidrep rl` to act in `env`."""
-    folder = Path(path)
-    manifest = read_manifest(folder, "agent")
-    settings = manifest["settings"]
-    require(
-        manifest["action_space"] == str(env.action_space)
-        and tuple(manifest["frame_shape"]) == env.frame_shape,
-        f"The policy in {folder} was trained in {manifest['env']}, whose frames or actions differ "
-        "from this environment's. Train one here with `vidrep rl`.",
-    )
-    encoded = settings["observe"] == "encoder"
-    require(
-        not encoded or (folder / ENCODER).exists(),
-        f"The policy in {folder} sees through your own module, which is not saved with it. "
-        "Use a policy trained on a vidrep run, or on pixels.",
-    )
-    encoder = read_encoder(folder) if encoded else None
-    senses = Senses(settings["observe"], encoder, settings["frame_stack"], Noise())
-    env.reset(env.rows)
-    with seeded(0):
-        arguments = policy_arguments(senses, env.frame_shape, settings["hidden"])
-        space = Observer(env, senses, 0).space
-        policy = ActorCriticPolicy(space, env.action_space, lambda _: 0.0, **arguments)
-    policy.load_state_dict(load_tensors(folder / POLICY)[0]["policy"])
-    return Agent(policy, senses)
+    def _check(self, step: Arrays) -> None:
+        for name, familiar in list(self._familiar.items()):
+            frames = as_tensors(self.observation, {name: step[name][:16]}, torch.device("cpu"))[
+                name
+            ]
+            if (distance := familiar.strangeness(frames)) > 1:
+                del self._familiar[name]  # once is enough
+                warnings.warn(
+                    f"The frames of {name!r} look unlike those that the agent was trained on "
+                    f"({distance:.1f} times the usual limit). Check the scene, the crop, which way "
+                    "is up, and that colours are in RGB order.",
+                    stacklevel=4,
+                )

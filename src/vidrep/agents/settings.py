@@ -1,16 +1,14 @@
 """PPO's settings, and their defaults for each kind of environment."""
 
 from dataclasses import dataclass
-from typing import Any
 
-from vidrep.agents.observer import Observe
+from vidrep.agents.ppo_policy import Observe
 from vidrep.core.errors import require
 from vidrep.core.limits import check_range
-from vidrep.core.settings import fill
+from vidrep.core.settings import Names, fill
 from vidrep.envs.registry import family
-from vidrep.noise.spec import NoiseSpecs
 
-_ENGINE = {
+_ENGINE: dict[str, float] = {
     "steps": 100_000,
     "envs": 8,
     "rollout": 128,
@@ -21,7 +19,7 @@ _ENGINE = {
     "entropy": 0.01,
     "episodes": 100,
 }
-DEFAULTS: dict[str, dict[str, Any]] = {
+DEFAULTS: dict[str, dict[str, float]] = {
     "gridworld": {
         "steps": 300_000,
         "envs": 128,
@@ -36,6 +34,7 @@ DEFAULTS: dict[str, dict[str, Any]] = {
     "doom": _ENGINE | {"steps": 60_000},
     "atari": _ENGINE | {"episodes": 16},
     "gym": _ENGINE,
+    "dmc": _ENGINE | {"episodes": 16},
 }
 
 
@@ -47,10 +46,12 @@ class RLSettings:
     steps: int | None = None
     """Environment steps, rounded up to whole rollouts. None, here and below, means the
     environment's default."""
-    noise: NoiseSpecs = ()
+    noise: Names = ()
     """Noise to add, such as diamonds:count=10,size=4. Repeatable."""
     frame_stack: int = 1
     """How many of the latest frames the policy sees."""
+    action_repeat: int | None = None
+    """Hold each action for this many steps of a dmc: or gym: environment."""
     episodes: int | None = None
     """Episodes in the final score. Each earlier point of the curve has a quarter as many."""
     envs: int | None = None
@@ -70,6 +71,7 @@ class RLSettings:
 
     def __post_init__(self) -> None:
         check_range(self, 1, "steps", "frame_stack", "episodes", "envs", "epochs", "hidden")
+        check_range(self, 1, "action_repeat")
         check_range(self, 2, "rollout", "batch_size")
         check_range(self, 0, "learning_rate", "gamma", "gae_lambda", "entropy", "seed")
         require(

@@ -12,29 +12,48 @@ from numpy.typing import NDArray
 from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvStepReturn
 
-from vidrep.agents.stack import Stack
+from vidrep.agents.history import StackedVectors
 from vidrep.core.errors import require
+from vidrep.data.geometry import Geometry
+from vidrep.data.observations import CAMERA, Arrays, ObservationSpec
+from vidrep.envs.spaces import channels_last, named_parts, part
 from vidrep.runs.run import EncoderLike, as_encoder
 
 
 class _Features:
+    """Turns a batch of an environment's observations, arrays or mappings, into vectors."""
+
     def __init__(
         self, encoder: EncoderLike, space: gymnasium.Space[Any], count: int, depth: int
     ) -> None:
-        shape = space.shape or ()
+        frozen = as_encoder(encoder)
+        spec = self._spec = frozen.observation or ObservationSpec.of_frames(Geometry((0, 0, 0)))
+        cameras, inputs = ([CAMERA], {}) if len(space.shape or ()) in (2, 3) else named_parts(space)
         require(
-            len(shape) in (2, 3),
+            cameras,
             f"The environment's observations are {space}, not frames [H, W, C]. Wrap it in "
             "gymnasium.wrappers.AddRenderObservation first, or select its image.",
         )
-        self._shape = (*shape, 1)[:3]
-        self._encoder = as_encoder(encoder)
-        size = self._encoder.features_for(self._shape)
-        self.stack = Stack(count, size, depth)
-        self.space = gymnasium.spaces.Box(-np.inf, np.inf, (depth * size,), np.float32)
+        self._sources = spec.matched(cameras, inputs, "the environment")
+        self.stack = StackedVectors(frozen.encode, count, spec.history, depth, zeros=True)
+        parts = space.spaces if isinstance(space, gymnasium.spaces.Dict) else {CAMERA: space}
+        blank = {name: np.zeros(parts[name].shape or (), np.uint8) for name in self._sources}
+        size = self.stack.peek(self.of([blank]), [0]).shape[1]
+        self.space = gymnasium.spaces.Box(-np.inf, np.inf, (size,), np.float32)
 
-    def encode(self, frames: Any) -> NDArray[np.float32]:
-        return self._encoder.encode(np.asarray(frames).reshape(-1, *self._shape))
+    def of(self, observations: list[Any]) -> Arrays:
+        return self.of_batch({n: [part(each, n) for each in observations] for n in self._sources})
+
+    def of_batch(self, batch: Any) -> Arrays:
+        step = {}
+        for name, source in zip(self._spec.names, self._sources, strict=True):
+            values = np.asarray(part(batch, source))
+            step[name] = (
+                channels_last(values)
+                if name in self._spec.cameras
+                else values.reshape(len(values), -1)
+            )
+        return step
 
 
 class EncodeObservation(
@@ -60,7 +79,7 @@ class EncodeObservation(
         return super().reset(seed=seed, options=options)
 
     def observation(self, observation: Any) -> NDArray[np.float32]:
-        return np.asarray(self._features.stack.push(self._features.encode(observation))[0])
+        return np.asarray(self._features.stack.push(self._features.of([observation]))[0])
 
 
 class VecEncodeObservation(VecEnvWrapper):
@@ -72,14 +91,16 @@ class VecEncodeObservation(VecEnvWrapper):
 
     def reset(self) -> NDArray[np.float32]:
         self._features.stack.clear()
-        return self._features.stack.push(self._features.encode(self.venv.reset()))
+        return self._features.stack.push(self._features.of_batch(self.venv.reset()))
 
     def step_wait(self) -> VecEnvStepReturn:
         frames, rewards, dones, infos = self.venv.step_wait()
         features = self._features
-        if rows := [row for row in np.flatnonzero(dones) if "terminal_observation" in infos[row]]:
-            last = features.encode([infos[row]["terminal_observation"] for row in rows])
+        if rows := [
+            row for row in np.flatnonzero(dones).tolist() if "terminal_observation" in infos[row]
+        ]:
+            last = features.of([infos[row]["terminal_observation"] for row in rows])
             for row, stacked in zip(rows, features.stack.peek(last, rows), strict=True):
                 infos[row]["terminal_observation"] = stacked
         features.stack.clear(np.flatnonzero(dones))
-        return features.stack.push(features.encode(frames)), rewards, dones, infos
+        return features.stack.push(features.of_batch(frames)), rewards, dones, infos

@@ -6,9 +6,10 @@ from tyro.conf import Positional
 from vidrep.cli.command import Output
 from vidrep.cli.options import Writes
 from vidrep.cli.summaries import dataset_output
+from vidrep.collecting.collect import collect
+from vidrep.collecting.settings import CollectSettings
 from vidrep.core.processes import core_count
 from vidrep.data.summary import summarise
-from vidrep.sources.collect import CollectSettings, collect
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -16,15 +17,16 @@ class Collect(CollectSettings, Writes):
     """Record a dataset from a simulator, with actions, rewards and labels."""
 
     env: Positional[str]
-    """gridworld, atari:GAME, doom:basic, doom:defend_the_center or gym:ID."""
+    """gridworld, atari:GAME, doom:basic, doom:defend_the_center, dmc:DOMAIN-TASK or gym:ID."""
     out: Path
     """The dataset's folder."""
     workers: int | None = None
-    """Processes to use; by default one a core for Atari and ViZDoom, and otherwise one."""
+    """Processes to use; by default one a core for Atari, ViZDoom and dm_control, and otherwise
+    one."""
 
     def run(self) -> Output:
         settings = self.settings(CollectSettings)
-        slow = self.env.startswith(("atari:", "doom:"))
+        slow = self.env.startswith(("atari:", "doom:", "dmc:"))
         workers = (core_count() if slow else 1) if self.workers is None else self.workers
         dataset = collect(self.env, self.out, workers=workers, overwrite=self.overwrite, **settings)
         return dataset_output(summarise(dataset))

@@ -1,13 +1,14 @@
 """What every command has: a `--json` flag, and a result for programs and for people."""
 
 import dataclasses
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 
 @dataclass(frozen=True)
 class Output:
-    data: dict[str, Any]
+    data: Mapping[str, object]
     """Printed with `--json`."""
     text: str
     """Printed otherwise."""

@@ -8,8 +8,8 @@ from tyro.conf import Positional
 from vidrep.cli.command import Command, Output
 from vidrep.cli.summaries import dataset_output
 from vidrep.data.summary import summarise
-from vidrep.sources.import_settings import ImportSettings
-from vidrep.sources.importing import import_data
+from vidrep.importing.pipeline import import_data
+from vidrep.importing.settings import ImportSettings
 
 
 @dataclass(frozen=True, kw_only=True)

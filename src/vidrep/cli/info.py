@@ -1,10 +1,11 @@
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from tyro.conf import Positional
 
 from vidrep.cli.command import Command, Output
-from vidrep.cli.summaries import agent_output, dataset_output, run_output
+from vidrep.cli.summaries import agent_output, dataset_output, imitation_output, run_output
 from vidrep.workflows.info import info
 
 
@@ -19,9 +20,10 @@ class Info(Command):
     """Replace an existing contact sheet."""
 
     def run(self) -> Output:
-        summary = info(self.path, sheet=self.sheet, overwrite=self.overwrite)
-        outputs = {"dataset": dataset_output, "run": run_output, "agent": agent_output}
-        return outputs[summary["kind"]](summary)
+        summary: Any = info(self.path, sheet=self.sheet, overwrite=self.overwrite)
+        if summary["kind"] == "agent":
+            return imitation_output(summary) if "method" in summary else agent_output(summary)
+        return run_output(summary) if summary["kind"] == "run" else dataset_output(summary)
 
 
 COMMAND = Info

@@ -12,6 +12,10 @@ RunFolder = Annotated[
     tyro.conf.Positional[Path],
     tyro.conf.arg(metavar="RUN", help="The folder that `vidrep pretrain` wrote."),
 ]
+AgentFolder = Annotated[
+    tyro.conf.Positional[Path],
+    tyro.conf.arg(metavar="AGENT", help="The folder that `vidrep imitate` or `vidrep rl` wrote."),
+]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -21,7 +21,7 @@ class Report(Writes):
     def run(self) -> Output:
         result = write_report(self.studies, self.out, overwrite=self.overwrite)
         missing = f" Results missing: {result['missing']}." if result["missing"] else ""
-        files = ", ".join(result[key] for key in ("path", "csv", "latex") if key in result)
+        files = ", ".join(filter(None, (result["path"], result.get("csv"), result.get("latex"))))
         return Output(result, f"Wrote {files}.{missing}")
 
 

@@ -4,7 +4,7 @@ from pathlib import Path
 from tyro.conf import Positional
 
 from vidrep.cli.command import Command, Output
-from vidrep.workflows.study.run import StudySettings, study
+from vidrep.studies.run import StudySettings, study
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -13,7 +13,8 @@ class Study(StudySettings, Command):
 
     name: Positional[str]
     """A TOML file, or gridworld, doom-basic, doom-center, diamond-size, diamond-count,
-    independent-noise, gridworld-masks, atari, atari-ablation, label-budget or rank-agreement."""
+    independent-noise, gridworld-masks, atari, atari-ablation, label-budget, rank-agreement
+    or imitation."""
     out: Path
     """The study's folder."""
 
@@ -25,7 +26,7 @@ class Study(StudySettings, Command):
             lines.append(f"{len(stages)} stages to do, {result['skipped']} done already.")
         else:
             lines = [f"FAILED {s['kind']} {s['title']}: {s['error']}" for s in stages if s["error"]]
-            counts = ", ".join(f"{result[key]} {key}" for key in ("done", "skipped", "failed"))
+            counts = ", ".join(f"{result.get(key)} {key}" for key in ("done", "skipped", "failed"))
             lines.append(f"Stages: {counts}. Open {result['report']} in a browser.")
         return Output(result, "\n".join(lines), status=1 if result["failed"] else 0)
 

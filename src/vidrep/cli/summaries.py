@@ -5,10 +5,15 @@ from typing import Any
 from vidrep.cli.command import Output, table
 from vidrep.core.errors import some_names
 from vidrep.data.geometry import describe
+from vidrep.data.summary import ColumnSummary, DatasetSummary
+from vidrep.evaluation.probe_scores import ProbeResult
+from vidrep.runs.results import ActionError, ImitationSummary, PpoSummary, RunSummary
 
 
-def dataset_output(summary: dict[str, Any]) -> Output:
+def dataset_output(summary: DatasetSummary) -> Output:
     lengths, actions, rewards = summary["episode_length"], summary["actions"], summary["rewards"]
+    guesses = summary["guessed_actions"]
+    guessed = f"; guessed in {guesses['episodes']:,}" if guesses else ""
     rows = [
         ["dataset", summary["path"]],
         [
@@ -16,7 +21,9 @@ def dataset_output(summary: dict[str, Any]) -> Output:
             f"{summary['episodes']:,}, of {lengths['least']} to {lengths['greatest']} frames",
         ],
         ["frames", f"{summary['frames']:,}, {describe(summary['frame_shape'])}"],
-        ["actions", _actions(actions) if actions else "none"],
+        ["cameras", ", ".join(f"{n} ({describe(x)})" for n, x in summary["cameras"].items())],
+        ["inputs", ", ".join(f"{n} ({x})" for n, x in summary["inputs"].items()) or "none"],
+        ["actions", (_actions(actions) if actions else "none") + guessed],
         ["rewards", f"in {rewards['episodes']:,} episodes" if rewards else "none"],
     ]
     for kind in ("state", "distractor"):
@@ -27,18 +34,20 @@ def dataset_output(summary: dict[str, Any]) -> Output:
     return Output(summary, table(rows))
 
 
-def _actions(actions: dict[str, Any]) -> str:
+def _actions(actions: ColumnSummary) -> str:
     kind = "discrete" if actions["discrete"] else "continuous"
     shape = f" of shape {actions['shape']}" if actions["shape"] else ""
     names = f" ({some_names(actions['names'])})" if actions["names"] else ""
     return f"{kind}{shape}{names}, in {actions['episodes']:,} episodes"
 
 
-def run_output(summary: dict[str, Any]) -> Output:
+def run_output(summary: RunSummary) -> Output:
     validation = ", ".join(f"{name} {value:.4g}" for name, value in summary["validation"].items())
-    rows = [
+    rows: list[list[object]] = [
         ["run", summary["path"]],
         ["objective", summary["objective"]],
+        ["preset", summary.get("preset", summary["settings"]["preset"])],
+        ["reads", summary.get("observation", "one frame")],
         ["takes", " or ".join(map(describe, summary["frame_shapes"]))],
         ["features", summary["settings"]["features"]],
         ["steps", f"{summary['steps']:,}, with the weights of step {summary['best_step']:,} kept"],
@@ -49,9 +58,9 @@ def run_output(summary: dict[str, Any]) -> Output:
     return Output(summary, table(rows))
 
 
-def agent_output(summary: dict[str, Any]) -> Output:
+def agent_output(summary: PpoSummary) -> Output:
     episodes = f"over {summary['settings']['episodes']:,} episodes"
-    rows = [
+    rows: list[list[object]] = [
         ["agent", summary["path"]],
         ["environment", " ".join([summary["env"], *summary["settings"]["noise"]])],
         ["steps", f"{summary['steps']:,}"],
@@ -62,18 +71,39 @@ def agent_output(summary: dict[str, Any]) -> Output:
     return Output(summary, table(rows))
 
 
-def probe_output(result: dict[str, Any]) -> Output:
+def imitation_output(summary: ImitationSummary) -> Output:
+    def error(found: ActionError) -> str:
+        form = "{:.1%} wrong, against {:.1%}" if summary["discrete"] else "{:.3f}, against {:.3f}"
+        both = form.format(found["action_error"], found["guessing_error"])
+        return f"{both} for guessing, on {found['held_out_steps']:,} held-out steps"
+
+    rows = [
+        ["agent", summary["path"]],
+        ["method", summary["method"] + ", with unshared colours dimmed" * summary["foreground"]],
+        ["reads", summary["observation"]],
+        [
+            "episodes",
+            f"{summary['episodes']:,}, of which {summary['labelled_episodes']:,} have actions",
+        ],
+        ["steps", f"{summary['steps']:,}"],
+        *([["inverse model", error(summary["inverse"])]] if summary["inverse"] else []),
+        ["action error", error(summary)],
+    ]
+    return Output(summary, table(rows))
+
+
+def probe_output(result: ProbeResult) -> Output:
     scores = ("f1", "majority_f1", "accuracy", "majority_accuracy", "r2")
     rows: list[list[Any]] = []
     for kind, overall in (("state", result), ("distractor", result["distractor"])):
         own = {
             f"  {name}": each for name, each in result["variables"].items() if each["kind"] == kind
         }
-        for name, each in ({kind: overall} | own).items() if own else ():
+        for name, each in {kind: overall, **own}.items() if own else ():
             rows.append([name, *(each.get(score) for score in scores)])
     header = ["", "F1", "(majority)", "accuracy", "(majority)", "R²"]
     rows += [
-        [f"category {name}", *(each[score] for score in scores)]
+        [f"category {name}", *(each.get(score) for score in scores)]
         for name, each in result["categories"].items()
     ]
     dropped = [f"Left out {name}: {reason}." for name, reason in result["dropped"].items()]

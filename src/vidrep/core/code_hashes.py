@@ -19,6 +19,7 @@ from types import CodeType, FunctionType, ModuleType
 
 import numpy as np
 
+from vidrep.core.errors import require
 from vidrep.core.settings import digest
 
 _LIBRARIES = (Path(sysconfig.get_path("stdlib")), Path(__file__).parents[1])
@@ -40,6 +41,12 @@ def imported_files(path: Path) -> dict[str, Path]:
                 found[name] = file
                 pending.append((name if file.stem == "__init__" else name.rpartition(".")[0], file))
     return found
+
+
+def code_files_hash(path: Path) -> str:
+    """Hash a file together with the user's modules that it imports."""
+    require(path.is_file(), f"There is no file {path}. Check the path.")
+    return digest([file_hash(each) for each in (path, *imported_files(path).values())])[:8]
 
 
 def object_hash(root: object) -> str:

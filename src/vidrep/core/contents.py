@@ -10,22 +10,26 @@ REQUEST = "request.json"
 MANIFEST = "manifest.json"
 LOCK = ".lock"
 
-_TRAINED = r"metrics\.jsonl|(checkpoint|encoder)\.safetensors"
+_STAGES = "(-(inverse|plain|foreground|latent|clone|decoder))?"
+_TRAINING = rf"metrics{_STAGES}\.jsonl|checkpoint{_STAGES}\.safetensors"
+_TRAINED = rf"{_TRAINING}|encoder\.safetensors"
 _KEY = r"[a-z]+-[0-9a-f]{16}"
 # For each kind, patterns of file names by the subfolder that holds them.
 FILES = {
-    "dataset": {"": r"shard-\d{6}\.(frames|index)"},
-    "run": {"": _TRAINED, "tensorboard": r"events\.out\.tfevents\..+"},
-    "agent": {"": rf"{_TRAINED}|policy\.safetensors|episodes\.gif"},
+    "dataset": {"": rf"shard-\d{{6}}\.(frames|index)|{_TRAINING}"},
+    "run": {"": rf"{_TRAINED}|heads\.safetensors", "tensorboard": r"events\.out\.tfevents\..+"},
+    "agent": {
+        "": rf"{_TRAINED}|policy\.safetensors|episodes\.gif|play-[a-z0-9-]+-[0-9a-f]{{8}}\.mp4"
+    },
     "study": {"": r"report\.(html|csv|tex)", "results": rf"{_KEY}\.(json|png)"},
     "comparison": {"": r"report\.html"},
-    "demo": {"": r"report\.html|videos\.png", "videos": r"episode-\d+\.mp4"},
+    "demo": {"": r"report\.html|videos\.png|playing\.gif", "videos": r"episode-\d+\.(mp4|csv)"},
 }
 # Likewise for the results that are made as steps of another.
 NESTED = {
     "study": {"stages": _KEY, "results": rf"\.{_KEY}\.png\.unfinished"},
     "comparison": {"": "study"},
-    "demo": {"": "study|played|data|labelled"},
+    "demo": {"": "study|played|data|labelled|agent"},
 }
 
 

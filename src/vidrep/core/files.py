@@ -15,7 +15,7 @@ PathLike = str | os.PathLike[str]
 PARTIAL = ".partial-"
 
 # The newest version of each format. A reader must open every older one.
-VERSIONS = {"dataset": 1, "run": 1, "agent": 1, "study": 1, "demo": 1, "comparison": 1, "index": 1}
+VERSIONS = {"dataset": 2, "run": 2, "agent": 2, "study": 2, "demo": 2, "comparison": 1, "index": 1}
 
 
 @contextmanager
@@ -70,7 +70,7 @@ def remove_leftovers(path: Path) -> None:
             leftover.unlink(missing_ok=True)
 
 
-def write_document(path: Path, kind: str, body: Mapping[str, Any]) -> None:
+def write_document(path: Path, kind: str, body: Mapping[str, object]) -> None:
     document = {"format": f"vidrep.{kind}", "version": VERSIONS[kind], **body}
     write_text(path, json.dumps(document, indent=1) + "\n")
 

@@ -9,10 +9,12 @@ import json
 import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from filelock import FileLock, Timeout
+from pydantic import ValidationError
 
 from vidrep.core.contents import (
     FILES,
@@ -25,9 +27,16 @@ from vidrep.core.contents import (
 )
 from vidrep.core.errors import VidrepError, require
 from vidrep.core.files import PARTIAL, read_document, write_document
+from vidrep.core.settings import validated
 
 REPLACEMENT = ".replacement"  # the new result, while the old one stands
 MOVING_IN = ".moving-in"  # the same, once the old one is gone
+
+# Raise this with any change to a default, and make the change depend on `edition`.
+NEWEST_EDITION = 2
+EDITION = "edition"
+_INHERITED = ContextVar("edition", default=0)
+T = TypeVar("T")
 
 
 class BusyError(VidrepError):
@@ -80,9 +89,37 @@ def read_manifest(folder: Path, kind: str) -> dict[str, Any]:
     raise VidrepError(f"{folder} is not a vidrep {kind}. {remedy}")
 
 
-def summary(folder: Path, kind: str) -> dict[str, Any]:
+def typed(schema: type[T], document: Mapping[str, object], folder: Path) -> T:
+    """Check a manifest against a dataclass or TypedDict."""
+    try:
+        return validated(schema, document)
+    except ValidationError as error:
+        place = ".".join(map(str, error.errors()[0]["loc"]))
+        raise VidrepError(f"{folder / MANIFEST} is damaged at {place}. Restore a copy.") from error
+
+
+def summary(folder: Path, kind: str, schema: type[T]) -> T:
     """Return the manifest as commands print it, with the folder's kind and path."""
-    return {"kind": kind, "path": str(folder), **read_manifest(folder, kind)}
+    return typed(schema, {"kind": kind, "path": str(folder), **read_manifest(folder, kind)}, folder)
+
+
+def edition(folder: Path, overwrite: bool = False) -> int:
+    """Return the edition of the defaults that work in `folder` uses: the one it was begun with."""
+    begun = [folder / REPLACEMENT, *[folder] * (not is_finished(folder))] if overwrite else [folder]
+    for each in begun:
+        if (kind := kind_of(each)) in FILES and (each / REQUEST).exists():
+            return int(read_document(each / REQUEST, str(kind)).get(EDITION, 1))
+    return _INHERITED.get() or NEWEST_EDITION
+
+
+@contextmanager
+def with_defaults_of(folder: Path) -> Iterator[None]:
+    """Give the results that are begun within the block, as steps of `folder`, its edition."""
+    token = _INHERITED.set(edition(folder))
+    try:
+        yield
+    finally:
+        _INHERITED.reset(token)
 
 
 def kind_of(folder: Path) -> str | None:
@@ -137,7 +174,7 @@ def _locked(folder: Path) -> Iterator[None]:
 
 
 def _prepare(folder: Path, kind: str, request: Mapping[str, object], overwrite: bool) -> Path:
-    work = folder
+    work, defaults = folder, edition(folder, overwrite)
     if (folder / REQUEST).exists():
         changes = _changes(folder, kind, request)
         require(
@@ -152,7 +189,7 @@ def _prepare(folder: Path, kind: str, request: Mapping[str, object], overwrite: 
     for leftover in work.glob(f"{PARTIAL}*"):
         leftover.unlink()
     if not (work / REQUEST).exists():
-        write_document(work / REQUEST, kind, request)
+        write_document(work / REQUEST, kind, {EDITION: defaults, **request})
     return work
 
 
@@ -173,7 +210,9 @@ def _move_in(folder: Path) -> None:
 
 
 def _changes(folder: Path, kind: str, request: Mapping[str, object]) -> str:
-    return "; ".join(list(_differences(read_document(folder / REQUEST, kind), request))[:4])
+    earlier = read_document(folder / REQUEST, kind)
+    earlier.pop(EDITION, None)
+    return "; ".join(list(_differences(earlier, request))[:4])
 
 
 def _differences(earlier: Mapping[str, object], now: Mapping[str, object]) -> Iterator[str]:

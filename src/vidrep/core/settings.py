@@ -5,13 +5,16 @@ import hashlib
 import json
 from collections.abc import Mapping
 from functools import cache
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import BeforeValidator, TypeAdapter, ValidationError
 
 from vidrep.core.errors import VidrepError, unknown_name
 
 T = TypeVar("T")
+Settings = Mapping[str, object]  # as typed by a user, until `build` has checked them
+# A repeatable setting, which also takes one name.
+Names = Annotated[tuple[str, ...], BeforeValidator(lambda x: (x,) if isinstance(x, str) else x)]
 
 
 @cache
@@ -19,17 +22,22 @@ def _adapter(cls: type) -> TypeAdapter[Any]:
     return TypeAdapter(cls)
 
 
+def validated(schema: type[T], value: object) -> T:
+    checked: T = _adapter(schema).validate_python(value)  # type: ignore[arg-type]
+    return checked
+
+
 def field_names(cls: Any) -> list[str]:
     return [field.name for field in dataclasses.fields(cls)]
 
 
-def build(cls: type[T], values: Mapping[str, Any], what: str = "setting") -> T:
+def build(cls: type[T], values: Settings, what: str = "setting") -> T:
     """Make the dataclass `cls`, converting text to each field's type and refusing unknown names."""
     for name in values:
         if name not in field_names(cls):
             raise unknown_name(what, name, field_names(cls))
     try:
-        built: T = _adapter(cls).validate_python(dict(values))  # type: ignore[arg-type]
+        return validated(cls, dict(values))
     except ValidationError as error:
         first = error.errors()[0]
         name = str(first["loc"][0]) if first["loc"] else ""
@@ -38,10 +46,9 @@ def build(cls: type[T], values: Mapping[str, Any], what: str = "setting") -> T:
         raise VidrepError(
             f"The {what} {name!r} cannot be {first['input']!r}. {first['msg']}."
         ) from None
-    return built
 
 
-def fill(settings: T, defaults: Mapping[str, Any]) -> T:
+def fill(settings: T, defaults: Settings) -> T:
     """Give the fields that are None their value in `defaults`."""
     unset = {name: value for name, value in defaults.items() if getattr(settings, name) is None}
     return dataclasses.replace(settings, **unset)  # type: ignore[type-var]
@@ -53,6 +60,15 @@ def parse_pairs(items: list[str] | tuple[str, ...]) -> dict[str, str]:
     return {
         name.strip().replace("-", "_"): value.strip() if equals else "true"
         for name, equals, value in split
+    }
+
+
+def without_unset(values: Settings) -> dict[str, object]:
+    """Leave out what is None, so that a setting which a later version adds changes no hash."""
+    return {
+        name: without_unset(value) if isinstance(value, dict) else value
+        for name, value in values.items()
+        if value is not None
     }
 
 

@@ -1,6 +1,6 @@
 """Everything that a dataset keeps beside its frames is a column: one row a frame."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import compress
 from typing import Any, Literal
@@ -9,9 +9,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from vidrep.core.errors import VidrepError, require
+from vidrep.core.settings import build
 
 ACTION, REWARD, TIME, SOURCE = "action", "reward", "time", "source"
-LABEL = "label/"
+GUESS = "guessed_action"  # apart from ACTION, so that nothing can be scored against it
+LABEL, INPUT = "label/", "input/"
 
 
 @dataclass(frozen=True)
@@ -28,9 +30,8 @@ class ColumnType:
     """For a column of text, which is stored as indices into these."""
 
     @staticmethod
-    def from_json(value: dict[str, Any]) -> "ColumnType":
-        names = None if value["names"] is None else tuple(value["names"])
-        return ColumnType(value["discrete"], tuple(value["shape"]), names)
+    def from_json(value: Mapping[str, object]) -> "ColumnType":
+        return build(ColumnType, value)
 
 
 @dataclass(frozen=True)

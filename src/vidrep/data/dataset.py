@@ -1,5 +1,6 @@
 """Read a stored dataset."""
 
+import math
 import mmap
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -11,37 +12,37 @@ import numpy as np
 import zstandard
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from vidrep.core.contents import MANIFEST
-from vidrep.core.errors import VidrepError, require, unknown_name
+from vidrep.core.errors import require, unknown_name
 from vidrep.core.files import PathLike
-from vidrep.core.folders import read_manifest
-from vidrep.core.settings import build
 from vidrep.data import columns, shards
-from vidrep.data.columns import Column, ColumnType, Label
+from vidrep.data.columns import Column
 from vidrep.data.geometry import Geometry
+from vidrep.data.manifest import read_dataset_manifest
 from vidrep.data.shards import Shard
 
 OPEN_SHARDS = 128  # each memory map holds a file descriptor, and macOS allows 256
 
 
 class Dataset:
-    """Episodes of frames, with any actions, rewards and labels. Frames are numbered throughout."""
+    """Episodes of observations, with any actions, rewards and labels, numbered throughout."""
 
     def __init__(self, path: PathLike) -> None:
         self.path = Path(path)
-        manifest = read_manifest(self.path, "dataset")
-        try:
-            self.fingerprint: str = manifest["fingerprint"]
-            self.geometry = build(Geometry, manifest["geometry"])
-            self.labels = {name: build(Label, each) for name, each in manifest["labels"].items()}
-            self.types = {n: ColumnType.from_json(t) for n, t in manifest["columns"].items()}
-            self.noise: list[str] = manifest["noise"]
-            self.origin: dict[str, Any] = manifest["origin"]
-            hashes = list(manifest["shards"])
-        except (KeyError, TypeError, AttributeError) as error:
-            raise VidrepError(f"{self.path / MANIFEST} is damaged. Restore a copy.") from error
-        self._shards = [Shard(self.path, number) for number in range(len(hashes))]
-        for shard, expected in zip(self._shards, hashes, strict=True):
+        manifest = read_dataset_manifest(self.path)
+        self.fingerprint, self.origin, self.noise = (
+            manifest.fingerprint,
+            manifest.origin,
+            manifest.noise,
+        )
+        self.cameras, self.labels, self.types = manifest.cameras, manifest.labels, manifest.columns
+        self.action_repeat = manifest.action_repeat
+        self.inputs = {
+            name.removeprefix(columns.INPUT): each.shape[0]
+            for name, each in self.types.items()
+            if name.startswith(columns.INPUT)
+        }
+        self._shards = [Shard(self.path, number) for number in range(len(manifest.shards))]
+        for shard, expected in zip(self._shards, manifest.shards, strict=True):
             if shard.sha256 != expected:
                 raise shard.damaged(shard.index_path)
         self._firsts = np.cumsum([0, *(shard.starts[-1] for shard in self._shards)])
@@ -64,13 +65,21 @@ class Dataset:
         return f"<Dataset {self.path}: {len(self.episodes)} episodes, {len(self.frames)} frames>"
 
     @property
+    def geometry(self) -> Geometry:
+        """Of the first camera, as are `frame_shape` and `frames`."""
+        return next(iter(self.cameras.values()))
+
+    @property
     def frame_shape(self) -> tuple[int, int, int]:
         return self.geometry.shape
 
     @property
     def frames(self) -> "Frames":
         """All frames, episode after episode."""
-        return Frames(self, range(int(self.starts[-1])))
+        return self.camera(next(iter(self.cameras)))
+
+    def camera(self, name: str) -> "Frames":
+        return Frames(self, range(int(self.starts[-1])), name)
 
     @cached_property
     def episodes(self) -> Sequence["Episode"]:
@@ -81,8 +90,32 @@ class Dataset:
         """What each action stands for, where actions were given as text."""
         return self.types[columns.ACTION].names if columns.ACTION in self.types else None
 
+    @cached_property
+    def actions_and_guesses(self) -> Column:
+        """The actions, with those that `vidrep label` guessed where none are known."""
+        actions = self.column(columns.ACTION)
+        if columns.GUESS not in self.types:
+            return actions
+        guesses = self.column(columns.GUESS)
+        known = actions.known.reshape(-1, *[1] * len(actions.type.shape))
+        values = np.where(known, actions.values, guesses.values)
+        return Column(actions.type, values, actions.known | guesses.known)
+
+    def with_column(self, name: str, column: Column) -> "Dataset":
+        """Return a view of the same frames in which one column is new or replaced, in memory."""
+        view = dict(self.__dict__)
+        for cached in ("episodes", "actions_and_guesses"):
+            view.pop(cached, None)
+        view |= {
+            "types": self.types | {name: column.type},
+            "_columns": self._columns | {name: column},
+        }
+        dataset = object.__new__(Dataset)
+        dataset.__dict__ = view
+        return dataset
+
     def column(self, name: str) -> Column:
-        """Return `action`, `reward`, `time`, `source` or `label/NAME` for all frames."""
+        """Return `action`, `reward`, `time`, `source`, `label/NAME` or `input/NAME`."""
         if name not in self.types:
             raise unknown_name("column", name, self.types)
         if name not in self._columns:
@@ -97,12 +130,11 @@ class Dataset:
                 self._columns[each] = column
         return self._columns[name]
 
-    def _read(self, indices: NDArray[np.int64]) -> NDArray[np.uint8]:
-        flat = indices.ravel()
+    def _read(self, indices: NDArray[np.int64], camera: str) -> NDArray[np.uint8]:
+        flat, shape = indices.ravel(), self.cameras[camera].shape
         numbers = np.searchsorted(self._firsts, flat, side="right") - 1
-        rows = flat - self._firsts[numbers]
-        size = int(np.prod(self.frame_shape))
-        frames = np.empty((len(flat), size), np.uint8)
+        rows = (flat - self._firsts[numbers]) * len(self.cameras) + list(self.cameras).index(camera)
+        frames = np.empty((len(flat), math.prod(shape)), np.uint8)
         decompress = zstandard.ZstdDecompressor().decompress
         for position, (number, row) in enumerate(zip(numbers.tolist(), rows.tolist(), strict=True)):
             shard = self._shards[number]
@@ -111,7 +143,7 @@ class Dataset:
                 frames[position] = np.frombuffer(decompress(packed), np.uint8)
             except (zstandard.ZstdError, ValueError, MemoryError) as error:
                 raise shard.damaged(shard.frames_path) from error
-        return frames.reshape(*indices.shape, *self.frame_shape)
+        return frames.reshape(*indices.shape, *shape)
 
     def _map(self, number: int) -> mmap.mmap:
         if (found := self._maps.get(number)) is None:
@@ -127,9 +159,9 @@ class Frames:
     dtype = np.dtype(np.uint8)
     ndim = 4
 
-    def __init__(self, dataset: Dataset, span: range) -> None:
-        self._dataset, self._span = dataset, span
-        self.shape = (len(span), *dataset.frame_shape)
+    def __init__(self, dataset: Dataset, span: range, camera: str) -> None:
+        self._dataset, self._span, self._camera = dataset, span, camera
+        self.shape = (len(span), *dataset.cameras[camera].shape)
 
     def __len__(self) -> int:
         return len(self._span)
@@ -138,13 +170,14 @@ class Frames:
         if isinstance(key, tuple):
             return self._part(key)
         if isinstance(key, slice):
-            return self._dataset._read(np.array(self._span[key], np.int64))
+            return self._dataset._read(np.array(self._span[key], np.int64), self._camera)
         indices = np.asarray(key)
         if indices.dtype.kind not in "iu":
             indices = np.arange(len(self))[key]  # type: ignore[index]
         if indices.size and not -len(self) <= indices.min() <= indices.max() < len(self):
             raise IndexError(f"frame index out of range for {len(self)} frames")
-        return self._dataset._read(np.asarray(indices.astype(np.int64) % len(self)) + self._span[0])
+        numbers = np.asarray(indices.astype(np.int64) % len(self)) + self._span[0]
+        return self._dataset._read(numbers, self._camera)
 
     def _part(self, key: tuple[Any, ...]) -> NDArray[np.uint8]:
         """Index the pixels too, reading only the frames that the first index names."""
@@ -180,12 +213,32 @@ class Episode:
 
     @property
     def frames(self) -> Frames:
-        return Frames(self._dataset, self._span)
+        """Of the first camera."""
+        return next(iter(self.cameras.values()))
+
+    @property
+    def cameras(self) -> dict[str, Frames]:
+        return {name: Frames(self._dataset, self._span, name) for name in self._dataset.cameras}
+
+    @property
+    def inputs(self) -> dict[str, NDArray[np.float32]]:
+        """[T, D]: the vectors that a policy may read."""
+        return {
+            name: np.asarray(self._rows(columns.INPUT + name, len(self)), np.float32)
+            for name in self._dataset.inputs
+        }
+
+    @property
+    def guessed(self) -> bool:
+        """Whether any of `actions` are the guesses of `vidrep label`."""
+        return self._rows(columns.GUESS, len(self) - 1) is not None
 
     @property
     def actions(self) -> NDArray[Any] | None:
         """[T - 1, ...]: `actions[t]` is taken from `frames[t]`."""
-        return self._rows(columns.ACTION, len(self) - 1)
+        if not self.guessed:
+            return self._rows(columns.ACTION, len(self) - 1)
+        return self._dataset.actions_and_guesses.rows(self._span[0], self._span[-1])
 
     @property
     def rewards(self) -> NDArray[Any] | None:

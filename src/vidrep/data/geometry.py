@@ -1,6 +1,7 @@
 """How source frames became stored frames. A dataset records it, and its encoders repeat it."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from vidrep.core.errors import VidrepError, require
@@ -46,7 +47,7 @@ class Geometry:
         return Box((full_width - width) // 2, (full_height - height) // 2, width, height)
 
 
-def describe(shape: tuple[int, ...]) -> str:
+def describe(shape: Sequence[int]) -> str:
     """Spell a frame's shape as users do: width first."""
     if len(shape) != 3:
         return f"shape {tuple(shape)}"

@@ -1,31 +1,56 @@
-"""Turn a folder of finished shards into a dataset."""
+"""A dataset's manifest: written for a folder of finished shards, and read in any version."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
 from vidrep.core import folders
 from vidrep.core.errors import require
 from vidrep.core.settings import digest
-from vidrep.data.columns import LABEL, Label, merge_types
+from vidrep.data.columns import LABEL, ColumnType, Label, merge_types
 from vidrep.data.geometry import Geometry
+from vidrep.data.observations import CAMERA
 from vidrep.data.shards import Shard
+
+
+@dataclass(frozen=True)
+class Manifest:
+    fingerprint: str
+    episodes: int
+    frames: int
+    cameras: dict[str, Geometry]
+    columns: dict[str, ColumnType]
+    labels: dict[str, Label]
+    noise: list[str]
+    shards: list[str]
+    """The SHA-256 of each index."""
+    origin: dict[str, Any]
+    """The request that made the dataset, for people to read."""
+    action_repeat: int = 1
+    """For how many of a simulator's steps each action was held."""
+
+
+def read_dataset_manifest(folder: Path) -> Manifest:
+    document = folders.read_manifest(folder, "dataset")
+    if "geometry" in document:  # format 1
+        document["cameras"] = {CAMERA: document.pop("geometry")}
+    return folders.typed(Manifest, document, folder)
 
 
 def finish_dataset(
     folder: Path,
     shard_count: int,
-    geometry: Geometry,
+    cameras: Mapping[str, Geometry],
     *,
     labels: Mapping[str, Label],
     noise: Sequence[str],
-    origin: Mapping[str, Any],
+    origin: Mapping[str, object],
+    action_repeat: int = 1,
 ) -> None:
     """Write the manifest for shards 0 to `shard_count` - 1.
 
-    A label that `labels` does not describe is of the state. `origin` says, for `vidrep info`,
-    where the episodes came from.
+    A label that `labels` does not describe is of the state.
     """
     shards = [Shard(folder, number) for number in range(shard_count)]
     episodes = sum(len(shard.endings) for shard in shards)
@@ -38,10 +63,14 @@ def finish_dataset(
     content = {
         "episodes": episodes,
         "frames": sum(int(shard.starts[-1]) for shard in shards),
-        "geometry": asdict(geometry),
         "columns": {name: asdict(each) for name, each in types.items()},
         "labels": {name: asdict(labels.get(name, Label())) for name in names},
         "noise": list(noise),
         "shards": [shard.sha256 for shard in shards],
     }
-    folders.finish(folder, "dataset", {"fingerprint": digest(content), **content, "origin": origin})
+    described = {name: asdict(geometry) for name, geometry in cameras.items()}
+    # Runs and studies know a dataset by its fingerprint, so the same data keep that of format 1.
+    named = described[CAMERA] if list(cameras) == [CAMERA] else list(described.items())
+    head = {"fingerprint": digest(content | {"geometry": named}), "cameras": described}
+    tail = {"action_repeat": action_repeat, "origin": origin}
+    folders.finish(folder, "dataset", {**head, **content, **tail})

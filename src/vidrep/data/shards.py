@@ -6,11 +6,11 @@ import mmap
 import os
 from array import array
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, TypedDict
 
 import numpy as np
 import safetensors.numpy
@@ -26,6 +26,28 @@ from vidrep.data.geometry import Shape, describe
 
 UNKNOWN, TERMINATED, TRUNCATED = 0, 1, 2
 LEVEL = 3
+
+
+class Skipped(TypedDict):
+    input: str
+    reason: str
+
+
+class Notes(TypedDict, total=False):
+    """What an import needs back from a shard, to finish the dataset or to resume."""
+
+    inputs: str
+    """A hash of the files' states, or of the episodes that were given."""
+    taken: int
+    shapes: list[Shape]
+    """Of the first camera's source frames."""
+    other_shapes: dict[str, list[Shape]]
+    skipped: list[Skipped]
+    remarks: dict[str, str]
+    """Each with the first source that it is about."""
+    columns: dict[str, list[str]]
+    """Each column's kind, and the first source that had it."""
+    ranges: dict[str, list[str]]
 
 
 def paths(folder: Path, number: int) -> tuple[Path, Path]:
@@ -47,12 +69,11 @@ def has_shard(folder: Path, number: int) -> bool:
 
 
 class ShardWriter:
-    """Takes each episode's frames one at a time, then its columns."""
+    """Takes each episode's steps one at a time, then its columns."""
 
-    def __init__(self, file: BinaryIO, shape: Shape) -> None:
-        self.shape = shape
-        self.notes: dict[str, Any] = {}
-        """JSON that the source wants back from `Shard.notes`, also after resuming."""
+    def __init__(self, file: BinaryIO, shapes: Sequence[Shape]) -> None:
+        self.shapes = shapes
+        self.notes: Notes = {}
         self._file = file
         self._compressor = zstandard.ZstdCompressor(level=LEVEL, write_checksum=True)
         self._offsets = array("q", [0])
@@ -62,18 +83,24 @@ class ShardWriter:
 
     @property
     def frames(self) -> int:
-        return len(self._offsets) - 1
+        return (len(self._offsets) - 1) // len(self.shapes)
 
     @property
     def episodes(self) -> int:
         return len(self._endings)
 
     def add_frames(self, frames: Iterable[NDArray[np.uint8]]) -> None:
+        """Add steps to a dataset that has one camera."""
         for frame in frames:
-            if frame.shape != self.shape or frame.dtype != np.uint8:
+            self.add_step([frame])
+
+    def add_step(self, frames: Sequence[NDArray[np.uint8]]) -> None:
+        """Add one frame for each camera."""
+        for frame, shape in zip(frames, self.shapes, strict=True):
+            if frame.shape != shape or frame.dtype != np.uint8:
                 raise VidrepError(
                     f"A frame is {describe(frame.shape)} {frame.dtype}, and the dataset's are "
-                    f"{describe(self.shape)} uint8. Give all frames one shape."
+                    f"{describe(shape)} uint8. Give all frames one shape."
                 )
             written = self._file.write(self._compressor.compress(frame.tobytes()))
             self._offsets.append(self._offsets[-1] + written)
@@ -84,6 +111,7 @@ class ShardWriter:
         actions: ArrayLike | None = None,
         rewards: ArrayLike | None = None,
         labels: Mapping[str, ArrayLike] | None = None,
+        inputs: Mapping[str, ArrayLike] | None = None,
         times: ArrayLike | None = None,
         sources: ArrayLike | None = None,
         ending: int = UNKNOWN,
@@ -95,6 +123,7 @@ class ShardWriter:
         given = {columns.ACTION: actions, columns.REWARD: rewards}
         given |= {columns.TIME: times, columns.SOURCE: sources}
         given |= {columns.LABEL + name: values for name, values in (labels or {}).items()}
+        given |= {columns.INPUT + name: values for name, values in (inputs or {}).items()}
         parts = {n: columns.to_column(n, data) for n, data in given.items() if data is not None}
         for name, part in parts.items():
             rows = length - (name in (columns.ACTION, columns.REWARD))
@@ -111,7 +140,7 @@ class ShardWriter:
     def roll_back(self, episodes: int) -> None:
         """Keep the first `episodes` episodes, and forget whatever was added after them."""
         del self._starts[episodes + 1 :], self._endings[episodes:]
-        del self._offsets[self._starts[-1] + 1 :]
+        del self._offsets[self._starts[-1] * len(self.shapes) + 1 :]
         for parts in self._parts.values():
             parts[:] = [part for part in parts if part[0] < self.frames]
         self._file.truncate(self._file.seek(self._offsets[-1]))
@@ -135,11 +164,11 @@ class ShardWriter:
 
 
 @contextmanager
-def write_shard(folder: Path, number: int, shape: Shape) -> Iterator[ShardWriter]:
+def write_shard(folder: Path, number: int, *shapes: Shape) -> Iterator[ShardWriter]:
     """Write a shard, which exists only once the block ends well. Processes may write one each."""
     frames_path, index_path = paths(folder, number)
     with atomic(frames_path) as temporary, temporary.open("wb+") as file:
-        writer = ShardWriter(file, shape)
+        writer = ShardWriter(file, shapes)
         yield writer
         file.seek(0)
         index = writer._index(hashlib.file_digest(file, "sha256").hexdigest())
@@ -159,7 +188,7 @@ class Shard:
         self.endings: NDArray[np.uint8] = arrays["endings"].copy()
         header = json.loads(arrays["header"].tobytes())
         self.types = {n: ColumnType.from_json(each) for n, each in header["columns"].items()}
-        self.notes: dict[str, Any] = header["notes"]
+        self.notes: Notes = header["notes"]
         if not self.frames_path.exists() or self.frames_path.stat().st_size != self.offsets[-1]:
             raise self.damaged(self.frames_path)
         self._stamp = _stamp(self.frames_path.stat())

@@ -26,13 +26,32 @@ def frames_of(spans: Spans) -> NDArray[np.int64]:
     return np.asarray(np.repeat(spans[:, 0] - firsts, lengths) + np.arange(lengths.sum()))
 
 
+def some_frames_of(spans: Spans, count: int, rng: np.random.Generator) -> NDArray[np.int64]:
+    """Draw up to `count` frames, in order and without repeats, without listing them all."""
+    edges = np.concatenate([[0], np.cumsum(spans[:, 1] - spans[:, 0])])
+    places = np.sort(rng.choice(edges[-1], min(count, edges[-1]), replace=False, shuffle=False))
+    owners = np.searchsorted(edges, places, side="right") - 1
+    return np.asarray(spans[owners, 0] + places - edges[owners])
+
+
+def known_runs(spans: Spans, known: NDArray[np.bool_]) -> tuple[Spans, NDArray[np.int64]]:
+    """Return the unbroken runs of known rows within spans, and the span that each lies in."""
+    runs = np.flatnonzero(np.diff(known, prepend=False, append=False)).reshape(-1, 2)
+    first = np.searchsorted(runs[:, 1], spans[:, 0], side="right")
+    after = np.maximum(np.searchsorted(runs[:, 0], spans[:, 1]), first)
+    owners = np.repeat(np.arange(len(spans)), after - first)
+    met = runs[frames_of(np.stack([first, after], axis=1))]
+    return np.clip(met, spans[owners, :1], spans[owners, 1:]), owners
+
+
 def with_values(spans: Spans, known: NDArray[np.bool_], length: int = 1) -> Spans:
     """Narrow spans to their known rows, and the room that a window of `length` needs after them."""
-    rows = np.flatnonzero(known)
-    first, after = np.searchsorted(rows, spans.T)
-    some = after > first
-    stops = np.minimum(rows[after[some] - 1] + length, spans[some, 1])
-    return np.stack([rows[first[some]], stops], axis=1)
+    runs, owners = known_runs(spans, known)
+    some = np.unique(owners)
+    first, last = np.searchsorted(owners, some), np.searchsorted(owners, some, side="right") - 1
+    return np.stack(
+        [runs[first, 0], np.minimum(runs[last, 1] - 1 + length, spans[some, 1])], axis=1
+    )
 
 
 def at_least(spans: Spans, length: int, remedy: str) -> Spans:
@@ -63,7 +82,7 @@ def split(spans: Spans, shares: Sequence[float], seed: int, length: int = 1) -> 
     if not parts:
         raise VidrepError(
             f"Too little data to split into {len(shares)} parts of at least {length} frames: "
-            f"{len(spans)} usable episode(s) with {len(frames_of(spans))} frames in all. "
+            f"{len(spans)} usable episode(s) with {np.diff(spans).sum()} frames in all. "
             "Add more episodes, or longer ones."
         )
     return parts
@@ -76,7 +95,7 @@ def hold_out(dataset: Dataset, seed: int) -> list[Spans]:
     part has its share of rare ones.
     """
     labels = [LABEL + name for name, label in dataset.labels.items() if label.kind == "state"]
-    kinds = np.zeros(len(dataset.frames), np.int64)
+    kinds = np.zeros(len(dataset.frames), np.int8)
     episodes = episode_spans(dataset)
     for bit, names in enumerate(([ACTION] if ACTION in dataset.types else [], labels)):
         if names:

@@ -1,16 +1,47 @@
 """What a dataset holds."""
 
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
 
 from vidrep.core.contents import own_files
-from vidrep.data.columns import ACTION, LABEL, REWARD
+from vidrep.data.columns import ACTION, GUESS, LABEL, REWARD
 from vidrep.data.dataset import Dataset
 from vidrep.data.splits import episode_spans, with_values
 
 
-def summarise(dataset: Dataset) -> dict[str, Any]:
+class ColumnSummary(TypedDict):
+    episodes: int
+    discrete: bool
+    shape: list[int]
+    names: list[str] | None
+
+
+class LabelSummary(TypedDict):
+    kind: str
+    discrete: bool
+
+
+class DatasetSummary(TypedDict):
+    kind: str
+    path: str
+    episodes: int
+    frames: int
+    frame_shape: list[int]
+    cameras: dict[str, list[int]]
+    inputs: dict[str, int]
+    episode_length: dict[str, float]
+    actions: ColumnSummary | None
+    guessed_actions: ColumnSummary | None
+    rewards: ColumnSummary | None
+    labels: dict[str, LabelSummary]
+    noise: list[str]
+    origin: dict[str, object]
+    bytes: int
+    fingerprint: str
+
+
+def summarise(dataset: Dataset) -> DatasetSummary:
     lengths = np.diff(dataset.starts)
     return {
         "kind": "dataset",
@@ -18,12 +49,15 @@ def summarise(dataset: Dataset) -> dict[str, Any]:
         "episodes": len(lengths),
         "frames": int(lengths.sum()),
         "frame_shape": list(dataset.frame_shape),
+        "cameras": {name: list(each.shape) for name, each in dataset.cameras.items()},
+        "inputs": dataset.inputs,
         "episode_length": {
             "least": int(lengths.min()),
             "median": float(np.median(lengths)),
             "greatest": int(lengths.max()),
         },
         "actions": _column(dataset, ACTION),
+        "guessed_actions": _column(dataset, GUESS),
         "rewards": _column(dataset, REWARD),
         "labels": {
             name: {"kind": label.kind, "discrete": dataset.types[LABEL + name].discrete}
@@ -36,7 +70,7 @@ def summarise(dataset: Dataset) -> dict[str, Any]:
     }
 
 
-def _column(dataset: Dataset, name: str) -> dict[str, Any] | None:
+def _column(dataset: Dataset, name: str) -> ColumnSummary | None:
     if name not in dataset.types:
         return None
     column = dataset.column(name)
@@ -44,5 +78,5 @@ def _column(dataset: Dataset, name: str) -> dict[str, Any] | None:
         "episodes": len(with_values(episode_spans(dataset), column.known)),
         "discrete": column.type.discrete,
         "shape": list(column.type.shape),
-        "names": column.type.names and list(column.type.names),
+        "names": None if column.type.names is None else list(column.type.names),
     }

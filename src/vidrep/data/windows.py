@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from vidrep.core.errors import require
 from vidrep.data.dataset import Dataset
-from vidrep.data.splits import Spans, frames_of
+from vidrep.data.splits import Spans, known_runs
 
 
 @dataclass(frozen=True)
@@ -22,6 +22,11 @@ class Window:
     """`action`, `reward` or `label/NAME`, taken at the anchor. Anchors without them are skipped."""
     successor: bool = False
     """Also give the frame at t + 1, as the second."""
+    chunk: int | None = None
+    """Give the columns for this many steps from the anchor on, as [B, chunk, ...]. The last known
+    row of an episode is repeated to fill them."""
+    lead: int = 0
+    """End each observation's history this many steps after its frame, as an inverse model needs."""
 
     def __post_init__(self) -> None:
         require(
@@ -48,50 +53,53 @@ class Window:
 class WindowSampler:
     """Draws the gap uniformly, and then uniformly one of the anchors that have room for it.
 
-    With `by_episode`, each anchor is weighted by one over the length of its episode.
+    With `by_episode`, each anchor is weighted by one over the length of its episode. Anchors are
+    kept as runs, so memory follows the number of episodes, and not that of frames.
     """
 
     def __init__(
         self, dataset: Dataset, spans: Spans, window: Window, by_episode: bool = False
     ) -> None:
         self.window = window
-        anchors = frames_of(spans)
-        lengths = spans[:, 1] - spans[:, 0]
-        room, weights = (
-            np.repeat(spans[:, 1], lengths) - anchors - 1,
-            np.repeat(1 / lengths, lengths),
-        )
+        runs, owners = spans, np.arange(len(spans))
         for name in window.columns:
-            known = dataset.column(name).known[anchors]
-            anchors, room, weights = anchors[known], room[known], weights[known]
-        # With the roomiest anchors first, those that fit any one gap are a prefix.
-        order = np.argsort(-room, kind="stable")
-        self._anchors = anchors[order]
-        self._cumulative = np.cumsum(weights[order]) if by_episode else None
-        reach = (window.frames - 1) * np.arange(window.gap[0], window.gap[1] + 1)
-        self._counts = np.searchsorted(-room[order], -reach, side="right")
+            runs, within = known_runs(runs, dataset.column(name).known)
+            owners = owners[within]
+        firsts, stops, ends = runs[:, 0], runs[:, 1], spans[owners, 1]
         needs = f" that starts with a known {' and '.join(window.columns)}" * bool(window.columns)
         require(
-            self._counts[-1] > 0,
+            (ends - firsts).max(initial=0) >= window.length,
             f"One part of {dataset.path} has no run of {window.length} frames{needs}. "
             f"Add more episodes. {window.remedy}",
         )
+        weights = 1 / (ends - spans[owners, 0]) if by_episode else np.ones(len(runs))
+        self._firsts, self._weights = firsts, weights
+        # For each gap in turn, every run takes a stretch of one axis, as long as its weight.
+        counts, kept = [], []
+        for gap in range(window.gap[0], window.gap[1] + 1):
+            fitting = np.minimum(stops, ends - (window.frames - 1) * gap) - firsts
+            kept.append(np.flatnonzero(fitting > 0))
+            counts.append(fitting[kept[-1]])
+        self._anchors = int(counts[0].sum())
+        self._runs, self._counts = np.concatenate(kept), np.concatenate(counts)
+        self._edges = np.concatenate([[0], np.cumsum(self._counts * weights[self._runs])])
+        self._gaps = np.cumsum([0, *map(len, kept)])
 
     def __len__(self) -> int:
         """The number of anchors."""
-        return int(self._counts[0])
+        return self._anchors
 
     def sample(
         self, count: int, rng: np.random.Generator
     ) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
         """Return frame numbers [window.frames, count] and gaps [count]."""
-        choices = rng.integers(len(self._counts), size=count)
-        if self._cumulative is None:
-            places = rng.integers(self._counts[choices])
-        else:
-            totals = self._cumulative[self._counts[choices] - 1]
-            places = np.searchsorted(self._cumulative, rng.random(count) * totals)
-        anchors = self._anchors[places]
+        choices = rng.integers(len(self._gaps) - 1, size=count)
+        first, after = self._gaps[choices], self._gaps[choices + 1]
+        places = rng.uniform(self._edges[first], self._edges[after])
+        stretches = np.minimum(np.searchsorted(self._edges, places, side="right"), after) - 1
+        runs = self._runs[stretches]
+        offsets = ((places - self._edges[stretches]) / self._weights[runs]).astype(np.int64)
+        anchors = self._firsts[runs] + np.minimum(offsets, self._counts[stretches] - 1)
         gaps = self.window.gap[0] + choices
         frames = anchors + np.arange(self.window.frames)[:, None] * gaps
         return np.insert(frames, 1, anchors + 1, axis=0) if self.window.successor else frames, gaps

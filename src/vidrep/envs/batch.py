@@ -65,6 +65,17 @@ class BatchEnv(ABC):
     def frames(self, rows: Rows) -> NDArray[np.uint8]:
         """Return a new array [len(rows), H, W, C]."""
 
+    def readings(self, rows: Rows) -> dict[str, NDArray[Any]]:
+        """Return what else the simulator shows, by name: pictures as uint8, and vectors."""
+        return {}
+
+    def own_observation(self, row: int) -> object:
+        """Return what the simulator itself gives a policy."""
+        return self.frames(np.array([row]))[0]
+
+    def testing(self, on: bool) -> None:  # noqa: B027
+        """From the next reset, use the distractors that are held out for scoring, or stop."""
+
     def read_labels(self, rows: Rows) -> dict[str, NDArray[Any]]:
         return {}
 

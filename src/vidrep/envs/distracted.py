@@ -51,6 +51,12 @@ class Distracted(BatchEnv):
             labels["reward_noise"] = self.reward.std * self.field.score()[rows]
         return labels
 
+    def readings(self, rows: Rows) -> dict[str, NDArray[Any]]:
+        return self.task.readings(rows)
+
+    def testing(self, on: bool) -> None:
+        self.task.testing(on)
+
     def state(self, rows: Rows) -> NDArray[np.float32]:
         return self.task.state(rows)
 

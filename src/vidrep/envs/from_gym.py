@@ -9,33 +9,42 @@ from gymnasium import spaces
 from numpy.typing import NDArray
 
 from vidrep.core.errors import VidrepError, import_extra, require
+from vidrep.data.columns import Label
 from vidrep.envs.batch import BatchEnv, Rows, Step
+from vidrep.envs.spaces import channels_last, is_image, named_parts, part
 
 ACTION_SPACES = (spaces.Discrete, spaces.Box, spaces.MultiDiscrete, spaces.MultiBinary)
-SMALLEST_SIDE = 16  # anything smaller is taken for a symbolic grid, not a picture
 Env = gymnasium.Env[Any, Any]
 
 
 class GymBatch(BatchEnv):
-    def __init__(self, env_id: str, count: int) -> None:
+    """Vectors in the observation are labels, such as `state_0`."""
+
+    def __init__(self, env_id: str, count: int, repeat: int = 1) -> None:
         if env_id.startswith(("MiniGrid-", "BabyAI-")):
             import_extra("minigrid", "minigrid", f"gym:{env_id}")
         first = _make(env_id)
         self._is_minigrid = any(
             cls.__name__ == "MiniGridEnv" for cls in type(first.unwrapped).__mro__
         )
-        self.count, self.action_space = count, first.action_space
-        arguments: dict[str, Any] = {}
+        self.count, self.action_space, self._repeat = count, first.action_space, repeat
+        self._pictures, self._vectors = named_parts(first.observation_space)
+        self.labels = {
+            f"{name}_{place}": Label()
+            for name, size in self._vectors.items()
+            for place in range(size)
+        }
+        renders, mode = "rgb_array" in first.metadata.get("render_modes", ()), {}
         self._picture: Callable[[Env, Any], Any] = lambda env, observation: observation
         if self._is_minigrid:  # its `image` is symbolic; this is the agent's view in pixels
             self._picture = lambda env, _: env.unwrapped.get_frame(tile_size=8, agent_pov=True)  # type: ignore[attr-defined]
-        elif not _is_image(first.observation_space):
-            arguments["render_mode"] = "rgb_array"
-            self._picture = lambda env, _: env.render()
-        modes = first.metadata.get("render_modes", ())
+        elif self._pictures and not renders:
+            self._picture = lambda _, observation: observation[self._pictures[0]]
+        elif not is_image(first.observation_space):
+            mode["render_mode"], self._picture = "rgb_array", _render
         first.close()
         require(
-            not arguments or "rgb_array" in modes,
+            renders or not mode,
             f"{env_id} has no image observations and cannot render rgb_array. Give it one of them.",
         )
         require(
@@ -44,13 +53,13 @@ class GymBatch(BatchEnv):
             f"{env_id} has the actions {self.action_space}, which PPO cannot take. Wrap it to give "
             "a Box, or discrete actions that start at 0.",
         )
-        self._envs = [_make(env_id, **arguments) for _ in range(count)]
+        self._envs = [_make(env_id, **mode) for _ in range(count)]
+        self._seen = [self._envs[0].reset(seed=0)[0]] * count
         try:
-            frame = self._frame(0, self._envs[0].reset(seed=0)[0])
+            _, height, width, channels = self.frames(self.rows[:1]).shape
         except gymnasium.error.DependencyNotInstalled as error:
             raise VidrepError(f"{env_id} cannot render: {error}") from error
-        self.frame_shape = frame.shape
-        self._frames = np.zeros((count, *frame.shape), np.uint8)
+        self.frame_shape = (height, width, channels)
         self.seed(0)
 
     def seed(self, seed: int) -> None:
@@ -58,34 +67,51 @@ class GymBatch(BatchEnv):
 
     def reset(self, rows: Rows) -> None:
         for row in rows:
-            observation, _ = self._envs[row].reset(seed=int(self._rng.integers(2**31)))
-            self._frames[row] = self._frame(row, observation)
+            self._seen[row], _ = self._envs[row].reset(seed=int(self._rng.integers(2**31)))
 
     def step(self, actions: NDArray[Any]) -> Step:
-        observations, rewards, terminated, truncated, infos = zip(
-            *(env.step(action) for env, action in zip(self._envs, actions, strict=True)),
-            strict=True,
-        )
-        for row, observation in enumerate(observations):
-            self._frames[row] = self._frame(row, observation)
-        paid, over = np.array(rewards, np.float64), np.array(terminated, bool)
-        said = [info.get("is_success", info.get("success")) for info in infos]
+        paid, (over, cut), said = np.zeros(self.count), np.zeros((2, self.count), bool), []
+        for row, env in enumerate(self._envs):
+            for _ in range(self._repeat):
+                self._seen[row], reward, over[row], cut[row], info = env.step(actions[row])
+                paid[row] += np.asarray(reward, np.float64).item()
+                if over[row] or cut[row]:
+                    break
+            said.append(info.get("is_success", info.get("success")))
         success = np.array(said, bool) if any(each is not None for each in said) else None
         if self._is_minigrid:
             success = over & (paid > 0)
-        return Step(paid, over, np.array(truncated, bool) & ~over, success)
+        return Step(paid, over, cut & ~over, success)
 
     def frames(self, rows: Rows) -> NDArray[np.uint8]:
-        return self._frames[rows]
+        pictures = np.array(
+            [self._picture(self._envs[row], self._seen[row]) for row in rows], np.uint8
+        )
+        return np.ascontiguousarray(channels_last(pictures)[..., :3])
+
+    def own_observation(self, row: int) -> object:
+        return self._seen[row]
+
+    def readings(self, rows: Rows) -> dict[str, NDArray[Any]]:
+        pictures = {name: channels_last(self._part(name, rows)) for name in self._pictures}
+        return pictures | {n: self._part(n, rows).reshape(len(rows), -1) for n in self._vectors}
+
+    def read_labels(self, rows: Rows) -> dict[str, NDArray[Any]]:
+        parts = (self._part(name, rows).reshape(len(rows), -1) for name in self._vectors)
+        return dict(zip(self.labels, (column for each in parts for column in each.T), strict=True))
 
     def close(self) -> None:
         for env in self._envs:
             env.close()
 
-    def _frame(self, row: int, observation: Any) -> NDArray[np.uint8]:
-        picture = np.atleast_3d(self._picture(self._envs[row], observation))
-        channels_first = picture.shape[2] > 4
-        return np.asarray(picture.transpose(1, 2, 0) if channels_first else picture[..., :3])
+    def _part(self, name: str, rows: Rows) -> NDArray[Any]:
+        return np.array([part(self._seen[row], name) for row in rows])
+
+
+def _render(env: Env, _: object) -> Any:
+    if hasattr(env.unwrapped, "last_u"):  # Pendulum would draw the action as an arrow
+        env.unwrapped.last_u = None
+    return env.render()
 
 
 def _make(env_id: str, **arguments: Any) -> Env:
@@ -96,15 +122,3 @@ def _make(env_id: str, **arguments: Any) -> Env:
             f"Gymnasium cannot make {env_id!r}: {error} If a package registers it, write "
             "gym:PACKAGE:ID."
         ) from error
-
-
-def _is_image(space: gymnasium.Space[Any]) -> bool:
-    if (
-        not isinstance(space, spaces.Box)
-        or space.dtype != np.uint8
-        or len(space.shape) not in (2, 3)
-    ):
-        return False
-    shape = (*space.shape, 1)[:3]
-    height, width, channels = (*shape[1:], shape[0]) if shape[2] > 4 else shape
-    return channels in (1, 3) and min(height, width) >= SMALLEST_SIDE

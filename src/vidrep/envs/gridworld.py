@@ -89,6 +89,9 @@ class GridWorld(BatchEnv):
         planes = (self.maze.views[self.poses[rows]] == WALL, self._key_in_view(rows))
         return np.stack(planes, axis=1).reshape(len(rows), 2 * VIEW * VIEW).astype(np.float32)
 
+    def readings(self, rows: Rows) -> dict[str, NDArray[Any]]:
+        return {"state": self.state(rows)}
+
     def all_states(self) -> NDArray[np.float32]:
         every = GridWorld(self.maze.distances.size)
         every.poses, every.keys = np.divmod(every.rows, self.maze.distances.shape[1])

@@ -1,28 +1,51 @@
 """From a name such as `doom:basic` to an environment."""
 
-from vidrep.core.errors import unknown_name
+from vidrep.core.errors import require, unknown_name
 from vidrep.envs.atari import Atari
 from vidrep.envs.atari_labels import annotations
 from vidrep.envs.batch import BatchEnv
 from vidrep.envs.distracted import Distracted
+from vidrep.envs.dmc import Dmc
 from vidrep.envs.gridworld import GridWorld
 from vidrep.noise.spec import Noise
 
-NAMES = ("gridworld", "atari:GAME", "doom:basic", "doom:defend_the_center", "gym:ID")
+NAMES = (
+    "gridworld",
+    "atari:GAME",
+    "doom:basic",
+    "doom:defend_the_center",
+    "dmc:DOMAIN-TASK",
+    "gym:ID",
+)
 
 
 def family(name: str) -> str:
-    """Return `gridworld`, `atari`, `doom` or `gym`."""
+    """Return `gridworld`, `atari`, `doom`, `dmc` or `gym`."""
     if name.startswith("atari:"):
         annotations(name.removeprefix("atari:"))
-    elif name not in NAMES and not name.startswith("gym:"):
+    elif name not in NAMES and not name.startswith(("gym:", "dmc:")):
         raise unknown_name("environment", name, NAMES)
     return name.partition(":")[0]
 
 
-def make_batch_env(name: str, count: int, noise: Noise) -> BatchEnv:
-    """Make the environment with any diamonds. Per-sample noise is for the caller to add."""
-    task = _task(name, count)
+def make_batch_env(
+    name: str, count: int, noise: Noise, size: tuple[int, int] | None = None, repeat: int = 1
+) -> BatchEnv:
+    """Make the environment with its distractors. Per-sample noise is for the caller to add.
+
+    A simulator that can draw at any size uses `size`, a width and a height. Each action is held for
+    `repeat` steps.
+    """
+    kind = family(name)
+    require(
+        kind == "dmc" or not noise.in_scene(),
+        f"The noise {' and '.join(noise.in_scene())} is for dmc: environments. Use diamonds here.",
+    )
+    require(
+        repeat == 1 or kind in ("dmc", "gym"),
+        f"{name} cannot repeat actions; dmc: and gym: environments can. Leave out --action-repeat.",
+    )
+    task = _task(name, count, noise, size, repeat)
     try:
         return Distracted(task, noise.diamonds, noise.reward) if noise.diamonds else task
     except BaseException:
@@ -30,7 +53,9 @@ def make_batch_env(name: str, count: int, noise: Noise) -> BatchEnv:
         raise
 
 
-def _task(name: str, count: int) -> BatchEnv:
+def _task(
+    name: str, count: int, noise: Noise, size: tuple[int, int] | None, repeat: int
+) -> BatchEnv:
     kind, variant = family(name), name.partition(":")[2]
     if kind == "atari":
         return Atari(variant, count)
@@ -41,5 +66,5 @@ def _task(name: str, count: int) -> BatchEnv:
     if kind == "gym":
         from vidrep.envs.from_gym import GymBatch
 
-        return GymBatch(variant, count)
-    return GridWorld(count)
+        return GymBatch(variant, count, repeat)
+    return Dmc(variant, count, noise, size, repeat) if kind == "dmc" else GridWorld(count)

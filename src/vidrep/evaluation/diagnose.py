@@ -3,23 +3,25 @@
 import statistics
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 import numpy as np
 from numpy.typing import NDArray
 
 from vidrep.core.limits import check_range
-from vidrep.core.settings import build
+from vidrep.core.settings import Names, build
 from vidrep.data.dataset import Dataset
+from vidrep.data.reading import Observations
 from vidrep.data.sheets import save_sheet
 from vidrep.data.splits import frames_of, hold_out
 from vidrep.evaluation import bare_video
 from vidrep.evaluation.probe import ProbeSettings, score_labels
 from vidrep.evaluation.probe_frames import Frames, labelled_frames, some_frames
+from vidrep.evaluation.probe_scores import ProbeResult
 from vidrep.evaluation.response import lit, response_map
 from vidrep.evaluation.transitions import score_transitions
 from vidrep.nn.features import encode_frames
-from vidrep.noise.spec import NoiseSpecs, sample_noise
+from vidrep.noise.spec import sample_noise
 from vidrep.runs.run import load_encoder
 
 SHOWN, BACKGROUND_FRAMES, RANK_FRAMES = 8, 64, 2000
@@ -29,14 +31,24 @@ SHOWN, BACKGROUND_FRAMES, RANK_FRAMES = 8, 64, 2000
 class DiagnoseSettings:
     frames: int = 16_000
     """The most frames that one kind of evidence uses."""
-    noise: NoiseSpecs = ()
+    noise: Names = ()
     seed: int = 0
 
     def __post_init__(self) -> None:
         check_range(self, 100, "frames")
 
 
-def diagnose(run: Path, data: Path, out: Path, *, device: str, **settings: Any) -> dict[str, Any]:
+class Diagnosis(TypedDict):
+    scores: dict[str, float | None]
+    labels: dict[str, object]
+    """A probe's result, without its single variables."""
+    split_in_time: bool
+    transitions: dict[str, float]
+    effective_rank: float
+    episode: dict[str, float] | None
+
+
+def diagnose(run: Path, data: Path, out: Path, *, device: str, **settings: Any) -> Diagnosis:
     """Return the evidence, and draw the response map to `out`.
 
     The run must have been pretrained with `hold_out` and the same seed. `scores` has one number for
@@ -49,7 +61,7 @@ def diagnose(run: Path, data: Path, out: Path, *, device: str, **settings: Any) 
     def encode(frames: Frames) -> NDArray[np.float32]:
         return encode_frames(encoder, dataset, frames, noise, seed + int(frames.sum()))
 
-    labels: dict[str, Any] = {}
+    labels: ProbeResult | None = None
     if dataset.labels:
         frames = some_frames(parts, labelled_frames(dataset), config.frames, seed)
         if all(map(len, frames)):
@@ -60,11 +72,12 @@ def diagnose(run: Path, data: Path, out: Path, *, device: str, **settings: Any) 
     unwhitened = encode(unseen[:RANK_FRAMES]) @ np.linalg.inv(
         encoder.whitening.matrix.cpu().numpy()
     )
-    shown = dataset.frames[unseen[:SHOWN]]
-    background = np.median(dataset.frames[unseen[-BACKGROUND_FRAMES:]], axis=0).astype(np.uint8)
-    maps = np.stack([response_map(encoder, frame, background) for frame in shown])
+    source = Observations(dataset, encoder.observation)
+    shown = source.frames[unseen[:SHOWN]]
+    background = np.median(source.frames[unseen[-BACKGROUND_FRAMES:]], axis=0).astype(np.uint8)
+    maps = np.stack([response_map(encoder, source[n], background) for n in unseen[:SHOWN, None]])
     save_sheet(out, [shown, lit(shown, maps)])
-    state = [labels[name] for name in ("f1", "r2") if labels.get(name) is not None]
+    state = [x for x in (labels["f1"], labels["r2"]) if x is not None] if labels else []
     return {
         "scores": {
             "labels": statistics.fmean(state) if state else None,
@@ -76,7 +89,7 @@ def diagnose(run: Path, data: Path, out: Path, *, device: str, **settings: Any) 
                 encode, dataset, parts, config.frames // 2, seed
             ),
         },
-        "labels": {key: value for key, value in labels.items() if key != "variables"},
+        "labels": {key: value for key, value in (labels or {}).items() if key != "variables"},
         "split_in_time": not np.isin(parts[2][:, 0], dataset.starts).any(),
         "transitions": transitions,
         "effective_rank": bare_video.effective_rank(unwhitened),

@@ -1,7 +1,7 @@
 """One vector for each frame of a dataset."""
 
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
 
@@ -9,9 +9,16 @@ from vidrep.core.errors import VidrepError
 from vidrep.core.files import PathLike, atomic, check_new_file, read_document, write_document
 from vidrep.core.limits import check_number, enough_memory
 from vidrep.data.dataset import Dataset, open_dataset
-from vidrep.nn.features import feature_batches
+from vidrep.nn.features import feature_batches, features_on
 from vidrep.noise.spec import Specs, sample_noise
 from vidrep.runs.run import EncoderLike, as_encoder
+
+
+class Encoded(TypedDict):
+    path: str
+    index: str
+    frames: int
+    features: int
 
 
 @enough_memory("Import at a smaller --size.")
@@ -24,7 +31,7 @@ def encode(
     seed: int = 0,
     device: str = "auto",
     overwrite: bool = False,
-) -> dict[str, Any]:
+) -> Encoded:
     """Write float32 [frames, D] to `NAME.npy`, and each episode's rows to `NAME.episodes.json`."""
     check_number("seed", seed, 0)
     dataset, path = open_dataset(data), Path(out)
@@ -32,7 +39,7 @@ def encode(
     index = path.with_suffix(".episodes.json")
     check_new_file(index, overwrite or _is_index(index))  # a stopped call leaves one behind
     encoder, drawn = as_encoder(run, device), sample_noise(noise, dataset.noise)
-    shape = (len(dataset.frames), encoder.features_for(dataset.frame_shape))
+    shape = (len(dataset.frames), features_on(encoder, dataset))
     episodes = [
         {
             "start": int(start),

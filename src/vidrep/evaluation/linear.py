@@ -11,6 +11,8 @@ from sklearn.linear_model import Ridge
 from sklearn.metrics import accuracy_score, f1_score, r2_score
 from torch import Tensor
 
+from vidrep.evaluation.probe_scores import Variable
+
 RIDGE_PENALTIES = (1000.0, 30.0, 1.0)
 
 
@@ -106,7 +108,7 @@ def _fit_to_convergence(training: Part, validation: Part, rng: np.random.Generat
 
 def classify(
     training: Part, validation: Part, test: Part, protocol: str = "converged", seed: int = 0
-) -> list[dict[str, float]]:
+) -> list[Variable]:
     """Return each variable's weighted F1 and accuracy, beside those of its commonest class.
 
     The variables must have equally many classes in training. The paper's protocol takes only one,
@@ -117,19 +119,18 @@ def classify(
     return list(map(_class_scores, training.targets.T, test.targets.T, predicted.T))
 
 
-def _class_scores(
-    seen: NDArray[Any], truth: NDArray[Any], predicted: NDArray[Any]
-) -> dict[str, float]:
+def _class_scores(seen: NDArray[Any], truth: NDArray[Any], predicted: NDArray[Any]) -> Variable:
     classes, counts = np.unique(seen, return_counts=True)
-    guesses = {"": predicted, "majority_": np.full_like(truth, classes[counts.argmax()])}
-    scores = {}
-    for prefix, guess in guesses.items():
-        scores[f"{prefix}f1"] = float(f1_score(truth, guess, average="weighted"))
-        scores[f"{prefix}accuracy"] = float(accuracy_score(truth, guess))
-    return scores
+    commonest = np.full_like(truth, classes[counts.argmax()])
+    return {
+        "f1": float(f1_score(truth, predicted, average="weighted")),
+        "accuracy": float(accuracy_score(truth, predicted)),
+        "majority_f1": float(f1_score(truth, commonest, average="weighted")),
+        "majority_accuracy": float(accuracy_score(truth, commonest)),
+    }
 
 
-def regress(training: Part, validation: Part, test: Part) -> dict[str, float]:
+def regress(training: Part, validation: Part, test: Part) -> Variable:
     """Return one variable's R², beside that of always giving the training mean."""
     seen, checked, truth = (part.targets[:, 0] for part in (training, validation, test))
     models = (Ridge(penalty).fit(training.features, seen) for penalty in RIDGE_PENALTIES)

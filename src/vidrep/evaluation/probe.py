@@ -1,6 +1,6 @@
 """Linear probes: can the labels be read from the encoder's vectors?"""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -13,21 +13,21 @@ from vidrep.core.errors import require
 from vidrep.core.files import PathLike
 from vidrep.core.limits import check_range, enough_memory
 from vidrep.core.progress import progress
-from vidrep.core.settings import build
+from vidrep.core.settings import Names, build
 from vidrep.data.columns import LABEL, Label
 from vidrep.data.dataset import Dataset, open_dataset
 from vidrep.evaluation.linear import Part, classify, regress
 from vidrep.evaluation.probe_frames import choose_frames, episode_weights
+from vidrep.evaluation.probe_scores import ProbeResult, Variable, by_category, overall
 from vidrep.nn.encoder import FrameEncoder
-from vidrep.nn.features import encode_frames
+from vidrep.nn.features import encode_frames, features_on
 from vidrep.nn.whitening import Whitening
-from vidrep.noise.spec import Noise, NoiseSpecs, sample_noise
+from vidrep.noise.spec import Noise, sample_noise
 from vidrep.runs.run import EncoderLike, as_encoder
 
 LEAST_ENTROPY = 0.6  # nats, under the paper's protocol
 MOST_CLASSES = 256
 MOST_FEATURES = 8192
-SCORES = ("f1", "accuracy", "r2", "majority_f1", "majority_accuracy", "majority_r2")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,7 +36,7 @@ class ProbeSettings:
     """`converged` whitens the vectors and fits the classifier fully. `paper` is AtariARI's."""
     frames: int = 50_000
     """Use at most this many labelled frames, drawn at random."""
-    noise: NoiseSpecs = ()
+    noise: Names = ()
     """Gaussian noise or masks, by default what the dataset recorded."""
     draws: int = 2
     """Under noise, how often each training frame is drawn and encoded. Others are drawn once."""
@@ -51,7 +51,7 @@ class ProbeSettings:
 @enough_memory("Lower --frames or --draws.")
 def probe(
     run: EncoderLike, data: PathLike | Dataset, *, device: str = "auto", **settings: Any
-) -> dict[str, Any]:
+) -> ProbeResult:
     """Score a linear probe for each label on held-out episodes. See `ProbeSettings`.
 
     The scores at the top are those of the state's labels; `distractor` holds the same for the
@@ -64,7 +64,7 @@ def probe(
         f"{dataset.path} has no labels to probe. Add a CSV beside each video and import again, "
         "or look at `vidrep reconstruct`.",
     )
-    size = encoder.features_for(dataset.frame_shape)
+    size = features_on(encoder, dataset)
     require(
         size <= MOST_FEATURES,
         f"{size} features are too many to probe. Pool them to {MOST_FEATURES}.",
@@ -84,7 +84,7 @@ def score_labels(
     frames: list[NDArray[np.int64]],
     noise: Noise,
     config: ProbeSettings,
-) -> dict[str, Any]:
+) -> ProbeResult:
     """Probe every label, given the training, validation and test frames."""
     as_published = config.protocol == "paper"
     sizes = dict(zip(("training", "validation", "test"), map(len, frames), strict=True))
@@ -102,7 +102,7 @@ def score_labels(
     candidates = list(_variables(dataset, frames))
     dropped = {each.name: why for each in candidates if (why := _why_not(each, as_published))}
     kept = [each for each in candidates if each.name not in dropped]
-    variables: dict[str, dict[str, Any]] = {
+    variables: dict[str, Variable] = {
         each.name: {"kind": each.label.kind, "categories": list(each.label.categories)}
         for each in kept
     }
@@ -121,16 +121,12 @@ def score_labels(
                 else [regress(training, validation, test)]
             )
             for each, own in zip(alike, scores, strict=True):
-                variables[each.name] |= own
+                variables[each.name].update(own)
             advance(len(alike))
-    categories = {
-        category: _means(each for each in variables.values() if category in each["categories"])
-        for category in dict.fromkeys(c for each in variables.values() for c in each["categories"])
-    }
     return {
-        **_overall(variables, "state"),
-        "distractor": _overall(variables, "distractor"),
-        "categories": categories,
+        **overall(variables.values(), "state"),
+        "distractor": overall(variables.values(), "distractor"),
+        "categories": by_category(variables.values()),
         "variables": variables,
         "dropped": dropped,
         "frames": sizes,
@@ -201,15 +197,3 @@ def _why_not(variable: _Variable, as_published: bool) -> str | None:
     if discrete and as_published and entropy < LEAST_ENTROPY:
         return f"its entropy, {entropy:.2f} nats, is under {LEAST_ENTROPY}"
     return None
-
-
-def _overall(variables: dict[str, dict[str, Any]], kind: str) -> dict[str, float | None]:
-    own = [each for each in variables.values() if each["kind"] == kind]
-    names = dict.fromkeys(category for each in own for category in each["categories"])
-    return _means([_means(e for e in own if name in e["categories"]) for name in names] or own)
-
-
-def _means(rows: Iterable[dict[str, Any]]) -> dict[str, float | None]:
-    listed = list(rows)
-    present = {s: [row[s] for row in listed if row.get(s) is not None] for s in SCORES}
-    return {score: float(np.mean(values)) if values else None for score, values in present.items()}

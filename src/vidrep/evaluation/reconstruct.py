@@ -2,7 +2,7 @@
 
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 import numpy as np
 import torch
@@ -13,16 +13,18 @@ from vidrep.core import folders
 from vidrep.core.devices import pick_device, seeded
 from vidrep.core.files import PathLike, check_new_file
 from vidrep.core.limits import check_range, enough_memory
-from vidrep.core.settings import build, derive_seed
+from vidrep.core.settings import Names, build, derive_seed
 from vidrep.data.dataset import Dataset, open_dataset
 from vidrep.data.geometry import Geometry
+from vidrep.data.reading import Observations
 from vidrep.data.sheets import save_sheet
 from vidrep.data.splits import hold_out
 from vidrep.nn.encoder import FrameEncoder
+from vidrep.nn.features import features_on
 from vidrep.nn.heads import Decoder
 from vidrep.nn.preprocess import Preprocess
-from vidrep.noise.spec import NoiseSpecs, sample_noise
-from vidrep.objectives.base import Batch, Objective
+from vidrep.noise.spec import sample_noise
+from vidrep.objectives.base import Batch, Objective, latest
 from vidrep.runs.run import EncoderLike, as_encoder
 from vidrep.training.batches import Batches, Sampling, training_and_validation
 from vidrep.training.loop import Schedule, Trainer
@@ -36,7 +38,7 @@ class ReconstructSettings:
     """Updates of the decoder."""
     count: int = 8
     """Frames to show."""
-    noise: NoiseSpecs = ()
+    noise: Names = ()
     """Gaussian noise or masks; by default what the dataset recorded."""
     hold_out: bool | None = None
     """Show frames that `pretrain --hold-out` left unseen, given the same seed."""
@@ -47,17 +49,22 @@ class ReconstructSettings:
         check_range(self, 0, "seed")
 
 
+class Reconstruction(TypedDict):
+    path: str
+    unexplained: float
+
+
 class _Decoding(Objective):
     def build(self, encoder: FrameEncoder, dataset: Dataset) -> None:
-        features = encoder.features_for(dataset.frame_shape)
-        self.pixels = Preprocess(Geometry(dataset.frame_shape))
-        self.decoder = Decoder(features, dataset.frame_shape)
+        _, height, width, channels = Observations(dataset, encoder.observation).frames.shape
+        self.pixels = Preprocess(Geometry((height, width, channels)))
+        self.decoder = Decoder(features_on(encoder, dataset), self.pixels.shape)
 
     def loss(self, encoder: FrameEncoder, batch: Batch) -> dict[str, Tensor]:
         # The decoder must learn from the vectors that it is later given, which are float32.
         with torch.autocast(batch.gap.device.type, enabled=False):
             vectors = encoder(batch.anchor)
-        return {"loss": mse_loss(self.decoder(vectors), self.pixels(batch.anchor))}
+        return {"loss": mse_loss(self.decoder(vectors), self.pixels(latest(batch.frames[0])))}
 
 
 @enough_memory("Lower --count, or import at a smaller --size.")
@@ -69,8 +76,10 @@ def reconstruct(
     device: str = "auto",
     overwrite: bool = False,
     **settings: Any,
-) -> dict[str, Any]:
-    """Write a PNG of held-out frames above their decodings. See `ReconstructSettings`.
+) -> Reconstruction:
+    """Write a PNG of the first camera's held-out frames above their decodings.
+
+    `settings` are the fields of `ReconstructSettings`.
 
     `unexplained` in the result is the share of the pixels' variance that the decoder misses.
     """
@@ -81,7 +90,7 @@ def reconstruct(
         decoding = _Decoding(None, encoder, dataset)  # type: ignore[arg-type]
     place = pick_device(str(encoder.device))
     training, validation = training_and_validation(
-        dataset,
+        Observations(dataset, encoder.observation),
         decoding,
         Sampling(noise, hold_out=bool(config.hold_out)),
         place,
@@ -91,18 +100,17 @@ def reconstruct(
         unseen = hold_out(dataset, config.seed)[2]
         validation = Batches(training.feed, unseen, decoding.window, training.sampling)
     training.check_size(BATCH)
-    decoding.pixels.fit(training.some_pixels())
+    decoding.pixels.fit(training.some_values())
     schedule = Schedule(config.steps, BATCH, 0.002, True, 250, 0, config.seed)
     request = {"encoder": encoder.fingerprint(), "dataset": dataset.fingerprint, **asdict(config)}
     unfinished = path.with_name(f".{path.name}.unfinished")
     with folders.claim(unfinished, "run", request, overwrite) as work:
-        standing = Trainer(encoder, decoding, (training, validation), schedule, work).run(
-            "Decoding"
-        )
-        frames = validation.draw(config.count, config.seed).anchor
+        state = Trainer(encoder, decoding, (training, validation), schedule, work).run("Decoding")
+        batch = validation.draw(config.count, config.seed)
+        frames = latest(batch.frames[0])
         with torch.no_grad():
-            decoded = decoding.pixels.restore(decoding.decoder(encoder(frames)))
+            decoded = decoding.pixels.restore(decoding.decoder(encoder(batch.anchor)))
         rows = torch.stack([frames, decoded]).clamp(0, 1).mul(255).round().cpu().numpy()
         save_sheet(path, rows.astype(np.uint8))
     folders.remove(unfinished)
-    return {"path": str(path), "unexplained": standing.validation["loss"]}
+    return {"path": str(path), "unexplained": state.validation["loss"]}

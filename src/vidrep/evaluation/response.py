@@ -5,27 +5,29 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from vidrep.data.observations import Arrays
 from vidrep.nn.encoder import FrameEncoder
 
 PATCHES = 12  # along the longer side
 
 
 def response_map(
-    encoder: FrameEncoder, frame: NDArray[np.uint8], background: NDArray[np.uint8]
+    encoder: FrameEncoder, observation: Arrays, background: NDArray[np.uint8]
 ) -> NDArray[np.float64]:
-    """Paint patches over with the background, and return how far the vector moves: [H, W].
+    """Paint patches of the first camera over, and return how far the vector moves: [H, W].
 
-    Unlike a gradient, this also sees through a quantised bottleneck. Patches overlap by half.
+    `observation` is a batch of one. Unlike a gradient, this also sees through a quantised
+    bottleneck. Patches overlap by half.
     """
-    height, width, _ = frame.shape
+    height, width, _ = background.shape
     side = max(2, math.ceil(max(height, width) / PATCHES))
-    original = encoder.encode(frame[None])
+    original = encoder.encode(observation)
     total, covered = np.zeros((2, height, width))
     for y in range(0, height, side // 2):
         patches = [np.s_[y : y + side, x : x + side] for x in range(0, width, side // 2)]
-        painted = np.repeat(frame[None], len(patches), axis=0)
-        for copy, patch in zip(painted, patches, strict=True):
-            copy[patch] = background[patch]
+        painted = {name: each.repeat(len(patches), axis=0) for name, each in observation.items()}
+        for copy, patch in zip(next(iter(painted.values())), patches, strict=True):
+            copy[..., *patch, :] = background[patch]
         moves = np.linalg.norm(encoder.encode(painted) - original, axis=1)
         for move, patch in zip(moves, patches, strict=True):
             total[patch] += move

@@ -1,1 +1,1 @@
-"""Encoders as models that need no vidrep."""
+"""Encoders and agents as models that need no vidrep."""

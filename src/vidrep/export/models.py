@@ -1,72 +1,110 @@
-"""Write an encoder, preprocessing included, for ONNX Runtime or `torch.export.load`."""
+"""Write a module for ONNX Runtime or `torch.export.load`, and keep it only if it agrees."""
 
-import logging
+import io
+import json
 import warnings
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
 
 from vidrep.core.errors import import_extra, require
-from vidrep.core.files import PathLike, atomic, check_new_file
-from vidrep.nn.encoder import Encoder
-from vidrep.runs.run import load_encoder
+from vidrep.core.files import check_new_file, write_bytes
+from vidrep.core.host import logging_quietly
 
 TOLERANCE = 0.01  # of the largest output; whitening magnifies differences in rounding
+DESCRIPTION = "vidrep.json"
+Shapes = Sequence[tuple[int, ...]]
+Model = Callable[[Sequence[Tensor]], NDArray[Any]]
 
 
-def export_encoder(run: PathLike, out: PathLike, *, overwrite: bool = False) -> dict[str, Any]:
-    """Write `.onnx` or `.pt2`: uint8 `frames` [N, H, W, C] in, float32 `features` [N, D] out.
-
-    The model takes any batch size and every frame shape that the encoder does. It is run once for
-    each shape, and kept only if it agrees with the encoder.
-    """
-    path = Path(out)
+def check_destination(path: Path, overwrite: bool) -> None:
     check_new_file(path, overwrite, ".onnx", ".pt2")
-    to_onnx = path.suffix.lower() == ".onnx"
-    for module in ("onnxscript", "onnxruntime") if to_onnx else ():
+    for module in ("onnxscript", "onnxruntime") if path.suffix.lower() == ".onnx" else ():
         import_extra(module, "onnx", "Export to ONNX")
-    encoder = load_encoder(run)
-    with atomic(path) as temporary, warnings.catch_warnings():
+
+
+def write_model(
+    path: Path,
+    module: nn.Module,
+    inputs: Mapping[str, Shapes],
+    output: str,
+    description: Mapping[str, object],
+) -> None:
+    """`inputs` has, for each argument, the shapes that it may have after the batch's axis.
+
+    Those with three axes or more are uint8 frames, and the others float32.
+    """
+    with warnings.catch_warnings(), logging_quietly("torch.onnx"):
         warnings.simplefilter("ignore", FutureWarning)  # from PyTorch's own internals
-        program = _trace(encoder)
-        model = _save_onnx(program, temporary) if to_onnx else _save_program(program, temporary)
-        for shape in encoder.preprocess.accepted:
-            frames = np.random.default_rng(0).integers(0, 256, (3, *shape), np.uint8)
-            expected = encoder.encode(frames)
-            # The median, because rounding can tip one frame over to a neighbouring VQ code.
-            error = np.median(np.abs(model(frames) - expected).max(axis=1))
-            require(
-                error <= TOLERANCE * np.abs(expected).max(),
-                f"The exported model differs from the encoder by {error:.3g}, so it was not kept. "
-                "Install the library versions in vidrep's constraints.txt.",
-            )
-    shapes = [list(shape) for shape in encoder.preprocess.accepted]
-    return {"path": str(path), "frame_shapes": shapes, "features": encoder.features}
+        warnings.filterwarnings("ignore", "# The axis name")
+        program, text = _trace(module, list(inputs.values())), json.dumps(description)
+        # In memory first, because PyTorch's writer aborts the process when a write fails.
+        if path.suffix.lower() == ".onnx":
+            data, model = _as_onnx(program, list(inputs), output, text)
+        else:
+            data, model = _as_program(program, text)
+    generator = torch.Generator().manual_seed(0)
+    for choice in range(max(map(len, inputs.values()))):
+        given = [_random((5, *each[choice % len(each)]), generator) for each in inputs.values()]
+        with torch.no_grad():
+            expected = module(*given).numpy()
+        # The median, because rounding can tip one frame over to another VQ code or action.
+        error = np.median(np.abs(model(given) - expected).reshape(5, -1).max(axis=1))
+        require(
+            error <= TOLERANCE * np.abs(expected).max(),
+            f"The exported model differs from the original by {error:.3g}, so it was not kept. "
+            "Install the library versions in vidrep's constraints.txt.",
+        )
+    write_bytes(path, data)
 
 
-def _trace(encoder: Encoder) -> torch.export.ExportedProgram:
-    shapes = np.array(encoder.preprocess.accepted)
-    free = {0: torch.export.Dim("batch")}
-    for axis, name in enumerate(("height", "width", "channels")):
-        if np.ptp(shapes[:, axis]):
-            free[axis + 1] = torch.export.Dim(name)
-    example = torch.zeros((2, *shapes.max(axis=0)), dtype=torch.uint8)
-    return torch.export.export(encoder, (example,), dynamic_shapes=(free,))
+def _random(shape: tuple[int, ...], generator: torch.Generator) -> Tensor:
+    if len(shape) < 4:
+        return torch.randn(shape, generator=generator)
+    return torch.randint(256, shape, generator=generator, dtype=torch.uint8)
 
 
-def _save_program(program: torch.export.ExportedProgram, path: Path) -> Any:
+def _trace(module: nn.Module, inputs: Iterable[Shapes]) -> torch.export.ExportedProgram:
+    batch, examples, dynamic = torch.export.Dim("batch"), [], torch.export.ShapesCollection()
+    for number, shapes in enumerate(map(np.array, inputs)):
+        varying = np.flatnonzero(np.ptp(shapes, axis=0)).tolist()
+        free = {axis + 1: torch.export.Dim(f"side_{number}_{axis}") for axis in varying}
+        examples.append(_random((2, *shapes.max(axis=0).tolist()), torch.Generator()))
+        dynamic[examples[-1]] = {0: batch, **free}
+    return torch.export.export(
+        module, tuple(examples), dynamic_shapes=dynamic.dynamic_shapes(module, tuple(examples))
+    )
+
+
+def _as_program(program: torch.export.ExportedProgram, description: str) -> tuple[bytes, Model]:
     program.example_inputs = None  # they would be stored as a pickle
-    torch.export.save(program, path)
+    # These assert the device of the export, so the model could never be moved to another.
+    asserting = torch.ops.aten._assert_tensor_metadata.default
+    for node in program.graph.find_nodes(op="call_function", target=asserting):
+        program.graph.erase_node(node)
+    program.graph_module.recompile()
+    torch.export.save(program, buffer := io.BytesIO(), extra_files={DESCRIPTION: description})
     module = program.module()
-    return lambda frames: module(torch.from_numpy(frames)).numpy()
+    return buffer.getvalue(), lambda given: module(*given).detach().numpy()
 
 
-def _save_onnx(program: torch.export.ExportedProgram, path: Path) -> Any:
-    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
-    names: dict[str, Any] = {"input_names": ["frames"], "output_names": ["features"]}
-    torch.onnx.export(program, f=path, external_data=False, verbose=False, **names)
+def _as_onnx(
+    program: torch.export.ExportedProgram, inputs: list[str], output: str, description: str
+) -> tuple[bytes, Model]:
+    converted = torch.onnx.export(program, input_names=inputs, output_names=[output], verbose=False)
+    assert converted is not None
+    converted.model.metadata_props[DESCRIPTION] = description
+    data = converted.model_proto.SerializeToString()
     runtime = import_extra("onnxruntime", "onnx", "Export to ONNX")
-    session = runtime.InferenceSession(path, providers=["CPUExecutionProvider"])
-    return lambda frames: session.run(None, {"frames": frames})[0]
+    session = runtime.InferenceSession(data, providers=["CPUExecutionProvider"])
+
+    def run(given: Sequence[Tensor]) -> NDArray[Any]:
+        named = {name: each.numpy() for name, each in zip(inputs, given, strict=True)}
+        return np.asarray(session.run(None, named)[0])
+
+    return data, run

@@ -1,9 +1,9 @@
-"""Encoders: frames in, vectors out."""
+"""Encoders: observations in, vectors out."""
 
 import copy
 import hashlib
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -13,20 +13,27 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from vidrep.core.errors import VidrepError, require
+from vidrep.data.dataset import Episode
 from vidrep.data.geometry import Geometry, describe
+from vidrep.data.observations import ObservationSpec
+from vidrep.data.reading import Observations
+from vidrep.nn.backbones import find_network
 from vidrep.nn.bottleneck import Codebook, Quantiser
-from vidrep.nn.networks import NETWORKS, Architecture
-from vidrep.nn.preprocess import Inputs, Preprocess
+from vidrep.nn.heads import mlp
+from vidrep.nn.preprocess import Preprocess, Scaling, Standardise
 from vidrep.nn.whitening import Whitening
 from vidrep.noise.pixels import to_float
 
 BATCH_VALUES = 2_500_000  # pixel values encoded at once
+Observation = Tensor | Mapping[str, Tensor]
 
 
 class FrameEncoder(nn.Module):
-    """Maps uint8 frames [N, H, W, C], or floats from 0 to 1, to vectors [N, D]."""
+    """Maps observations to vectors [N, D]. Frames are uint8, or floats from 0 to 1."""
 
     frozen = False
+    observation: ObservationSpec | None = None
+    """What it reads. None means single frames [N, H, W, C], of whatever size it can take."""
 
     def freeze(self) -> Self:
         """Fix the weights, and stay in evaluation mode whatever a parent module is told."""
@@ -46,18 +53,40 @@ class FrameEncoder(nn.Module):
 
     @torch.no_grad()
     def encode(self, frames: Any) -> NDArray[np.float32]:
-        """Encode an array, tensor or episode's frames [N, H, W, C] in batches, to [N, D]."""
-        frames = frames if hasattr(frames, "shape") else np.asarray(frames)
+        """Encode in batches, to [N, D]: an episode, frames [N, H, W, C], or a mapping by name.
+
+        Where the encoder reads a history, each array has that axis after the first.
+        """
+        if isinstance(frames, Episode):
+            source, numbers = (
+                Observations(frames._dataset, self.observation),
+                np.array(frames._span),
+            )
+            parts = np.array_split(numbers, -(-len(numbers) * source.values // BATCH_VALUES))
+            return np.concatenate([self.encode(source[part]) for part in parts if len(part)])
+        spec = self.observation or ObservationSpec.of_frames(Geometry((0, 0, 0)))
+        if self.observation is None and isinstance(frames, Mapping) and len(frames) == 1:
+            [frames] = frames.values()
+        given = {
+            n: x if hasattr(x, "shape") else np.asarray(x) for n, x in spec.named(frames).items()
+        }
+        first = given[spec.camera]
         require(
-            len(frames.shape) == 4,
-            f"encode takes frames [N, H, W, C], and these have shape {tuple(frames.shape)}. "
+            len(first.shape) in (4, 5),
+            f"encode takes frames [N, H, W, C], and these have shape {tuple(first.shape)}. "
             "For one frame use frame[None]; for grey frames add a last axis.",
         )
-        if not len(frames):
-            return np.zeros((0, self.features_for(frames.shape[1:])), np.float32)
-        size, device = max(1, BATCH_VALUES // math.prod(frames.shape[1:])), self.device
-        batches = (_pixels(frames[start : start + size]) for start in range(0, len(frames), size))
-        return np.concatenate([self(batch.to(device)).float().cpu().numpy() for batch in batches])
+        if not len(first):
+            blank = {name: np.zeros((1, *x.shape[1:]), np.uint8) for name, x in given.items()}
+            return self.encode(blank)[:0]
+        values = sum(math.prod(each.shape[1:]) for each in given.values())
+        size, device, vectors = max(1, BATCH_VALUES // values), self.device, []
+        for start in range(0, len(first), size):
+            batch = as_tensors(spec, {n: x[start : start + size] for n, x in given.items()}, device)
+            vectors.append(
+                self(batch if len(batch) > 1 else batch[spec.camera]).float().cpu().numpy()
+            )
+        return np.concatenate(vectors)
 
     def fingerprint(self) -> str:
         return fingerprint(self)
@@ -67,22 +96,44 @@ class FrameEncoder(nn.Module):
 class EncoderSpec:
     """All that is needed to rebuild an encoder, apart from its weights."""
 
-    geometry: Geometry
+    observation: ObservationSpec
     features: int
     codebook: Codebook | None = None
-    architecture: Architecture = "small"
-    inputs: Inputs = "centred"
+    architecture: str = "small"
+    scaling: Scaling = "centred"
+    foreground: bool = False
+    """Dim the colours that the training episodes do not share."""
 
 
 class Encoder(FrameEncoder):
-    """Preprocessing, a convolutional network, an optional VQ bottleneck, and whitening."""
+    """Preprocessing and a network for each camera, an optional VQ bottleneck, and whitening.
+
+    `preprocess` and `network` are those of the first camera.
+    """
+
+    observation: ObservationSpec
 
     def __init__(self, spec: EncoderSpec) -> None:
         super().__init__()
-        self.spec = spec
-        self.features = spec.features
-        self.preprocess = Preprocess(spec.geometry, spec.inputs)
-        self.network = NETWORKS[spec.architecture](spec.geometry.shape, spec.features)
+        self.spec, self.features, self.observation = spec, spec.features, spec.observation
+        history, network = spec.observation.history, find_network(spec.architecture)
+        self.preprocess, *others = (
+            Preprocess(geometry, spec.scaling, history, spec.foreground)
+            for geometry in spec.observation.cameras.values()
+        )
+        self.network = network(self.preprocess.shape, spec.features)
+        self.other_preprocessing = nn.ModuleList(others)
+        self.other_networks = nn.ModuleList(network(each.shape, spec.features) for each in others)
+        inputs = [
+            Standardise(name, size, history) for name, size in spec.observation.inputs.items()
+        ]
+        self.input_scaling = nn.ModuleList(inputs)
+        self.other_networks.extend(
+            nn.Sequential(mlp(history * each.size, 256, spec.features), nn.LayerNorm(spec.features))
+            for each in inputs
+        )
+        joined = len(spec.observation.names) * spec.features
+        self.fuse = nn.Linear(joined, spec.features) if self.other_networks else None
         self.quantiser = Quantiser(spec.features, spec.codebook) if spec.codebook else None
         self.whitening = Whitening(spec.features)
 
@@ -90,21 +141,40 @@ class Encoder(FrameEncoder):
     def device(self) -> torch.device:
         return self.whitening.mean.device
 
-    def forward(self, frames: Tensor) -> Tensor:
-        return self.with_local(frames)[0]
+    @property
+    def standardisers(self) -> dict[str, Preprocess | Standardise]:
+        """What prepares each camera and input, by its name."""
+        modules: list[Any] = [self.preprocess, *self.other_preprocessing, *self.input_scaling]
+        return dict(zip(self.observation.names, modules, strict=True))
 
-    def local(self, frames: Tensor) -> Tensor:
-        """Return the features at each location of the feature map: [N, locations, channels]."""
-        return self.network.maps(self.preprocess(frames))[-1].flatten(1, 2)
+    def features_for(self, shape: Sequence[int]) -> int:
+        self.preprocess.check(shape)
+        return self.features
 
-    def with_local(self, frames: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(self, frames: Observation) -> Tensor:
+        named = self.observation.named(frames)
+        return self._joined(self.network(self.preprocess(named[self.observation.camera])), named)
+
+    def local(self, frames: Observation) -> Tensor:
+        """Return the first camera's features at each location: [N, locations, channels]."""
+        first = self.observation.named(frames)[self.observation.camera]
+        return self.network.maps(self.preprocess(first))[-1].flatten(1, 2)
+
+    def with_local(self, frames: Observation) -> tuple[Tensor, Tensor]:
         """Return the vectors and the local features, from one pass."""
-        maps = self.network.maps(self.preprocess(frames))
-        features = self.network.summarise(maps)
+        named = self.observation.named(frames)
+        maps = self.network.maps(self.preprocess(named[self.observation.camera]))
+        return self._joined(self.network.summarise(maps), named), maps[-1].flatten(1, 2)
+
+    def _joined(self, features: Tensor, named: Mapping[str, Tensor]) -> Tensor:
+        if self.fuse is not None:
+            others = zip(list(self.standardisers.items())[1:], self.other_networks, strict=True)
+            parts = [network(prepare(named[name])) for (name, prepare), network in others]
+            features = self.fuse(torch.cat([features, *parts], dim=1))
         if self.quantiser is not None:
             features = self.quantiser(features)
         # Whitening is fitted after training, and until then is the identity.
-        return features if self.training else self.whitening(features), maps[-1].flatten(1, 2)
+        return features if self.training else self.whitening(features)
 
 
 class ModuleEncoder(FrameEncoder):
@@ -141,15 +211,28 @@ def wrap_module(module: nn.Module, *, channels_last: bool = False) -> FrameEncod
 
 
 def fingerprint(module: nn.Module) -> str:
-    """Return a short hash of a module's weights."""
+    return weights_hash(module.state_dict())
+
+
+def weights_hash(weights: Mapping[str, Tensor]) -> str:
     summed = hashlib.sha256()
-    for name, tensor in sorted(module.state_dict().items()):
+    for name, tensor in sorted(weights.items()):
         summed.update(name.encode() + tensor.cpu().float().contiguous().numpy().tobytes())
     return summed.hexdigest()[:16]
 
 
-def _pixels(frames: Any) -> Tensor:
-    batch = frames if isinstance(frames, Tensor) else torch.from_numpy(np.array(frames))
+def as_tensors(
+    spec: ObservationSpec, arrays: Mapping[str, Any], device: torch.device
+) -> dict[str, Tensor]:
+    tensors = {
+        n: x if isinstance(x, Tensor) else torch.from_numpy(np.array(x)) for n, x in arrays.items()
+    }
+    return {
+        n: (_pixels(x) if n in spec.cameras else x.float()).to(device) for n, x in tensors.items()
+    }
+
+
+def _pixels(batch: Tensor) -> Tensor:
     # Gaussian noise takes floats a little past 1; frames from 0 to 255 go far past it.
     require(
         batch.dtype == torch.uint8 or (batch.is_floating_point() and batch.max() <= 16),

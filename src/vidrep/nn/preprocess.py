@@ -1,6 +1,7 @@
 """From a frame as the agent sees it to the network's input."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
 from typing import Literal
 
 import torch
@@ -8,36 +9,50 @@ from torch import Tensor, nn
 
 from vidrep.core.errors import VidrepError
 from vidrep.data.geometry import LUMA, Geometry, describe
+from vidrep.nn.foreground import SharedColours
 from vidrep.nn.unmask import Unmask
 from vidrep.noise.pixels import to_float
 
-Inputs = Literal["raw", "centred", "unmasked"]
+Scaling = Literal["raw", "centred", "unmasked"]
+MOTION_GAIN = 2.0  # changes between frames are small beside the frames themselves
 
 
 class Preprocess(nn.Module):
-    """Repeat the import's crop, resize, padding and grey conversion, then standardise."""
+    """Repeat the import's crop, resize, padding and grey conversion, then standardise.
+
+    A history of frames is folded into the channels, as the changes from each frame to the next and
+    then the latest frame. `shape` is that of the result.
+    """
 
     mean: Tensor
     std: Tensor
     layouts: Tensor
     mixes: Tensor
 
-    def __init__(self, geometry: Geometry, inputs: Inputs = "centred") -> None:
+    def __init__(
+        self,
+        geometry: Geometry,
+        scaling: Scaling = "centred",
+        history: int = 1,
+        foreground: bool = False,
+    ) -> None:
         super().__init__()
-        self.shape, self.inputs = geometry.shape, inputs
-        self.unmask = Unmask(*self.shape[:2]) if inputs == "unmasked" else None
+        self.stored, self.scaling, self.history = geometry.shape, scaling, history
+        self.shape = (*self.stored[:2], history * self.stored[2])
+        self.unmask = Unmask(*self.stored[:2]) if scaling == "unmasked" else None
+        self.foreground = SharedColours(self.stored[2]) if foreground else None
         self.accepted = list(dict.fromkeys([geometry.shape, *geometry.sources]))
         self.register_buffer("mean", torch.zeros(geometry.shape))
         self.register_buffer("std", torch.ones(()))
         layouts, mixes = [], []
         for height, width, channels in self.accepted:
-            stored = (height, width, channels) == self.shape
-            applied = Geometry(self.shape) if stored else geometry
+            stored = (height, width, channels) == self.stored
+            applied = Geometry(self.stored) if stored else geometry
             kept, placed = applied.cropped(height, width), applied.placed(height, width)
             rows = (kept.y, kept.height, placed.y, placed.height)
             columns = (kept.x, kept.width, placed.x, placed.width)
             layouts.append([height, width, channels, *rows, *columns])
-            mixes.append(_channel_mix(channels, self.shape[2]))
+            mixes.append(_channel_mix(channels, self.stored[2]))
         self.register_buffer("layouts", torch.tensor(layouts).float(), persistent=False)
         self.register_buffer("mixes", torch.stack(mixes), persistent=False)
 
@@ -52,39 +67,63 @@ class Preprocess(nn.Module):
 
     def fit(self, frames: Tensor) -> None:
         """Take the background, and one deviation for all pixels, from stored `frames`."""
-        if self.inputs == "raw":
+        if self.scaling == "raw":
             return
+        pixels = self._kept(frames)
         if self.unmask is None:
-            self.mean.copy_(to_float(frames).mean(dim=0))
+            self.mean.copy_(pixels.mean(dim=0))
         else:  # the median leaves exactly zero wherever nothing is drawn
             self.mean.copy_(to_float(frames.median(dim=0).values))
             self.unmask.fit(frames)
-        frames = to_float(frames)
-        self.std.copy_((frames - self.mean).square().mean().sqrt().clamp(min=1 / 255))
+        self.std.copy_((pixels - self.mean).square().mean().sqrt().clamp(min=1 / 255))
 
-    def forward(self, frames: Tensor) -> Tensor:
-        """[N, H, W, C] of any accepted shape, to standardised floats of the stored shape."""
+    def forward(self, frames: Tensor | Mapping[str, Tensor]) -> Tensor:
+        """Standardise frames [N, history, H, W, C] of any accepted shape, to [N, *shape].
+
+        A history of 1 needs no axis. Of a batch's mapping, the first camera is taken.
+        """
+        frames = frames if isinstance(frames, Tensor) else next(iter(frames.values()))
+        if frames.ndim == 4 and self.history == 1:
+            return self._standardised(frames)
+        if frames.ndim != 5 or frames.shape[1] != self.history:
+            raise VidrepError(
+                f"Frames [N, {self.history}, H, W, C] are needed, with the latest last, and these "
+                f"have shape {tuple(frames.shape)}. Give each its history, or encode an episode."
+            )
+        *earlier, latest = (
+            self._standardised(frames.flatten(0, 1)).unflatten(0, (-1, self.history)).unbind(1)
+        )
+        changes = [MOTION_GAIN * (after - before) for before, after in pairwise([*earlier, latest])]
+        return torch.cat([*changes, latest], dim=3)
+
+    def restore(self, standardised: Tensor) -> Tensor:
+        """Return the latest frame, from 0 to 1."""
+        return standardised[..., -self.stored[2] :] * self.std + self.mean
+
+    def at_stored_size(self, frames: Tensor) -> Tensor:
+        """Return frames [N, H, W, C] unchanged if they have the stored shape, else as floats."""
         if torch.compiler.is_exporting():
             resize = len(self.accepted) > 1
         else:
             self.check(frames.shape[1:])
-            resize = frames.shape[1:] != self.shape
-        frames = to_float(frames)
-        frames = self._resize(frames) if resize else frames
-        if self.inputs == "raw":
+            resize = frames.shape[1:] != self.stored
+        return self._resize(to_float(frames)) if resize else frames
+
+    def _kept(self, frames: Tensor) -> Tensor:
+        pixels = to_float(frames)
+        return pixels if self.foreground is None else pixels * self.foreground(frames)
+
+    def _standardised(self, frames: Tensor) -> Tensor:
+        frames = self._kept(self.at_stored_size(frames))
+        if self.scaling == "raw":
             return frames
         difference = (frames - self.mean).div_(self.std)
         return difference if self.unmask is None else self.unmask(frames, difference)
 
-    def restore(self, standardised: Tensor) -> Tensor:
-        return standardised * self.std + self.mean
-
     def _resize(self, frames: Tensor) -> Tensor:
         # Two matrix products, their weights computed from the shape by tensor operations alone:
         # one exported graph then serves every accepted shape, in any runtime.
-        height, width, channels = (
-            torch.arange(size, device=frames.device).float() for size in frames.shape[1:]
-        )
+        height, width, channels = (_count(self.std, size) for size in frames.shape[1:])
         shape = torch.stack([height.max(), width.max(), channels.max()]) + 1
         differs = (self.layouts[:, :3] - shape).abs().sum(dim=1)
         # For any other shape this index is out of range, so an exported model fails loudly.
@@ -96,11 +135,18 @@ class Preprocess(nn.Module):
         return columns @ (frames @ mix.index_select(0, channels.long()))
 
 
+def _count(like: Tensor, size: int) -> Tensor:
+    """Return 0, 1, ... without naming a device, which would tie an exported model to it."""
+    return (
+        like.expand(size).mul(0).add(1).cumsum(0) - 1 if like.ndim == 0 else _count(like[0], size)
+    )
+
+
 def _bilinear(pixels: Tensor, size: int, layout: Tensor) -> Tensor:
     """Return the weights [size, len(pixels)] of an antialiased bilinear resize along one axis."""
     kept_from, kept, placed_from, placed = layout.unbind()
     source = pixels - kept_from + 0.5
-    target = torch.arange(size, device=pixels.device)[:, None] - placed_from + 0.5
+    target = _count(pixels, size)[:, None] - placed_from + 0.5
     scale = kept / placed
     weights = (1 - (source - target * scale).abs() / scale.clamp(min=1)).clamp(min=0)
     weights = weights * ((source > 0) & (source < kept) & (target > 0) & (target < placed))
@@ -117,3 +163,30 @@ def _channel_mix(given: int, stored: int) -> Tensor:
     else:
         mix[:stored] = torch.eye(stored)
     return mix
+
+
+class Standardise(nn.Module):
+    """The same for inputs: [N, history, D] to [N, history * D], each component with variance 1."""
+
+    mean: Tensor
+    std: Tensor
+
+    def __init__(self, name: str, size: int, history: int) -> None:
+        super().__init__()
+        self.name, self.size, self.history = name, size, history
+        self.register_buffer("mean", torch.zeros(size))
+        self.register_buffer("std", torch.ones(size))
+
+    def fit(self, values: Tensor) -> None:
+        spread = values.std(dim=0, correction=0)
+        self.mean.copy_(values.mean(dim=0))
+        self.std.copy_(torch.where(spread > 1e-6 * (1 + values.abs().amax(dim=0)), spread, 1))
+
+    def forward(self, values: Tensor) -> Tensor:
+        shape = tuple(values.shape[1:])
+        if shape != (self.history, self.size) and (self.history, *shape) != (1, self.size):
+            raise VidrepError(
+                f"The input {self.name!r} has shape {shape}, and {self.history} step(s) of "
+                f"{self.size} numbers are needed. Give it as the training data had it."
+            )
+        return ((values - self.mean) / self.std).flatten(1)

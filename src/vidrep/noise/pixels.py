@@ -38,3 +38,20 @@ def masked(frames: Tensor, mask: Mask, generator: torch.Generator | None = None)
     if mask.patch > 1:
         keep = keep.repeat_interleave(mask.patch, -3).repeat_interleave(mask.patch, -2)
     return frames * keep[..., :height, :width, :].view(torch.uint8).to(frames.device)
+
+
+def shifted(frames: Tensor, most: int, seed: int) -> Tensor:
+    """Move frames [window, B, ..., H, W, C] in place, repeating edges (Kostrikov et al., 2021).
+
+    Samples move in eight groups, since copying blocks is many times as fast as gathering pixels.
+    """
+    moves = torch.randint(-most, most + 1, (8, 2), generator=torch.Generator().manual_seed(seed))
+    for group, move in zip(frames.chunk(8, dim=1), moves.tolist(), strict=False):
+        for axis, step in zip((-3, -2), move, strict=True):
+            size = group.shape[axis]
+            if 0 < (reach := abs(step)) < size:
+                kept = group.narrow(axis, reach * (step < 0), size - reach).clone()
+                group.narrow(axis, reach * (step > 0), size - reach).copy_(kept)
+                edge = kept.narrow(axis, 0 if step > 0 else -1, 1)
+                group.narrow(axis, 0 if step > 0 else size - reach, reach).copy_(edge)
+    return frames

@@ -3,9 +3,7 @@
 import dataclasses
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Annotated, Any
-
-from pydantic import BeforeValidator
+from typing import Any, Literal
 
 from vidrep.core.errors import require, unknown_name
 from vidrep.core.limits import check_range
@@ -13,10 +11,6 @@ from vidrep.core.settings import build, parse_pairs
 
 MOST_DIAMOND_AREA = 2**24
 Specs = str | Iterable[str]
-# The type of a setting, which takes one spec or several.
-NoiseSpecs = Annotated[
-    tuple[str, ...], BeforeValidator(lambda x: (x,) if isinstance(x, str) else x)
-]
 
 
 @dataclass(frozen=True)
@@ -68,11 +62,31 @@ class Mask:
         check_range(self, 1, "patch")
 
 
+@dataclass(frozen=True)
+class Video:
+    path: str
+    """A folder of clips to play behind the scene, or one clip."""
+    split: Literal["auto", "train", "test", "all"] = "auto"
+    """Every fourth clip is a test clip. `auto` scores agents on those, and records the others."""
+
+
+@dataclass(frozen=True)
+class Shift:
+    scale: float = 0.1
+    """How far the camera or the colours may stray, as in the Distracting Control Suite."""
+
+    def __post_init__(self) -> None:
+        require(0 <= self.scale <= 1, f"scale is {self.scale}. Give a number from 0 to 1.")
+
+
 KINDS: dict[str, type] = {
     "diamonds": Diamonds,
     "reward": Reward,
     "gaussian": Gaussian,
     "mask": Mask,
+    "video": Video,
+    "camera": Shift,
+    "colour": Shift,
 }
 
 
@@ -82,11 +96,14 @@ class Noise:
     reward: Reward | None = None
     gaussian: Gaussian | None = None
     mask: Mask | None = None
+    video: Video | None = None
+    camera: Shift | None = None
+    colour: Shift | None = None
 
     def specs(self) -> list[str]:
         """Return specs that parse to this noise, with every value spelled out."""
         return [
-            f"{kind}:{','.join(f'{name}={str(value).lower()}' for name, value in values.items())}"
+            f"{kind}:{','.join(f'{name}={_spelt(value)}' for name, value in values.items())}"
             for kind, values in dataclasses.asdict(self).items()
             if values is not None
         ]
@@ -94,6 +111,18 @@ class Noise:
     def per_sample(self) -> "Noise":
         """Return the part that has no state, and so is drawn afresh for each sample."""
         return Noise(gaussian=self.gaussian, mask=self.mask)
+
+    def in_frames(self) -> "Noise":
+        """Return the part that is drawn into a dataset's frames when it is made."""
+        return dataclasses.replace(self, reward=None, gaussian=None, mask=None)
+
+    def in_scene(self) -> list[str]:
+        """Name the kinds that change a simulated scene, and so need a `dmc:` environment."""
+        return [kind for kind in ("video", "camera", "colour") if getattr(self, kind)]
+
+
+def _spelt(value: object) -> str:
+    return str(value).lower() if isinstance(value, bool) else str(value)
 
 
 def as_list(specs: Specs) -> list[str]:
@@ -104,6 +133,7 @@ def parse_noise(specs: Specs) -> Noise:
     parts: dict[str, Any] = {}
     for spec in as_list(specs):
         kind, _, options = (part.strip() for part in spec.partition(":"))
+        kind = {"color": "colour"}.get(kind, kind)
         if kind == "none":
             continue
         if kind not in KINDS:
@@ -124,8 +154,8 @@ def sample_noise(specs: Specs, recorded: Specs) -> Noise:
         return parse_noise(recorded).per_sample()
     noise = parse_noise(specs)
     require(
-        noise.diamonds is None,
-        "Diamonds have state, so they are drawn when a dataset is made. Give --noise diamonds to "
+        noise.in_frames() == Noise(),
+        "Distractors have state, so they are drawn when a dataset is made. Give them to "
         "`vidrep collect` or `vidrep import`; here only gaussian and mask apply.",
     )
     return noise

@@ -5,18 +5,16 @@ is a constant factor, and it makes 1 the loss of always predicting the mean fram
 """
 
 from torch import Tensor
-from torch.nn.functional import mse_loss
 
 from vidrep.data.dataset import Dataset
 from vidrep.nn.encoder import Encoder
-from vidrep.nn.heads import Decoder
-from vidrep.objectives.base import Batch, Objective
+from vidrep.objectives.base import Batch
+from vidrep.objectives.decoding import Decoding
 
 
-class Autoencoder(Objective):
+class Autoencoder(Decoding):
     def build(self, encoder: Encoder, dataset: Dataset) -> None:
-        self.decoder = Decoder(encoder.features, encoder.preprocess.shape)
+        self.build_decoders(encoder, encoder.features)
 
     def loss(self, encoder: Encoder, batch: Batch) -> dict[str, Tensor]:
-        decoded = self.decoder(encoder(batch.anchor))
-        return {"loss": mse_loss(decoded, encoder.preprocess(batch.anchor))}
+        return {"loss": self.error(encoder, encoder(batch.anchor), batch.anchor)}

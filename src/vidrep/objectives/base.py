@@ -1,6 +1,6 @@
 """What an objective is: heads, a loss, and the window of frames that it needs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 import torch
@@ -9,14 +9,15 @@ from torch import Tensor, nn
 from vidrep.core.limits import check_range
 from vidrep.data.dataset import Dataset
 from vidrep.data.windows import Window
-from vidrep.nn.encoder import Encoder
+from vidrep.nn.encoder import Encoder, Observation
 from vidrep.noise.spec import Mask
 
 
 @dataclass(frozen=True)
 class Batch:
     frames: Tensor
-    """[frames of the window, B, H, W, C]: floats from 0 to 1, with any per-sample noise."""
+    """The first camera, [frames of the window, B, H, W, C]: floats from 0 to 1, with any per-sample
+    noise. Where the encoder reads a history, that axis follows B."""
     gap: Tensor
     """[B]: k, the steps from each frame to the next."""
     columns: dict[str, Tensor]
@@ -25,14 +26,21 @@ class Batch:
     """For an objective with an `anchor_mask`: the anchor before that, as uint8 or floats."""
     labelled: "Batch | None" = None
     """For an objective with a `labelled_window`: half as many samples of that."""
+    named: dict[str, Tensor] = field(default_factory=dict)
+    """Where the encoder reads more than one camera: every camera and input, laid out as
+    `frames`."""
+
+    def at(self, place: int) -> Observation:
+        """Return what the encoder reads at one place in the window: a tensor, or a mapping."""
+        return {name: each[place] for name, each in self.named.items()} or self.frames[place]
 
     @property
-    def anchor(self) -> Tensor:
-        return self.frames[0]
+    def anchor(self) -> Observation:
+        return self.at(0)
 
     @property
-    def future(self) -> Tensor:
-        return self.frames[-1]
+    def future(self) -> Observation:
+        return self.at(-1)
 
 
 class Objective(nn.Module):
@@ -61,6 +69,9 @@ class Objective(nn.Module):
         """Return scalars by name. `loss` is minimised, and all are logged."""
         raise NotImplementedError
 
+    def forward(self, encoder: Encoder, batch: Batch) -> dict[str, Tensor]:
+        return self.loss(encoder, batch)
+
 
 @dataclass(frozen=True)
 class GapOptions:
@@ -81,7 +92,13 @@ class GapOptions:
         return torch.cat([features, one_hot.to(features.dtype)], dim=1)
 
 
-def encode_window(encoder: Encoder, batch: Batch) -> Tensor:
+def latest(frames: Tensor) -> Tensor:
+    """Drop any axis of history from frames [B, ...]: [B, H, W, C]."""
+    return frames[:, -1] if frames.ndim == 5 else frames
+
+
+def encode_window(encoder: nn.Module, batch: Batch) -> Tensor:
     """Encode every frame of the batch in one pass: [window.frames, B, D]."""
-    features: Tensor = encoder(batch.frames.flatten(0, 1))
+    named = {name: each.flatten(0, 1) for name, each in batch.named.items()}
+    features: Tensor = encoder(named or batch.frames.flatten(0, 1))
     return torch.unflatten(features, 0, batch.frames.shape[:2])

@@ -5,21 +5,20 @@ the autoencoder's is.
 """
 
 from torch import Tensor
-from torch.nn.functional import mse_loss
 
 from vidrep.data.dataset import Dataset
 from vidrep.nn.encoder import Encoder
-from vidrep.nn.heads import Decoder
-from vidrep.objectives.base import Batch, GapOptions, Objective
+from vidrep.objectives.base import Batch, GapOptions
+from vidrep.objectives.decoding import Decoding
 
 
-class Forward(Objective):
+class Forward(Decoding):
     Options = GapOptions  # type: ignore[assignment]
 
     def build(self, encoder: Encoder, dataset: Dataset) -> None:
         self.window = self.options.window()
-        self.decoder = Decoder(encoder.features + self.options.gap, encoder.preprocess.shape)
+        self.build_decoders(encoder, encoder.features + self.options.gap)
 
     def loss(self, encoder: Encoder, batch: Batch) -> dict[str, Tensor]:
-        predicted = self.decoder(self.options.with_gap(encoder(batch.anchor), batch))
-        return {"loss": mse_loss(predicted, encoder.preprocess(batch.future))}
+        features = self.options.with_gap(encoder(batch.anchor), batch)
+        return {"loss": self.error(encoder, features, batch.future)}

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import mse_loss
 
-from vidrep.data.dataset import Dataset
+from vidrep.data.dataset import Frames
 
 SAMPLE_FRAMES = 1024
 FLOOR = 0.3  # of the mean variance, so that counts that hardly vary are not blown up
@@ -29,11 +29,11 @@ class OutlineHead(nn.Module):
     mean: Tensor
     scale: Tensor
 
-    def __init__(self, features: int, dataset: Dataset) -> None:
+    def __init__(self, features: int, frames: Frames) -> None:
         super().__init__()
-        sample = np.random.default_rng(0).integers(len(dataset.frames), size=SAMPLE_FRAMES)
+        sample = np.random.default_rng(0).integers(len(frames), size=SAMPLE_FRAMES)
         targets = torch.cat(
-            [outline(torch.from_numpy(dataset.frames[part])) for part in sample.reshape(-1, 16)]
+            [outline(torch.from_numpy(frames[part])) for part in sample.reshape(-1, 16)]
         )
         variance = targets.var(dim=0) + 1e-12
         scale = (variance + FLOOR * variance.mean()).rsqrt()

@@ -31,7 +31,7 @@ class SemiAcro(Objective):
         known = self.one_step.forward(pair, batch.labelled.columns[ACTION])
         anchor, future = encoder(batch.anchor), encoder(batch.future)
         with torch.no_grad():
-            guesses = self.one_step.guess(torch.cat([anchor, encoder(batch.frames[1])], dim=1))
+            guesses = self.one_step.guess(torch.cat([anchor, encoder(batch.at(1))], dim=1))
         inputs = self.options.with_gap(torch.cat([anchor, future], dim=1), batch)
         guessed = self.k_step.imitate(inputs, guesses)
         return known | {

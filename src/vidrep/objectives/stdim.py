@@ -19,7 +19,7 @@ from vidrep.data.dataset import Dataset
 from vidrep.data.windows import Window
 from vidrep.nn.encoder import Encoder
 from vidrep.noise.spec import Mask
-from vidrep.objectives.base import Batch, Objective
+from vidrep.objectives.base import Batch, Objective, latest
 from vidrep.objectives.outline import OutlineHead
 
 
@@ -35,10 +35,11 @@ class StDim(Objective):
     window = Window(frames=2)
 
     def build(self, encoder: Encoder, dataset: Dataset) -> None:
+        frames = dataset.camera(encoder.observation.camera)
         channels = encoder.network.local_channels
         self.from_global = nn.Linear(encoder.features, channels)
         self.from_local = nn.Linear(channels, channels)
-        self.outline = OutlineHead(encoder.features, dataset) if self.options.outline else None
+        self.outline = OutlineHead(encoder.features, frames) if self.options.outline else None
 
     def loss(self, encoder: Encoder, batch: Batch) -> dict[str, Tensor]:
         vector, local = encoder.with_local(batch.anchor)
@@ -50,8 +51,8 @@ class StDim(Objective):
             global_local + local_local,
         )
         if self.outline is not None:
-            whole = batch.anchor if batch.unmasked_anchor is None else batch.unmasked_anchor
-            terms["outline"] = self.outline(vector, whole)
+            whole = batch.frames[0] if batch.unmasked_anchor is None else batch.unmasked_anchor
+            terms["outline"] = self.outline(vector, latest(whole))
             loss = loss + self.options.outline * terms["outline"]
         return {"loss": loss, **terms}
 

@@ -1,7 +1,8 @@
 """The variational autoencoder (Kingma and Welling, 2014), as a baseline of AtariARI.
 
 The encoder's vector is the posterior's mean. The loss is the squared error summed over pixels from
-0 to 1, plus beta times the divergence from a standard normal.
+0 to 1, plus beta times the divergence from a standard normal. It decodes the first camera's
+latest frame.
 """
 
 from dataclasses import dataclass
@@ -13,7 +14,7 @@ from vidrep.core.limits import check_range
 from vidrep.data.dataset import Dataset
 from vidrep.nn.encoder import Encoder
 from vidrep.nn.heads import Decoder
-from vidrep.objectives.base import Batch, Objective
+from vidrep.objectives.base import Batch, Objective, latest
 
 
 class Vae(Objective):
@@ -27,14 +28,14 @@ class Vae(Objective):
     def build(self, encoder: Encoder, dataset: Dataset) -> None:
         self.log_variance = nn.Linear(encoder.features, encoder.features)
         nn.init.zeros_(self.log_variance.weight)  # large vectors would overflow the exponential
-        self.decoder = Decoder(encoder.features, encoder.preprocess.shape)
+        self.decoder = Decoder(encoder.features, encoder.preprocess.stored)
 
     def loss(self, encoder: Encoder, batch: Batch) -> dict[str, Tensor]:
         mean = encoder(batch.anchor)
         log_variance = self.log_variance(mean).clamp(-20, 20)
         sample = mean + (log_variance / 2).exp() * torch.randn_like(mean)
         decoded = encoder.preprocess.restore(self.decoder(sample))
-        error = (decoded - batch.anchor).square().sum() / len(mean)
+        error = (decoded - latest(batch.frames[0])).square().sum() / len(mean)
         divergence = (mean.square() + log_variance.exp() - 1 - log_variance).sum() / (2 * len(mean))
         return {
             "loss": error + self.options.beta * divergence,

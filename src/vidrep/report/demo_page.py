@@ -21,7 +21,7 @@ STORIES = {
 def write_demo_page(
     path: Path,
     results: Results,
-    probes: Mapping[str, dict[str, Any]],
+    probes: Mapping[str, Mapping[str, object]],
     sheet: Path,
     videos: int,
 ) -> dict[str, float]:

@@ -25,7 +25,7 @@ class Block:
     """What a page asks for, between `<!-- vidrep KEYS -->` and END."""
 
     study: str
-    show: Literal["table", "curves", "ablations", "budget"] = "table"
+    show: Literal["table", "curves", "ablations", "labels", "budget"] = "table"
     metric: str | None = None
     source: str | None = None
     rows: tuple[str, ...] = ()
@@ -113,6 +113,8 @@ def _fill(
     ]
     if block.show == "curves":
         drawn = [plots.curves(results, cells, table.metric)]
+    elif block.show == "labels":
+        drawn = [plots.against_labels(results, cells, table.metric)]
     else:
         drawn = [plot for _, plot in plots.ablations(results, cells, table.metric)]
     for number, plot in enumerate(drawn):

@@ -3,7 +3,7 @@
 import io
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
@@ -11,6 +11,7 @@ from matplotlib.ticker import EngFormatter
 from vidrep.core.settings import digest
 from vidrep.noise.spec import parse_noise
 from vidrep.report.fonts import lettering
+from vidrep.report.labels import label_curves
 from vidrep.report.results import Cell, Estimate, Metric, Results, group
 
 Line = Sequence[tuple[float, Estimate]]
@@ -47,7 +48,7 @@ def ablations(
         noise = asdict(parse_noise(specs))
         for kind, options in noise.items():
             for option, value in (options or {}).items():
-                if not isinstance(value, bool):
+                if not isinstance(value, bool | str):
                     rest = digest(noise | {kind: options | {option: None}})
                     series.setdefault((f"{kind} {option}", rest), {})[value] = own
     for (name, _), levels in series.items():
@@ -60,6 +61,13 @@ def ablations(
             yield name, _draw({"": lines}, cells, name, metric.title)
 
 
+def against_labels(results: Results, cells: Sequence[Cell], metric: Metric) -> bytes | None:
+    """Draw an imitating agent's `metric` against its labelled episodes, for each noise."""
+    panels = label_curves(results, cells, metric)
+    methods = [replace(cell, labelled=None) for cell in cells]
+    return _draw(panels, methods, "episodes with actions", metric.title, "log") if panels else None
+
+
 def _colours(methods: Sequence[str]) -> dict[str, str]:
     """The common encoders keep their colours from plot to plot, and the rest share what is left."""
     unused = (colour for name, colour in USUAL_COLOURS.items() if name not in methods)
@@ -68,7 +76,11 @@ def _colours(methods: Sequence[str]) -> dict[str, str]:
 
 
 def _draw(
-    panels: Mapping[str, Mapping[str, Line]], cells: Sequence[Cell], across: str, up: str
+    panels: Mapping[str, Mapping[str, Line]],
+    cells: Sequence[Cell],
+    across: str,
+    up: str,
+    scale: str = "linear",
 ) -> bytes:
     colours = _colours(list(group(cells, lambda cell: cell.method)))
     styles = {cell.row: (colours[cell.method], "--" if cell.vq else "-") for cell in cells}
@@ -91,7 +103,12 @@ def _draw(
                 )
                 axes.fill_between(xs, next(band), next(band), color=colour, alpha=0.18, linewidth=0)
             axes.set(title=title, xlabel=across, ylabel=up if number % columns == 0 else "")
-            if axes.get_xlim()[1] > 10_000:
+            if scale == "log":
+                counts = sorted({x for line in lines.values() for x, _ in line})
+                axes.set_xscale("log")
+                axes.set_xticks(counts, [f"{count:,}" for count in counts])
+                axes.minorticks_off()
+            elif axes.get_xlim()[1] > 10_000:
                 axes.xaxis.set_major_formatter(EngFormatter(sep=""))
             axes.spines[["top", "right"]].set_visible(False)
             axes.grid(alpha=0.2)

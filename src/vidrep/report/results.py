@@ -25,9 +25,13 @@ class Cell:
     results: dict[str, str] = field(default_factory=dict)
     """The key of each planned result, by kind of stage."""
     published: str | None = None
+    labelled: int | None = None
+    """How many episodes' actions an imitation method was given, if not all."""
 
     @property
     def row(self) -> str:
+        if self.labelled is not None:
+            return f"{self.method}, {self.labelled} labelled"
         return f"{self.method} + VQ" if self.vq else self.method
 
     def title(self) -> str:
@@ -45,6 +49,9 @@ class Metric:
 METRICS = (
     Metric("success", "PPO success rate", "rl", ("success",)),
     Metric("return", "PPO return", "rl", ("return",)),
+    Metric("play_success", "Success rate of the imitating agent", "play", ("success",)),
+    Metric("play_return", "Return of the imitating agent", "play", ("return",)),
+    Metric("action_error", "Error on held-out actions", "imitate", ("action_error",)),
     Metric("state_f1", "Probe F1 of the state", "probe", ("f1",)),
     Metric("state_accuracy", "Probe accuracy of the state", "probe", ("accuracy",)),
     Metric("state_r2", "Probe R² of the state", "probe", ("r2",)),

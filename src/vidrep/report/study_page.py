@@ -2,20 +2,28 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import NotRequired, TypedDict
 
 from vidrep.core.errors import require
 from vidrep.core.files import PathLike, check_new_file, write_text
 from vidrep.report import plots
 from vidrep.report.html import write_page
+from vidrep.report.labels import advice, label_curves, label_metric
 from vidrep.report.markdown import write_markdown
 from vidrep.report.results import Cell, Results, Table, group
 from vidrep.report.tables import tables_by_source, to_csv, to_latex
 
 
+class Report(TypedDict):
+    path: str
+    csv: NotRequired[str]
+    latex: NotRequired[str]
+    missing: int
+
+
 def write_report(
     studies: PathLike | Sequence[PathLike], out: PathLike | None = None, *, overwrite: bool = False
-) -> dict[str, Any]:
+) -> Report:
     """Write an HTML page, with CSV and LaTeX tables beside it, from studies' result files.
 
     One study's own `report.html` is brought up to date. Several go to `out`, or `./report.html`.
@@ -37,10 +45,15 @@ def write_report(
     write_page(page, "study", studies=[(results, _sections(results)) for results in loaded])
     write_text(files["csv"], to_csv(loaded))
     write_text(files["latex"], to_latex(loaded))
-    return {name: str(path) for name, path in files.items()} | {"missing": missing}
+    return {
+        "path": str(page),
+        "csv": str(files["csv"]),
+        "latex": str(files["latex"]),
+        "missing": missing,
+    }
 
 
-def _sections(results: Results) -> list[dict[str, Any]]:
+def _sections(results: Results) -> list[dict[str, object]]:
     by_source = tables_by_source(results)
     cells = group(results.cells, lambda cell: cell.source)
     return [
@@ -49,10 +62,19 @@ def _sections(results: Results) -> list[dict[str, Any]]:
     ]
 
 
-def _section(results: Results, cells: list[Cell], own: list[Table]) -> dict[str, Any]:
+def _section(results: Results, cells: list[Cell], own: list[Table]) -> dict[str, object]:
     headline = own[0].metric if own else None
     decoded = [cell for cell in cells if "reconstruct" in cell.results]
+    played = label_metric(results, cells)
+    curves = label_curves(results, cells, played) if played else {}
     return {
+        "labels": played and plots.against_labels(results, cells, played),
+        "advice": [
+            f"{noise}: {line}" if len(curves) > 1 else line
+            for noise, methods in curves.items()
+            for method, curve in methods.items()
+            for line in advice(method, curve)
+        ],
         "tables": own,
         "curves": headline and plots.curves(results, cells, headline),
         "ablations": list(plots.ablations(results, cells, headline)) if headline else [],

@@ -8,7 +8,11 @@ from vidrep.report.agreement import agreement_tables
 from vidrep.report.atari import benchmark_tables
 from vidrep.report.results import METRICS, Results, Table, group
 
-ALWAYS_SHOWN = ("return", "state_f1")  # even with no result yet, so that a gap is never hidden
+ALWAYS_SHOWN = (
+    "return",
+    "play_return",
+    "state_f1",
+)  # even with no result yet, so that a gap is never hidden
 CSV_HEADER = (
     "study budget source column row metric mean standard_error seeds planned_seeds published"
 )

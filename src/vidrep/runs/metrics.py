@@ -18,9 +18,9 @@ def check_tensorboard() -> None:
 class Metrics:
     """Appends rows. Rows past `step`, which a resumed run will repeat, are dropped first."""
 
-    def __init__(self, folder: Path, step: int, tensorboard: bool = False) -> None:
-        self._path = folder / METRICS
-        kept = [row for row in read_metrics(folder) if row["step"] <= step] if step else []
+    def __init__(self, folder: Path, step: int, tensorboard: bool = False, stage: str = "") -> None:
+        self._path = of_stage(folder / METRICS, stage)
+        kept = [row for row in read_metrics(folder, stage) if row["step"] <= step] if step else []
         write_text(self._path, "".join(json.dumps(row) + "\n" for row in kept))
         self._board: Any = None
         if tensorboard:
@@ -28,7 +28,7 @@ class Metrics:
 
             self._board = SummaryWriter(folder / "tensorboard", purge_step=step + 1)
 
-    def write(self, step: int, split: str, values: Mapping[str, float]) -> None:
+    def write(self, step: int, split: str, values: Mapping[str, object]) -> None:
         with self._path.open("a") as file:
             file.write(json.dumps({"step": step, "split": split, **values}) + "\n")
         if self._board is not None:
@@ -40,8 +40,13 @@ class Metrics:
             self._board.close()
 
 
-def read_metrics(folder: Path) -> list[dict[str, Any]]:
-    path = folder / METRICS
+def of_stage(path: Path, stage: str) -> Path:
+    """Name a file for one of several trainings that share a folder."""
+    return path.with_stem(f"{path.stem}-{stage}") if stage else path
+
+
+def read_metrics(folder: Path, stage: str = "") -> list[dict[str, Any]]:
+    path = of_stage(folder / METRICS, stage)
     # A kill can cut the last line short, and then it has no line end.
     lines = path.read_bytes().split(b"\n")[:-1] if path.exists() else []
     try:

@@ -9,13 +9,16 @@ from pathlib import Path
 from torch import nn
 
 from vidrep.core.devices import pick_device, seeded
+from vidrep.core.errors import require
 from vidrep.core.files import PathLike
 from vidrep.core.folders import read_manifest
 from vidrep.core.settings import build
+from vidrep.data.observations import CAMERA
+from vidrep.nn.backbones import network_file
 from vidrep.nn.encoder import Encoder, EncoderSpec, FrameEncoder, fingerprint, wrap_module
 from vidrep.runs.tensors import damaged, load_tensors, save_tensors
 
-ENCODER = "encoder.safetensors"
+ENCODER, HEADS = "encoder.safetensors", "heads.safetensors"
 LIBRARIES = ("torch", "numpy", "gymnasium", "stable-baselines3", "vector-quantize-pytorch")
 EncoderLike = PathLike | nn.Module
 
@@ -30,11 +33,25 @@ def save_encoder(folder: Path, encoder: Encoder) -> None:
     save_tensors(folder / ENCODER, {"encoder": encoder.state_dict()}, notes)
 
 
+def rebuilt(spec: EncoderSpec, folder: Path) -> Encoder:
+    """Make the encoder that a folder describes, with weights yet to be loaded."""
+    file = network_file(spec.architecture)
+    require(
+        not file or (file.is_absolute() and not file.resolve().is_relative_to(folder.resolve())),
+        f"{folder} would run code that came with it, {file}. Keep networks outside their runs.",
+    )
+    with seeded(0):  # loading must not use up the caller's random numbers
+        return Encoder(spec)
+
+
 def read_encoder(folder: Path) -> Encoder:
     groups, notes = load_tensors(folder / ENCODER)
     try:
-        with seeded(0):  # loading must not use up the caller's random numbers
-            encoder = Encoder(build(EncoderSpec, notes["spec"]))
+        spec = notes["spec"]
+        if "geometry" in spec:  # format 1
+            spec["observation"] = {"cameras": {CAMERA: spec.pop("geometry")}}
+            spec["scaling"] = spec.pop("inputs", "centred")
+        encoder = rebuilt(build(EncoderSpec, spec), folder)
         encoder.load_state_dict(groups["encoder"])
     except (KeyError, RuntimeError) as error:
         raise damaged(folder / ENCODER) from error

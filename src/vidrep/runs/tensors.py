@@ -10,6 +10,7 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
+from vidrep.core.contents import own_files
 from vidrep.core.errors import VidrepError
 from vidrep.core.files import write_bytes
 
@@ -58,10 +59,16 @@ def _checksum(tensors: Mapping[str, Tensor], notes: str) -> str:
 def damaged(path: Path) -> VidrepError:
     again = (
         "delete it to train from the start"
-        if path.name == CHECKPOINT
+        if path.name.startswith("checkpoint")
         else ("train again with --overwrite")
     )
     return VidrepError(f"{path} is damaged or missing. Restore it from a copy, or {again}.")
+
+
+def remove_checkpoints(folder: Path, kind: str) -> None:
+    for path in list(own_files(folder, kind)):
+        if path.name.startswith("checkpoint"):
+            path.unlink()
 
 
 def optimiser_tensors(optimiser: torch.optim.Optimizer) -> dict[str, Tensor]:

@@ -1,28 +1,30 @@
 """Windows of a dataset as tensors on a device."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from torch import Tensor
 
 from vidrep.core.errors import require
 from vidrep.core.limits import BATCH_VALUES
 from vidrep.core.settings import derive_seed
-from vidrep.data.dataset import Dataset
-from vidrep.data.geometry import describe
+from vidrep.data.reading import Observations
 from vidrep.data.splits import (
     Spans,
     at_least,
     episode_spans,
-    frames_of,
     hold_out,
+    some_frames_of,
     split,
     with_values,
 )
 from vidrep.data.windows import Window, WindowSampler
-from vidrep.noise.pixels import corrupt, masked, to_float
+from vidrep.nn.preprocess import Preprocess, Standardise
+from vidrep.noise.pixels import corrupt, masked, shifted, to_float
 from vidrep.noise.spec import Noise
 from vidrep.objectives.base import Batch, Objective
 from vidrep.training.feed import Feed
@@ -38,6 +40,9 @@ class Sampling:
     shortest_episode: int = 1
     by_episode: bool = False
     hold_out: bool = False
+    keep_uint8: bool = False
+    shift: int = 0
+    """Move each sample's frames, all alike, by up to this many pixels each way."""
 
 
 class Batches:
@@ -48,23 +53,27 @@ class Batches:
         self.labelled: Batches | None = None
 
     def check_size(self, size: int) -> None:
-        window, shape = self.sampler.window, self.dataset.frame_shape
-        values = size * (window.frames + window.successor) * math.prod(shape)
+        window, source = self.sampler.window, self.feed.source
+        values = size * (window.frames + window.successor) * source.values
         require(
             values <= BATCH_VALUES,
-            f"A batch of {size:,} windows of {describe(shape)} frames has {values:,} values, and "
+            f"A batch of {size:,} windows of {source.spec.describe()} has {values:,} values, and "
             f"the limit is {BATCH_VALUES:,}. Import at a smaller --size, or lower --batch-size.",
         )
 
     def some_frames(self, count: int) -> NDArray[np.int64]:
         """Return the numbers of up to `count` of the frames, without repeats."""
-        return np.sort(np.random.default_rng(0).permutation(frames_of(self.spans))[:count])
+        return some_frames_of(self.spans, count, np.random.default_rng(0))
 
-    def some_pixels(self) -> torch.Tensor:
-        """Return enough frames, without noise, to take their mean and deviation from."""
-        size = math.prod(self.dataset.frame_shape)
-        count = min(CENTRING_FRAMES, max(16, CENTRING_VALUES // size))
-        return torch.from_numpy(self.dataset.frames[self.some_frames(count)])
+    def some_values(self, name: str | None = None) -> torch.Tensor:
+        """Return enough of a camera or input, without noise, to take a mean and deviation from."""
+        whole = self.feed.source.whole(name or self.feed.source.spec.camera)
+        count = min(CENTRING_FRAMES, max(16, CENTRING_VALUES // math.prod(whole.shape[1:])))
+        return torch.from_numpy(whole[self.some_frames(count)])
+
+    def fit(self, standardisers: Mapping[str, Preprocess | Standardise]) -> None:
+        for name, each in standardisers.items():
+            each.fit(self.some_values(name))
 
     def expect(self, size: int, seed: int) -> None:
         """Begin to read the batch that will be drawn next."""
@@ -80,30 +89,47 @@ class Batches:
 
     def _draw(self, size: int, seed: int) -> Batch:
         frames, gaps = self.sampler.sample(size, np.random.default_rng(seed))
-        pixels = self.feed.take(frames)
-        columns = {}
-        for name in self.sampler.window.columns:
-            values = torch.from_numpy(self.dataset.column(name).values[frames[0]])
-            columns[name] = (values.float() if values.is_floating_point() else values).to(
-                self.device
+        read, spec = self.feed.take(frames), self.feed.source.spec
+        columns = {name: self._column(name, frames[0]) for name in self.sampler.window.columns}
+        generator, whole = torch.Generator(self.device).manual_seed(seed), {}
+        for name in spec.cameras:
+            moved = (
+                shifted(read[name], self.sampling.shift, seed)
+                if self.sampling.shift
+                else read[name]
             )
-        generator = torch.Generator(self.device).manual_seed(seed)
-        gap = torch.from_numpy(gaps).to(self.device)
+            read[name], whole[name] = self._noisy(moved, generator)
+        gap, named = torch.from_numpy(gaps).to(self.device), read if len(read) > 1 else {}
+        return Batch(read[spec.camera], gap, columns, whole[spec.camera], named=named)
+
+    def _noisy(self, pixels: Tensor, generator: torch.Generator) -> tuple[Tensor, Tensor | None]:
+        """Return a window's noisy frames and, if only the anchor is masked, that without masks."""
         noise = self.sampling.noise
+        if self.sampling.keep_uint8 and noise == Noise():
+            return pixels, None
         if not self.sampling.mask_anchor_only:
-            return Batch(corrupt(pixels, noise, generator), gap, columns)
+            return corrupt(pixels, noise, generator), None
         if noise.gaussian:
             pixels = corrupt(pixels, Noise(gaussian=noise.gaussian), generator)
         whole = pixels[0].clone()
         if noise.mask:
             pixels[0] = masked(whole, noise.mask, generator)
-        return Batch(to_float(pixels), gap, columns, whole)
+        return to_float(pixels), whole
+
+    def _column(self, name: str, rows: NDArray[np.int64]) -> Tensor:
+        column, chunk = self.dataset.column(name), self.sampler.window.chunk
+        if chunk:
+            ends = self.spans[np.searchsorted(self.spans[:, 0], rows, side="right") - 1, 1:]
+            rows = np.minimum(rows[:, None] + np.arange(chunk), ends - 1)
+            rows = np.maximum.accumulate(rows * column.known[rows], axis=1)
+        values = torch.from_numpy(column.values[rows])
+        return (values.float() if values.is_floating_point() else values).to(self.device)
 
 
 def training_and_validation(
-    dataset: Dataset, objective: Objective, sampling: Sampling, device: torch.device, seed: int
+    source: Observations, objective: Objective, sampling: Sampling, device: torch.device, seed: int
 ) -> tuple[Batches, Batches]:
-    feed = Feed(dataset, device)
+    feed = Feed(Observations(source.dataset, source.spec, objective.window.lead), device)
     training, validation = _divided(feed, objective.window, sampling, seed)
     if window := objective.labelled_window:
         # Divided apart, so that both parts have their share of the few labelled episodes.

@@ -10,18 +10,18 @@ from collections import defaultdict
 from contextlib import closing
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from vidrep.core.devices import has_mixed_precision, seeded
+from vidrep.core.devices import has_mixed_precision, reseed, seeded
 from vidrep.core.errors import VidrepError
 from vidrep.core.progress import progress
 from vidrep.core.settings import derive_seed
+from vidrep.nn.bottleneck import Quantiser
 from vidrep.nn.encoder import Encoder, FrameEncoder
-from vidrep.objectives.base import Objective
-from vidrep.runs.metrics import Metrics
+from vidrep.objectives.base import Batch, Objective
+from vidrep.runs.metrics import Metrics, of_stage
 from vidrep.runs.tensors import (
     CHECKPOINT,
     load_tensors,
@@ -51,9 +51,12 @@ class Schedule:
     seed: int
     adam_epsilon: float = 1e-8
     timed: bool = False
+    weight_decay: float = 0.0
+    keep_best: bool = True
+    """End with the weights that were best on validation, instead of the last."""
 
-    def position(self, standing: "Standing") -> float:
-        return min(standing.seconds, self.length) if self.timed else standing.steps
+    def position(self, state: "TrainingState") -> float:
+        return min(state.seconds, self.length) if self.timed else state.steps
 
     def rate(self, position: float) -> float:
         if not self.decay:
@@ -63,7 +66,7 @@ class Schedule:
 
 
 @dataclass
-class Standing:
+class TrainingState:
     steps: int = 0
     seconds: float = 0.0
     """Spent on updates."""
@@ -72,6 +75,27 @@ class Standing:
     """At the best step."""
     stale: int = 0
     """Validations since the best one."""
+
+
+class Model(nn.Module):
+    """An encoder and an objective. `forward` is the whole loss, as data parallelism needs."""
+
+    def __init__(self, encoder: FrameEncoder, objective: Objective) -> None:
+        super().__init__()
+        self.encoder, self.objective = encoder, objective
+
+    @property
+    def quantisers(self) -> list[Quantiser]:
+        """Those that are being trained."""
+        learning = (each for each in self.encoder.modules() if isinstance(each, Encoder))
+        return [each.quantiser for each in learning if each.quantiser and not each.frozen]
+
+    def forward(self, batch: Batch) -> dict[str, Tensor]:
+        """Return the objective's terms. In training, `commitment` is to be added to `loss`."""
+        losses: dict[str, Tensor] = self.objective(self.encoder, batch)
+        for quantiser in self.quantisers if self.training else ():
+            losses["commitment"] = quantiser.take_commitment()
+        return losses
 
 
 class Trainer:
@@ -85,87 +109,87 @@ class Trainer:
         schedule: Schedule,
         folder: Path,
         compiled: bool = False,
+        stage: str = "",
     ) -> None:
-        self.encoder: Any = encoder
-        self.objective, self.schedule = objective, schedule
+        self.schedule, self.folder, self._stage = schedule, folder, stage
+        self._path = of_stage(folder / CHECKPOINT, stage)
         self.training, self.validation = batches
-        self.folder = folder
-        learning = isinstance(encoder, Encoder) and not encoder.frozen
-        self.quantiser: Any = encoder.quantiser if learning else None
-        self.model = nn.ModuleDict({"encoder": encoder, "objective": objective})
-        self.model.to(self.training.device)
+        self.device = self.training.device
+        self.model = Model(encoder, objective).to(self.device)
         weights = [each for each in self.model.parameters() if each.requires_grad]
-        self.optimiser = torch.optim.Adam(
-            weights, schedule.learning_rate, eps=schedule.adam_epsilon, fused=True
+        self.optimiser = torch.optim.AdamW(
+            weights,
+            schedule.learning_rate,
+            eps=schedule.adam_epsilon,
+            weight_decay=schedule.weight_decay,
+            fused=True,
         )
-        self._mixed = has_mixed_precision(self.training.device)
+        self._mixed = has_mixed_precision(self.device)
         # CUDA graphs reuse their outputs, and the quantiser keeps its losses from call to call.
-        graphs = self.training.device.type == "cuda" and self.quantiser is None
+        graphs = self.device.type == "cuda" and not self.model.quantisers
         mode = "reduce-overhead" if graphs else "default"
-        self._loss = torch.compile(objective.loss, mode=mode) if compiled else objective.loss
-        self.standing = Standing()
+        self._losses = torch.compile(self.model, mode=mode) if compiled else self.model
+        self.state = TrainingState()
         self.best: dict[str, Tensor] = {}
-        if (folder / CHECKPOINT).exists():
-            groups, notes = load_tensors(folder / CHECKPOINT)
+        if self._path.exists():
+            groups, notes = load_tensors(self._path)
             self.model.load_state_dict(groups["model"])
             restore_optimiser(self.optimiser, groups.get("optimiser", {}))
-            self.best, self.standing = groups.get("best", {}), Standing(**notes)
-        self.resumed_from = self.standing.steps
+            self.best, self.state = groups.get("best", {}), TrainingState(**notes)
+        self.resumed_from = self.state.steps
 
-    def run(self, title: str, tensorboard: bool = False) -> Standing:
-        """Train to the end, and leave the model with its best weights, in evaluation mode."""
-        schedule, standing = self.schedule, self.standing
+    def run(self, title: str, tensorboard: bool = False) -> TrainingState:
+        """Train to the end, and leave the model in evaluation mode."""
+        schedule, state = self.schedule, self.state
         self._checkpoint()
-        self.training.feed.settle()
+        self.training.feed.preload()
         with (
-            closing(Metrics(self.folder, standing.steps, tensorboard)) as metrics,
-            progress(title, schedule.length, int(schedule.position(standing))) as advance,
-            seeded(schedule.seed),
+            closing(Metrics(self.folder, state.steps, tensorboard, self._stage)) as metrics,
+            progress(title, schedule.length, int(schedule.position(state))) as advance,
+            seeded(schedule.seed, self.device),
         ):
-            while (position := schedule.position(standing)) < schedule.length:
-                if 0 < schedule.patience <= standing.stale:
+            while (position := schedule.position(state)) < schedule.length:
+                if 0 < schedule.patience <= state.stale:
                     break
                 began = time.monotonic()
                 values = self.update()
-                standing.seconds += time.monotonic() - began
-                reached = schedule.position(standing)
-                if standing.steps % LOG_EVERY == 0:
-                    metrics.write(standing.steps, "train", values)
-                if standing.steps % schedule.validate_every == 0 or reached == schedule.length:
-                    metrics.write(standing.steps, "validation", self._validate())
+                state.seconds += time.monotonic() - began
+                reached = schedule.position(state)
+                if state.steps % LOG_EVERY == 0:
+                    metrics.write(state.steps, "train", values)
+                if state.steps % schedule.validate_every == 0 or reached == schedule.length:
+                    metrics.write(state.steps, "validation", self._validate())
                 if time.monotonic() - self._saved_at >= CHECKPOINT_SECONDS:
                     self._checkpoint()
                 advance(int(reached) - int(position), f"loss {values['loss']:.4g}")
         self._checkpoint()
-        self.model.load_state_dict(self.best)
+        if schedule.keep_best:
+            self.model.load_state_dict(self.best)
         self.model.eval()
-        return standing
+        return state
 
     def update(self) -> dict[str, float]:
-        step = self.standing.steps
+        step = self.state.steps
         seed, following = (derive_seed(self.schedule.seed, "update", step + n) for n in (0, 1))
-        torch.manual_seed(seed + 1)  # for dropout and the like; apart from the batch's noise
+        reseed(seed + 1, self.device)  # for dropout and the like; apart from the batch's noise
         self.model.train()
         batch = self.training.draw(self.schedule.batch_size, seed)
-        device = self.training.device
+        device = self.device
         if device.type != "cpu" or torch.get_num_threads() > 1:  # else no core is spare
             self.training.expect(self.schedule.batch_size, following)
         with torch.autocast(
             "cuda" if device.type == "cuda" else "cpu", torch.bfloat16, self._mixed
         ):
-            losses = self._loss(self.encoder, batch)
-        total = losses["loss"]
-        if self.quantiser is not None:
-            losses["commitment"] = self.quantiser.take_commitment()
-            total = total + losses["commitment"]
+            losses = self._losses(batch)
+        total = losses["loss"] + losses.get("commitment", 0)
         values = {name: loss.item() for name, loss in losses.items()}
         self._require_finite(total.item(), "loss")
         for group in self.optimiser.param_groups:
-            group["lr"] = self.schedule.rate(self.schedule.position(self.standing))
+            group["lr"] = self.schedule.rate(self.schedule.position(self.state))
         self.optimiser.zero_grad()
         total.backward()
         self.optimiser.step()
-        self.standing.steps += 1
+        self.state.steps += 1
         return values
 
     @torch.no_grad()
@@ -177,31 +201,32 @@ class Trainer:
         means: dict[str, float] = defaultdict(float)
         for number in range(count):
             seed = derive_seed(self.schedule.seed, "validation", number)
-            torch.manual_seed(seed + 1)
-            losses = self.objective.loss(self.encoder, self.validation.draw(size, seed))
+            reseed(seed + 1, self.device)
+            losses = self.model(self.validation.draw(size, seed))
             for name, loss in losses.items():
                 means[name] += loss.item() / count
         self._require_finite(means["loss"], "validation loss")
-        if self.quantiser is not None:
-            means.update(self.quantiser.take_usage())
-        standing = self.standing
-        standing.stale += 1
-        if means["loss"] < standing.validation.get("loss", math.inf):
-            standing.best_step, standing.validation, standing.stale = standing.steps, dict(means), 0
-            self.best = {name: each.clone() for name, each in self.model.state_dict().items()}
+        for quantiser in self.model.quantisers:
+            means.update(quantiser.take_usage())
+        state = self.state
+        state.stale += 1
+        if means["loss"] < state.validation.get("loss", math.inf):
+            state.best_step, state.validation, state.stale = state.steps, dict(means), 0
+            if self.schedule.keep_best:
+                self.best = {name: each.clone() for name, each in self.model.state_dict().items()}
         return means
 
     def _checkpoint(self) -> None:
         model = self.model.state_dict()
         self._require_finite(sum(each.sum().item() for each in model.values()), "weights")
         groups = {"model": model, "best": self.best, "optimiser": optimiser_tensors(self.optimiser)}
-        save_tensors(self.folder / CHECKPOINT, groups, asdict(self.standing))
+        save_tensors(self._path, groups, asdict(self.state))
         self._saved_at = time.monotonic()
 
     def _require_finite(self, value: float, what: str) -> None:
         if not math.isfinite(value):
             raise VidrepError(
-                f"Training stopped at step {self.standing.steps + 1}: the {what} became {value}, "
+                f"Training stopped at step {self.state.steps + 1}: the {what} became {value}, "
                 f"which is not finite. The last good checkpoint is kept in "
-                f"{self.folder / CHECKPOINT}. Try a lower --learning-rate, with a new --out."
+                f"{self._path}. Try a lower --learning-rate, with a new --out."
             )

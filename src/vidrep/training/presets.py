@@ -1,13 +1,14 @@
-"""The values behind `--preset`, for frames in general and for Atari's."""
+"""The named presets of pretraining."""
 
-from typing import Any
+from collections.abc import Mapping
+from typing import Literal, NamedTuple
 
-from vidrep.data.geometry import Shape
+from vidrep.core.settings import Settings
 
 ATARI_SHAPE = (210, 160, 1)
 ATARI_OBJECTIVES = ("stdim", "mstdim", "cpc", "vae", "supervised")
 
-DEFAULT: dict[str, Any] = {
+GENERAL: dict[str, object] = {
     "steps": 3000,
     "batch_size": 128,
     "learning_rate": 0.004,
@@ -27,7 +28,7 @@ DEFAULT: dict[str, Any] = {
     "vq_dimension": 8,
 }
 # Chosen on the validation splits of Pong, Boxing and Breakout.
-ATARI = DEFAULT | {
+ATARI = GENERAL | {
     "steps": 1500,
     "batch_size": 64,
     "learning_rate": 0.002,
@@ -36,7 +37,7 @@ ATARI = DEFAULT | {
     "features": 256,
 }
 # Table 2 of the video paper.
-VIDEO_PAPER = DEFAULT | {
+VIDEO_PAPER = GENERAL | {
     "steps": None,
     "epochs": 400,
     "learning_rate": 0.001,
@@ -63,24 +64,38 @@ ATARI_PAPER = VIDEO_PAPER | {
     "architecture": "nature",
     "features": 256,
 }
-PAPER_OPTIONS: dict[str, dict[str, Any]] = {"cpc": {"length": 100, "every": 4}}
-ATARI_OPTIONS: dict[str, dict[str, Any]] = {name: {"outline": 10.0} for name in ("stdim", "mstdim")}
+PAPER_OPTIONS: dict[str, Settings] = {"cpc": {"length": 100, "every": 4}}
+ATARI_OPTIONS: dict[str, Settings] = {name: {"outline": 10.0} for name in ("stdim", "mstdim")}
 
 
-def preset_values(preset: str, objective: str, shape: Shape | None) -> dict[str, Any]:
-    """`paper` means the paper that the objective comes from."""
-    atari_frames = _is_atari(shape)
-    if preset == "paper":
+class Preset(NamedTuple):
+    settings: Settings
+    options: Mapping[str, Settings] = {}
+    """By objective."""
+
+
+# By edition of the defaults. A new one lists the presets that it changes; old ones never change.
+EDITIONS: dict[int, dict[str, Preset]] = {
+    1: {
+        "general": Preset(GENERAL),
+        "atari": Preset(ATARI, ATARI_OPTIONS),
+        "video-paper": Preset(VIDEO_PAPER),
+        "atari-paper": Preset(ATARI_PAPER, PAPER_OPTIONS),
+    }
+}
+PresetName = Literal["default", "paper", "general", "atari", "video-paper", "atari-paper"]
+
+
+def choose_preset(name: PresetName, objective: str, shape: tuple[int, ...] | None) -> str:
+    """Say which preset `default` or `paper` stands for. Nothing else goes by the frames' size."""
+    atari_frames = shape is not None and shape[:2] == ATARI_SHAPE[:2]
+    if name == "default":
+        return "atari" if atari_frames else "general"
+    if name == "paper":
         from_atari = objective in ATARI_OBJECTIVES or (atari_frames and objective == "random")
-        return ATARI_PAPER if from_atari else VIDEO_PAPER
-    return ATARI if atari_frames else DEFAULT
+        return "atari-paper" if from_atari else "video-paper"
+    return name
 
 
-def preset_options(preset: str, objective: str, shape: Shape | None) -> dict[str, Any]:
-    if preset == "paper":
-        return PAPER_OPTIONS.get(objective, {})
-    return ATARI_OPTIONS.get(objective, {}) if _is_atari(shape) else {}
-
-
-def _is_atari(shape: Shape | None) -> bool:
-    return shape is not None and shape[:2] == ATARI_SHAPE[:2]
+def find_preset(name: str, edition: int) -> Preset:
+    return EDITIONS[max(n for n in EDITIONS if n <= edition and name in EDITIONS[n])][name]

@@ -1,7 +1,6 @@
 """From a dataset and an objective to a run."""
 
 import math
-from collections.abc import Mapping
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -14,19 +13,22 @@ from vidrep.core.devices import pick_device, seeded
 from vidrep.core.files import PathLike, read_document
 from vidrep.core.limits import enough_memory
 from vidrep.core.progress import say
-from vidrep.core.settings import build, derive_seed
+from vidrep.core.settings import Settings, build, derive_seed
 from vidrep.data.dataset import Dataset, open_dataset
+from vidrep.data.reading import Observations, choose
+from vidrep.nn.backbones import anchored, network_hash
 from vidrep.nn.encoder import Encoder, EncoderSpec
 from vidrep.nn.features import encode_frames
 from vidrep.noise.spec import sample_noise
 from vidrep.objectives.base import Objective
 from vidrep.objectives.registry import code_hash, find_objective, identify
 from vidrep.runs.metrics import check_tensorboard
-from vidrep.runs.run import read_encoder, save_encoder, versions
-from vidrep.runs.tensors import CHECKPOINT
+from vidrep.runs.results import RunSummary
+from vidrep.runs.run import HEADS, read_encoder, save_encoder, versions
+from vidrep.runs.tensors import CHECKPOINT, save_tensors
 from vidrep.training.batches import Sampling, training_and_validation
-from vidrep.training.loop import Schedule, Standing, Trainer
-from vidrep.training.presets import preset_options
+from vidrep.training.loop import Schedule, Trainer, TrainingState
+from vidrep.training.presets import choose_preset, find_preset
 from vidrep.training.settings import PretrainSettings
 
 WHITENING_FRAMES = 10_000
@@ -39,19 +41,24 @@ class Job:
         self,
         dataset: Dataset,
         objective: str | type[Objective],
-        options: Mapping[str, Any],
-        settings: Mapping[str, Any],
+        options: Settings,
+        settings: Settings,
         device: str,
+        edition: int = folders.NEWEST_EDITION,
     ) -> None:
         cls, self.name = find_objective(objective), identify(objective)
-        config: Any = build(PretrainSettings, settings).resolved(self.name, dataset.frame_shape)
-        options = preset_options(config.preset, self.name, dataset.frame_shape) | dict(options)
+        given = build(PretrainSettings, settings)
+        cameras = given.camera or list(dataset.cameras)[:1]
+        observation = choose(dataset, cameras, given.vector, given.history or 1)
+        self.preset = choose_preset(given.preset, self.name, observation.geometry.shape)
+        preset = find_preset(self.preset, edition)
+        config: Any = given.resolved(preset)
+        options = {**preset.options.get(self.name, {}), **options}
         chosen = build(cls.Options, options, f"option of {self.name}")
         noise = sample_noise(config.noise, dataset.noise)
         self.config, self.noise = config, replace(noise, mask=noise.mask or cls.anchor_mask)
-        spec = EncoderSpec(
-            dataset.geometry, config.features, config.codebook(), config.architecture, config.inputs
-        )
+        network = anchored(config.architecture)
+        spec = EncoderSpec(observation, config.features, config.codebook(), network, config.inputs)
         with seeded(derive_seed(config.seed, "weights")):
             self.encoder = Encoder(spec)
             self.objective = cls(chosen, self.encoder, dataset)
@@ -64,29 +71,32 @@ class Job:
             hold_out=bool(config.hold_out),
         )
         self.training, self.validation = training_and_validation(
-            dataset, self.objective, sampling, pick_device(device), config.seed
+            Observations(dataset, observation),
+            self.objective,
+            sampling,
+            pick_device(device),
+            config.seed,
         )
         if cls.trains:
             self.training.check_size(config.batch_size)
         self.request = {
             "objective": self.name,
-            "code": code_hash(objective),
+            "code": "+".join(filter(None, [code_hash(objective), network_hash(network)])) or None,
             "options": asdict(chosen),
             "settings": asdict(config) | {"noise": self.noise.specs()},
             "dataset": dataset.fingerprint,
         }
 
-    def request_for(self, folder: Path) -> Mapping[str, object]:
+    def request_for(self, folder: Path) -> Settings:
         """A run that recorded no hash of its code cannot be held to one."""
-        if self.request["code"] and folders.kind_of(folder) == "run":
-            earlier = read_document(folder / REQUEST, "run") if (folder / REQUEST).exists() else {}
-            if earlier and "code" not in earlier:
-                say(f"{folder} has no record of its objective's helpers, so edits go unnoticed.")
-                return self.request | {"code": None}
+        begun = folders.kind_of(folder) == "run" and (folder / REQUEST).exists()
+        if self.request["code"] and begun and "code" not in read_document(folder / REQUEST, "run"):
+            say(f"{folder} has no record of its objective's helpers, so edits go unnoticed.")
+            return self.request | {"code": None}
         return self.request
 
     def fit_preprocessing(self) -> None:
-        self.encoder.preprocess.fit(self.training.some_pixels())
+        self.training.fit(self.encoder.standardisers)
         self.encoder.to(self.training.device)
 
     def trainer(self, folder: Path, compiled: bool = False) -> Trainer:
@@ -115,19 +125,21 @@ def pretrain(
     out: PathLike,
     *,
     objective: str | type[Objective] = "forward",
-    options: Mapping[str, Any] | None = None,
+    options: Settings | None = None,
     device: str = "auto",
     compiled: bool = False,
     tensorboard: bool = False,
     overwrite: bool = False,
     **settings: Any,
-) -> dict[str, Any]:
+) -> RunSummary:
     """Train an encoder into the folder `out`, or resume there, and return the run's summary.
 
     `options` are the objective's own; `settings` are the fields of `PretrainSettings`.
     """
     dataset, folder = open_dataset(data), Path(out)
-    job = Job(dataset, objective, options or {}, settings, device)
+    job = Job(
+        dataset, objective, options or {}, settings, device, folders.edition(folder, overwrite)
+    )
     if tensorboard:
         check_tensorboard()
     with folders.claim(
@@ -138,27 +150,32 @@ def pretrain(
             resumed_from = folders.read_manifest(work, "run")["steps"]
         else:
             resumed_from = _train(job, work, compiled, tensorboard)
-    return folders.summary(folder, "run") | {"resumed_from": resumed_from}
+    summary = folders.summary(folder, "run", RunSummary)
+    summary["resumed_from"] = resumed_from
+    return summary
 
 
 def _train(job: Job, folder: Path, compiled: bool, tensorboard: bool) -> int:
     """Finish the run in `folder`, and return the step that it was resumed from."""
     encoder, training, config = job.encoder, job.training, job.config
     job.fit_preprocessing()
-    standing, resumed_from = Standing(), 0
+    state, resumed_from = TrainingState(), 0
     if job.objective.trains:
         trainer = job.trainer(folder, compiled)
-        standing = trainer.run(f"Pretraining {job.name}", tensorboard)
+        state = trainer.run(f"Pretraining {job.name}", tensorboard)
         resumed_from = trainer.resumed_from
     frames = training.some_frames(WHITENING_FRAMES)
     features = encode_frames(encoder.eval(), training.dataset, frames, job.noise, config.seed)
     if config.whiten:
         encoder.whitening.fit(torch.from_numpy(features))
     save_encoder(folder, encoder)
+    save_tensors(folder / HEADS, {"heads": job.objective.state_dict()})
     outcome = {
-        "steps": standing.steps,
-        "best_step": standing.best_step,
-        "validation": standing.validation,
+        "preset": job.preset,
+        "observation": encoder.observation.describe(),
+        "steps": state.steps,
+        "best_step": state.best_step,
+        "validation": state.validation,
         "codebook": None if encoder.quantiser is None else encoder.quantiser.take_usage(),
         "frame_shapes": encoder.preprocess.accepted,
         "device": str(training.device),

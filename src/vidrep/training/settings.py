@@ -1,25 +1,28 @@
 """The settings of pretraining."""
 
 from dataclasses import dataclass
-from typing import Literal
 
 from vidrep.core.errors import require
 from vidrep.core.limits import check_range
-from vidrep.core.settings import fill
-from vidrep.data.geometry import Shape
+from vidrep.core.settings import Names, fill
 from vidrep.nn.bottleneck import Codebook
-from vidrep.nn.networks import Architecture
-from vidrep.nn.preprocess import Inputs
-from vidrep.noise.spec import NoiseSpecs
-from vidrep.training.presets import preset_values
+from vidrep.nn.preprocess import Scaling
+from vidrep.training.presets import Preset, PresetName
 
 BUDGETS = ("steps", "epochs", "minutes")
 
 
 @dataclass(frozen=True, kw_only=True)
 class PretrainSettings:
-    preset: Literal["default", "paper"] = "default"
-    """Supplies every setting left at None. `paper` gives the published ones."""
+    preset: PresetName = "default"
+    """Supplies every setting left at None. `default` is `atari` on 210x160 frames and otherwise
+    `general`; `paper` is that of the objective's paper."""
+    camera: Names = ()
+    """A camera to read; by default the first. Repeatable."""
+    vector: Names = ()
+    """An input to read, such as joint readings; by default none. Repeatable."""
+    history: int | None = None
+    """How many of the latest steps to read; by default one."""
     steps: int | None = None
     """How many updates to make (by default 3000, or 1500 on Atari frames)."""
     epochs: int | None = None
@@ -42,10 +45,11 @@ class PretrainSettings:
     """Leave out episodes with fewer frames."""
     sample_by_episode: bool | None = None
     """Draw every episode as often, instead of every frame."""
-    inputs: Inputs | None = None
+    inputs: Scaling | None = None
     """Give the network pixels from 0 to 1, their difference from the background, or that with
     masked pixels filled in."""
-    architecture: Architecture | None = None
+    architecture: str | None = None
+    """small, fine, profiles, nature, or my_file.py:MyNetwork."""
     features: int | None = None
     """The length of the encoder's vectors."""
     whiten: bool | None = None
@@ -56,13 +60,13 @@ class PretrainSettings:
     vq_codes: int | None = None
     """Codes for each head."""
     vq_dimension: int | None = None
-    noise: NoiseSpecs = ()
+    noise: Names = ()
     """Gaussian noise or masks, drawn for each sample; by default what the dataset recorded."""
     seed: int = 0
 
     def __post_init__(self) -> None:
         check_range(self, 1, "steps", "epochs", "validate_every", "shortest_episode")
-        check_range(self, 1, "vq_heads", "vq_dimension")
+        check_range(self, 1, "vq_heads", "vq_dimension", "history")
         check_range(self, 2, "batch_size", "features", "vq_codes")
         check_range(self, 0, "patience", "seed")
         check_range(self, 1e-12, "learning_rate", "adam_epsilon", "validation_share")
@@ -77,14 +81,14 @@ class PretrainSettings:
             "The codebook's settings need the bottleneck. Add --vq.",
         )
 
-    def resolved(self, objective: str, shape: Shape | None) -> "PretrainSettings":
+    def resolved(self, preset: Preset) -> "PretrainSettings":
         unused = BUDGETS if any(getattr(self, name) for name in BUDGETS) else ()
-        preset = {
+        defaults = {
             name: value
-            for name, value in preset_values(self.preset, objective, shape).items()
+            for name, value in preset.settings.items()
             if name not in unused and (self.vq or not name.startswith("vq_"))
         }
-        return fill(self, preset)
+        return fill(self, defaults)
 
     def codebook(self) -> Codebook | None:
         if self.vq_heads and self.vq_codes and self.vq_dimension:

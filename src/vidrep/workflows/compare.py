@@ -3,26 +3,27 @@
 import shlex
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NotRequired, TypedDict
 
+from vidrep.agents.viewer import Viewer, drawing_size
 from vidrep.core import folders
 from vidrep.core.errors import VidrepError, require
 from vidrep.core.files import PathLike
 from vidrep.core.limits import check_range
-from vidrep.core.settings import build, field_names
+from vidrep.core.settings import Names, Settings, build, field_names
 from vidrep.data.columns import ACTION
 from vidrep.data.dataset import Dataset, open_dataset
 from vidrep.data.geometry import describe
 from vidrep.envs.registry import make_batch_env
-from vidrep.noise.spec import NoiseSpecs, parse_noise
+from vidrep.noise.spec import Noise, parse_noise
 from vidrep.objectives.registry import find_objective
 from vidrep.report.compare_page import verdict, write_compare_page
 from vidrep.report.ranking import FLOOR, Ranking, rankings
 from vidrep.report.results import Results
+from vidrep.studies.plan import plan_study
+from vidrep.studies.run import StudySettings, run_study
+from vidrep.studies.spec import Study, parse_study
 from vidrep.training.pretrain import Job
-from vidrep.workflows.study.plan import plan_study
-from vidrep.workflows.study.run import StudySettings, run_study
-from vidrep.workflows.study.spec import Study, parse_study
 
 SHORTLIST = ("autoencoder", "forward", "contrastive")
 STEPS, DECODER_STEPS = 1500, 500
@@ -37,6 +38,12 @@ class CompareSettings:
     """Updates for each encoder; 1500 by default."""
     minutes: float | None = None
     """Minutes for each encoder, instead of --steps."""
+    camera: Names = ()
+    """A camera for the encoders to read; by default the first. Repeatable."""
+    vector: Names = ()
+    """An input for them to read. Repeatable."""
+    history: int | None = None
+    """How many of the latest steps they read."""
     gap: int | None = None
     """K, for the objectives that look up to K frames ahead."""
     vq: bool = False
@@ -44,7 +51,7 @@ class CompareSettings:
     env: str | None = None
     """Also train PPO here on each encoder, and rank by its score."""
     rl_steps: int | None = None
-    noise: NoiseSpecs = ()
+    noise: Names = ()
     """Masks and Gaussian noise for all frames, and diamonds for --env; by default what the
     dataset recorded. Repeatable."""
     seeds: int = 2
@@ -57,6 +64,17 @@ class CompareSettings:
         require(self.env or not self.rl_steps, "rl_steps needs an environment. Add --env.")
 
 
+class Comparison(TypedDict):
+    ranking: list[str]
+    leaders: list[str]
+    evidence: str
+    verdict: str
+    next: str
+    scores: dict[str, dict[str, float | None]]
+    failed: dict[str, str]
+    report: NotRequired[str]
+
+
 def compare(
     data: PathLike | Dataset,
     out: PathLike,
@@ -65,7 +83,7 @@ def compare(
     device: str = "auto",
     overwrite: bool = False,
     **settings: Any,
-) -> dict[str, Any]:
+) -> Comparison:
     """Rank objectives on a dataset, and write `out/report.html`. See `CompareSettings`.
 
     A second call does only what is missing. A script must guard the call as for `study`.
@@ -75,7 +93,8 @@ def compare(
     study = _study(dataset, config)
     _check(study, dataset, config)
     with folders.claim(folder, "comparison", {"dataset": dataset.fingerprint}, overwrite) as work:
-        outcome = run_study(study, work / "study", running)
+        with folders.with_defaults_of(work):
+            outcome = run_study(study, work / "study", running)
         results = Results(work / "study")
         errors = {stage["key"]: stage["error"] for stage in outcome["stages"] if stage["error"]}
         failures = {
@@ -90,7 +109,7 @@ def compare(
             reason = next(iter(failures.values()), "The frames do not change. Check the dataset.")
             raise VidrepError(f"There is nothing to rank. {reason}")
         found = filter(None, (results.result(cell, "diagnose") for cell in results.cells))
-        summary = {
+        summary: Comparison = {
             "ranking": list(ranking.scores),
             "leaders": ranking.leaders,
             "evidence": ranking.evidence,
@@ -104,7 +123,7 @@ def compare(
         }
         write_compare_page(work / "report.html", results, ranking, summary)
         folders.finish(work, "comparison", summary)
-    return summary | {"report": str(folder / "report.html")}
+    return {**summary, "report": str(folder / "report.html")}
 
 
 def _shortlist(dataset: Dataset) -> tuple[str, ...]:
@@ -118,16 +137,20 @@ def _shortlist(dataset: Dataset) -> tuple[str, ...]:
 def _study(dataset: Dataset, config: CompareSettings) -> Study:
     objectives = list(dict.fromkeys([*(config.objective or _shortlist(dataset)), FLOOR]))
     require(len(objectives) > 1, "There is nothing to compare random with. Add an --objective.")
-    recording: dict[str, Any] = {"path": str(dataset.path), "env": config.env}
+    recording: dict[str, object] = {"path": str(dataset.path), "env": config.env}
     specs = config.noise
-    if config.env and specs and (parse_noise(specs).diamonds or not parse_noise(specs).specs()):
+    if (
+        config.env
+        and specs
+        and (parse_noise(specs).in_frames().specs() or not parse_noise(specs).specs())
+    ):
         recording["env_noise"], specs = specs, _per_sample(specs)
     steps = config.steps if config.steps is not None or config.minutes else STEPS
     document = {
         "name": "compare",
         "seeds": list(range(config.seed, config.seed + config.seeds)),
         "evaluations": ["diagnose", "reconstruct", *(["rl"] if config.env else [])],
-        "pretrain": {"steps": steps, "minutes": config.minutes},
+        "pretrain": {"steps": steps, "minutes": config.minutes, **_reads(config)},
         "reconstruct": {"steps": min(steps or DECODER_STEPS, DECODER_STEPS)},
         "rl": {"steps": config.rl_steps},
         "grid": {
@@ -142,6 +165,18 @@ def _study(dataset: Dataset, config: CompareSettings) -> Study:
     return parse_study(document, None, Path())
 
 
+def _reads(config: CompareSettings) -> dict[str, object]:
+    return {"camera": config.camera, "vector": config.vector, "history": config.history}
+
+
+def _flags(values: Settings) -> list[str]:
+    flags = []
+    for name, value in values.items():
+        for each in value if isinstance(value, tuple) else filter(None, [value]):
+            flags += [f"--{name.replace('_', '-')}", str(each)]
+    return flags
+
+
 def _options(objective: str, config: CompareSettings) -> dict[str, int]:
     has_gap = "gap" in field_names(find_objective(objective).Options)
     return {"gap": config.gap} if has_gap and config.gap else {}
@@ -153,22 +188,21 @@ def _per_sample(specs: tuple[str, ...]) -> tuple[str, ...]:
 
 def _check(study: Study, dataset: Dataset, config: CompareSettings) -> None:
     """Find what would stop a stage before any of them has begun."""
-    for cell, stages in plan_study(study):
-        if cell.seed == config.seed:
-            stage = stages["pretrain"]
-            Job(
-                dataset,
-                stage.paths["objective"],
-                stage.config["options"],
-                stage.config["settings"],
-                "cpu",
-            )
+    for stage in (
+        stages["pretrain"] for cell, stages in plan_study(study) if cell.seed == config.seed
+    ):
+        objective, options = stage.paths["objective"], stage.config["options"]
+        encoder = Job(dataset, objective, options, stage.config["settings"], "cpu").encoder
     if config.env:
-        with make_batch_env(config.env, 1, parse_noise(config.noise)) as env:
+        spec = encoder.observation
+        with make_batch_env(config.env, 1, parse_noise(config.noise), drawing_size(spec)) as env:
+            env.reset(env.rows)
+            seen = Viewer(env, spec, Noise(), 0)(env.rows)
+        for name, geometry in spec.cameras.items():
             require(
-                env.frame_shape in (dataset.frame_shape, *dataset.geometry.sources),
-                f"{config.env} gives {describe(env.frame_shape)} frames, and those of "
-                f"{dataset.path} are {describe(dataset.frame_shape)}. Leave out --env, or use "
+                seen[name].shape[1:] in (geometry.shape, *geometry.sources),
+                f"{config.env} gives {describe(seen[name].shape[1:])} frames, and those of "
+                f"{dataset.path} are {describe(geometry.shape)}. Leave out --env, or use "
                 "recordings of it.",
             )
 
@@ -181,13 +215,14 @@ def _next_command(ranking: Ranking, dataset: Dataset, out: Path, config: Compare
         for name, value in _options(ranking.leaders[0], config).items():
             flags += ["--set", f"{name}={value}"]
         chosen = ("--objective", ranking.leaders[0], "--out", f"{out}-run")
-        return shlex.join(["vidrep", "pretrain", str(dataset.path), *chosen, *flags])
+        return shlex.join(
+            ["vidrep", "pretrain", str(dataset.path), *chosen, *flags, *_flags(_reads(config))]
+        )
     values = {**vars(config), "seeds": config.seeds + 1, "seed": config.seed or None, "vq": None}
     if ranking.margin is not None and config.minutes:
         values["minutes"] = 2 * config.minutes
     elif ranking.margin is not None:
         values["steps"] = 2 * (config.steps or STEPS)
-    for name, value in values.items():
-        for each in value if isinstance(value, tuple) else filter(None, [value]):
-            flags += [f"--{name.replace('_', '-')}", str(each)]
-    return shlex.join(["vidrep", "compare", str(dataset.path), "--out", str(out), *flags])
+    return shlex.join(
+        ["vidrep", "compare", str(dataset.path), "--out", str(out), *flags, *_flags(values)]
+    )

@@ -4,6 +4,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+from vidrep.collecting.collect import collect
 from vidrep.core import folders
 from vidrep.core.devices import pick_device
 from vidrep.core.errors import require
@@ -14,13 +15,12 @@ from vidrep.core.settings import build, derive_seed
 from vidrep.data.dataset import Dataset
 from vidrep.data.sheets import save_contact_sheet
 from vidrep.evaluation.probe import probe
+from vidrep.importing.pipeline import import_data
 from vidrep.report.demo_page import STORIES, write_demo_page
 from vidrep.report.results import Results
-from vidrep.sources.collect import collect
-from vidrep.sources.importing import import_data
+from vidrep.studies.run import StudySettings, run_study
+from vidrep.studies.spec import parse_study
 from vidrep.workflows.demo_videos import write_videos
-from vidrep.workflows.study.run import StudySettings, run_study
-from vidrep.workflows.study.spec import parse_study
 
 NOISE = "diamonds:count=10,size=4"
 PROBE_FRAMES = 10_000

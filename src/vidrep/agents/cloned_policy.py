@@ -1,0 +1,53 @@
+"""The policy that every imitation method ends with: an encoder and a head for actions."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+from vidrep.agents.policy import ActionSpec, Policy, choose
+from vidrep.data.observations import ObservationSpec
+from vidrep.nn.action_head import HIDDEN, ActionHead, ActionLevels
+from vidrep.nn.encoder import Encoder, EncoderSpec
+from vidrep.nn.heads import mlp
+from vidrep.nn.sliding import Sliding
+
+
+@dataclass(frozen=True)
+class ClonedSpec:
+    """All that is needed to rebuild the policy, apart from its weights."""
+
+    observation: ObservationSpec
+    encoder: EncoderSpec
+    actions: ActionLevels
+    chunk: int = 1
+    execute: int = 1
+    action_repeat: int = 1
+    latent: int | None = None
+    """The size of a latent action, if the policy gives one and the head decodes it."""
+
+
+class ClonedPolicy(Policy):
+    def __init__(self, spec: ClonedSpec, encoder: Encoder) -> None:
+        super().__init__()
+        self.spec, self.observation = spec, spec.observation
+        self.chunk, self.execute, actions = spec.chunk, spec.execute, spec.actions
+        greatest = int(actions.levels[0][-1]) if actions.discrete else None
+        self.actions = ActionSpec(
+            actions.shape, actions.discrete, actions.names, greatest, repeat=spec.action_repeat
+        )
+        self.body = Sliding(encoder, encoder.features, spec.observation)
+        self.neck = (
+            mlp(self.body.features, HIDDEN, spec.latent, depth=2) if spec.latent else nn.Identity()
+        )
+        self.head = ActionHead(spec.latent or self.body.features, actions, spec.chunk)
+
+    def forward(
+        self,
+        observation: Mapping[str, Tensor],
+        generator: torch.Generator | None = None,
+        ages: Tensor | None = None,
+    ) -> Tensor:
+        logits = self.head(self.neck(self.body(observation)))
+        return self.head.decode(logits, None if generator is None else choose(logits, generator))

@@ -1,0 +1,41 @@
+"""Write frames as a GIF or an MP4 file."""
+
+from collections.abc import Iterable
+from itertools import chain
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vidrep.core.files import atomic
+from vidrep.data.pictures import enlarged, to_image
+
+WIDTH = 224  # narrower frames are enlarged, for people to watch
+
+
+def save_film(path: Path, frames: list[NDArray[np.uint8]], rate: int) -> None:
+    zoom = max(1, WIDTH // frames[0].shape[1])
+    large = (enlarged(frame, zoom) for frame in frames)
+    if path.suffix.lower() != ".gif":
+        save_mp4(path, large, rate)
+        return
+    first, *rest = map(to_image, large)
+    with atomic(path) as temporary:
+        first.save(temporary, save_all=True, append_images=rest, duration=1000 // rate, loop=0)
+
+
+def save_mp4(path: Path, frames: Iterable[NDArray[np.uint8]], rate: int, crf: int = 16) -> None:
+    """Encode as H.264, whose sides must be even: an odd one gains a copy of its last line."""
+    import av
+
+    first = next(rest := iter(frames))
+    odd = [(0, side % 2) for side in first.shape[:2]]
+    with atomic(path) as temporary, av.open(f"file:{temporary}", "w") as video:
+        stream = video.add_stream("libx264", rate, {"crf": str(crf), "preset": "veryfast"})
+        assert isinstance(stream, av.VideoStream)
+        stream.height, stream.width = (side + side % 2 for side in first.shape[:2])
+        stream.thread_count = 1
+        for frame in chain([first], rest):
+            even = np.pad(np.broadcast_to(frame, (*frame.shape[:2], 3)), [*odd, (0, 0)], "edge")
+            video.mux(stream.encode(av.VideoFrame.from_ndarray(even, "rgb24")))
+        video.mux(stream.encode())

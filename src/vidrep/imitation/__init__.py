@@ -1,0 +1,1 @@
+"""From recordings with few actions to a policy, with no simulator. One method a file."""

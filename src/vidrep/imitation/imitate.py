@@ -1,0 +1,125 @@
+"""From a dataset to an agent."""
+
+from collections.abc import Callable
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from vidrep.agents.cloned_policy import ClonedPolicy
+from vidrep.agents.familiarity import REMEMBERED, Familiarity
+from vidrep.agents.storage import POLICY, save_policy
+from vidrep.core import folders
+from vidrep.core.devices import pick_device
+from vidrep.core.errors import require, unknown_name
+from vidrep.core.files import PathLike
+from vidrep.core.limits import enough_memory
+from vidrep.core.progress import say
+from vidrep.core.settings import Settings, build
+from vidrep.data.dataset import Dataset, open_dataset
+from vidrep.data.reading import Observations
+from vidrep.data.splits import episode_spans, some_frames_of
+from vidrep.imitation.clone import clone
+from vidrep.imitation.focused import focused
+from vidrep.imitation.inverse import inverse
+from vidrep.imitation.latent import latent
+from vidrep.imitation.lesson import Lesson
+from vidrep.imitation.settings import ImitateSettings
+from vidrep.nn.backbones import anchored, network_hash
+from vidrep.nn.encoder import Encoder
+from vidrep.runs.results import ImitationSummary
+from vidrep.runs.run import as_encoder, versions
+from vidrep.runs.tensors import load_tensors, remove_checkpoints
+
+METHODS: dict[str, Callable[[Lesson], ClonedPolicy]] = {
+    "focused": focused,
+    "clone": clone,
+    "inverse": inverse,
+    "latent": latent,
+}
+OUT_OF_MEMORY = "Lower --batch-size or --history, or import at a smaller --size."
+
+
+def prepare(
+    dataset: Dataset, encoder: PathLike | Encoder | None, config: ImitateSettings, device: str
+) -> tuple[Lesson, Settings]:
+    """Check everything, and return the lesson with the request that names it."""
+    pretrained = None if encoder is None else as_encoder(encoder, "cpu")
+    require(
+        pretrained is None or isinstance(pretrained, Encoder),
+        "The encoder is saved with the agent, so it must be a run of `vidrep pretrain`. To train a "
+        "network of your own, give --architecture my_file.py:MyNetwork.",
+    )
+    assert pretrained is None or isinstance(pretrained, Encoder)
+    lesson = Lesson(dataset, config, pretrained, pick_device(device))
+    lesson.body(lesson.observation.history, False, "trial")
+    return lesson, {
+        "dataset": dataset.fingerprint,
+        "encoder": None if pretrained is None else pretrained.fingerprint(),
+        "code": network_hash(anchored(config.architecture or "")),
+        "settings": asdict(config) | {"noise": lesson.noise.specs()},
+    }
+
+
+@enough_memory(OUT_OF_MEMORY)
+def imitate(
+    data: PathLike | Dataset,
+    out: PathLike,
+    *,
+    method: str = "focused",
+    encoder: PathLike | Encoder | None = None,
+    device: str = "auto",
+    overwrite: bool = False,
+    **settings: Any,
+) -> ImitationSummary:
+    """Train an agent into the folder `out`, or resume there. See `ImitateSettings`."""
+    if method not in METHODS:
+        raise unknown_name("method", method, METHODS)
+    config, folder = build(ImitateSettings, settings).resolved(encoder is not None), Path(out)
+    lesson, request = prepare(open_dataset(data), encoder, config, device)
+    request = {"method": method, **request}
+    with folders.claim(folder, "agent", request, overwrite) as work:
+        if folders.is_finished(work):
+            load_tensors(work / POLICY)
+            lesson.resumed_from = folders.read_manifest(work, "agent")["steps"]
+        else:
+            lesson.folder = work
+            _finish(lesson, METHODS[method](lesson), request)
+    summary = folders.summary(folder, "agent", ImitationSummary)
+    summary["resumed_from"] = lesson.resumed_from
+    if not summary["beats_guessing"]:
+        say(
+            "On held-out episodes the policy is no better than guessing. Label more, or train "
+            "longer."
+        )
+    return summary
+
+
+def _finish(lesson: Lesson, policy: ClonedPolicy, request: Settings) -> None:
+    dataset, folder = lesson.data.dataset, lesson.folder
+    error = lesson.judge(lambda observation: policy.eval()(observation)[:, 0], policy.observation)
+    source, familiar = Observations(dataset, policy.observation), {}
+    frames = some_frames_of(episode_spans(dataset), 4 * REMEMBERED // 3, np.random.default_rng(0))
+    for name, geometry in policy.observation.cameras.items():
+        each = familiar[name] = Familiarity(geometry)
+        parts = (
+            torch.from_numpy(source.whole(name)[part])
+            for part in np.array_split(frames, -(-len(frames) // 32))
+        )
+        each.fit(torch.cat([each.thumbnails(part) for part in parts]))
+    save_policy(folder, policy, familiar, {"kind": "cloned", **asdict(policy.spec)})
+    outcome = {
+        "observation": policy.observation.describe(),
+        "episodes": len(dataset.episodes),
+        "labelled_episodes": lesson.data.labelled_episodes,
+        "discrete": lesson.levels.discrete,
+        "foreground": policy.spec.encoder.foreground,
+        "inverse": lesson.inverse,
+        "steps": lesson.steps,
+        "device": str(lesson.device),
+        "versions": versions(),
+    }
+    folders.finish(folder, "agent", {**request, **error, **outcome})
+    remove_checkpoints(folder, "agent")

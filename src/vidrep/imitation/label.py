@@ -1,0 +1,125 @@
+"""Write an inverse model's guesses into a copy of a dataset, apart from its true actions."""
+
+import shutil
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from vidrep.core import folders
+from vidrep.core.errors import require
+from vidrep.core.files import PathLike, atomic, write_bytes
+from vidrep.core.limits import enough_memory
+from vidrep.core.progress import say
+from vidrep.core.settings import Settings, build
+from vidrep.data import shards
+from vidrep.data.columns import ACTION, GUESS, Column
+from vidrep.data.dataset import Dataset, open_dataset
+from vidrep.data.manifest import finish_dataset
+from vidrep.imitation.focused import choose_foreground
+from vidrep.imitation.imitate import OUT_OF_MEMORY, prepare
+from vidrep.imitation.inverse import InverseModel
+from vidrep.imitation.lesson import Lesson
+from vidrep.imitation.settings import ImitateSettings, LabelSettings
+from vidrep.nn.encoder import Encoder
+from vidrep.runs.results import ActionError
+from vidrep.runs.tensors import remove_checkpoints
+
+STEPS = 2000
+
+
+class Labelled(ActionError):
+    path: str
+    guessed_episodes: int
+    labelled_episodes: int
+    discrete: bool
+    score: float
+    """On held-out episodes: the accuracy of discrete guesses, or the R² of continuous ones."""
+    chance: float
+    """The score of always giving the commonest or the mean action."""
+
+
+@enough_memory(OUT_OF_MEMORY)
+def label(
+    data: PathLike | Dataset,
+    out: PathLike,
+    *,
+    encoder: PathLike | Encoder | None = None,
+    device: str = "auto",
+    overwrite: bool = False,
+    **settings: Any,
+) -> Labelled:
+    """Guess the missing actions, into the new dataset `out`, or resume. See `LabelSettings`."""
+    dataset, folder = open_dataset(data), Path(out)
+    require(
+        folder.resolve() != dataset.path.resolve(),
+        f"{folder} is the dataset itself. Choose another --out.",
+    )
+    config = build(ImitateSettings, vars(build(LabelSettings, settings))).resolved(
+        encoder is not None, STEPS
+    )
+    if GUESS in dataset.types:  # earlier guesses are replaced, not learnt from
+        old = dataset.column(GUESS)
+        dataset = dataset.with_column(GUESS, Column(old.type, old.values, np.zeros_like(old.known)))
+    lesson, request = prepare(dataset, encoder, config, device)
+    require(
+        len(_unknown(lesson)),
+        f"Every step of {dataset.path} has its action, so there is nothing to guess.",
+    )
+    request = {"command": "label", **request}
+    with folders.claim(folder, "dataset", request, overwrite) as work:
+        if not folders.is_finished(work):
+            lesson.folder = work
+            _guess(lesson, request)
+    result = folders.typed(
+        Labelled, {**Dataset(folder).origin["guesses"], "path": str(folder)}, folder
+    )
+    if not result["beats_guessing"]:
+        say(
+            f"The guesses are no better than chance on {result['held_out_steps']:,} held-out "
+            "steps. "
+            "Label more episodes, and check that the rows of actions line up with the frames."
+        )
+    return result
+
+
+def _unknown(lesson: Lesson) -> Any:
+    unknown = lesson.data.unknown
+    return unknown[~lesson.data.dataset.column(ACTION).known[unknown]]
+
+
+def _guess(lesson: Lesson, request: Settings) -> None:
+    dataset, folder, rows = lesson.data.dataset, lesson.folder, _unknown(lesson)
+    foreground, left = choose_foreground(lesson)
+    model = InverseModel(lesson, "inverse", left, foreground)
+    true = dataset.column(ACTION)
+    values, known = np.zeros_like(true.values), np.zeros_like(true.known)
+    values[rows], known[rows] = model.guess(rows), True
+    first = 0
+    for number, shard in enumerate(dataset._shards):
+        frames, index = shards.paths(folder, number)
+        own = slice(first, first := first + shard.starts[-1])
+        with atomic(frames) as temporary:
+            shutil.copyfile(shard.frames_path, temporary)
+        write_bytes(index, shard.with_columns({GUESS: Column(true.type, values[own], known[own])}))
+    error, discrete = model.error, true.type.discrete
+    chance = 1 - error["guessing_error"] if discrete else 0.0
+    scale = 1 if discrete else max(error["guessing_error"], 1e-12)
+    guesses = {
+        **error,
+        "guessed_episodes": len(np.unique(np.searchsorted(dataset.starts, rows, side="right"))),
+        "labelled_episodes": lesson.data.labelled_episodes,
+        "discrete": discrete,
+        "score": 1 - error["action_error"] / scale,
+        "chance": chance,
+    }
+    finish_dataset(
+        folder,
+        len(dataset._shards),
+        dataset.cameras,
+        labels=dataset.labels,
+        noise=dataset.noise,
+        origin={**request, "guesses": guesses},
+        action_repeat=dataset.action_repeat,
+    )
+    remove_checkpoints(folder, "dataset")

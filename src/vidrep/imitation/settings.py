@@ -1,0 +1,86 @@
+"""The settings of `vidrep imitate` and `vidrep label`."""
+
+from dataclasses import dataclass
+
+from vidrep.core.errors import require
+from vidrep.core.limits import check_range
+from vidrep.core.settings import Names, fill
+
+STEPS, SHIFT = 6000, 2
+DEFAULTS = {"batch_size": 128, "learning_rate": 0.002, "history": 3}
+NETWORK = {"architecture": "fine", "features": 256}
+
+
+@dataclass(frozen=True, kw_only=True)
+class LabelSettings:
+    steps: int | None = None
+    """Updates in all, which a method shares out among its stages."""
+    minutes: float | None = None
+    """The same budget in time. Such a run resumes, but no two are alike."""
+    camera: Names = ()
+    """A camera to read; by default all. Repeatable."""
+    vector: Names = ()
+    """An input to read; by default all, and `none` for none. Repeatable."""
+    tune: bool = False
+    """Train the --encoder further, instead of keeping it frozen."""
+    foreground: bool | None = None
+    """Dim the colours that the recordings do not share. By default `focused` and `label` try both,
+    and keep what guesses held-out actions better."""
+    labelled_episodes: int | None = None
+    """Use the actions of only this many episodes, to see what fewer labels would give."""
+    shift: int | None = None
+    """Shift training frames by up to this many pixels."""
+    batch_size: int | None = None
+    learning_rate: float | None = None
+    architecture: str | None = None
+    """Without --encoder: fine (the default), small, profiles, nature, or my_file.py:MyNetwork."""
+    features: int | None = None
+    noise: Names = ()
+    """Gaussian noise or masks, drawn for each sample; by default what the dataset recorded."""
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        check_range(self, 1, "steps", "labelled_episodes")
+        check_range(self, 2, "batch_size", "features")
+        check_range(self, 0, "seed", "shift")
+        check_range(self, 1e-12, "learning_rate")
+        check_range(self, 0.001, "minutes")
+        require(
+            not (self.steps and self.minutes), "The budget is given in steps and minutes. Give one."
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class ImitateSettings(LabelSettings):
+    history: int | None = None
+    """How many of the latest steps the policy reads; 3 by default."""
+    chunk: int | None = None
+    """How many actions it predicts at once; 4 by default."""
+    execute: int | None = None
+    """How many of those the agent takes before it looks again; 1 by default."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_range(self, 1, "history", "chunk", "execute")
+
+    def resolved(self, pretrained: bool, steps: int = STEPS) -> "ImitateSettings":
+        given = [name for name in (*NETWORK, "foreground") if getattr(self, name)]
+        require(
+            not (pretrained and given),
+            "--encoder brings its own network and preprocessing. Leave out "
+            f"--{' and --'.join(given)}.",
+        )
+        require(pretrained or not self.tune, "--tune needs an encoder. Add --encoder RUN.")
+        chunk = max(4, self.execute or 1)
+        require(
+            (self.execute or 1) <= (self.chunk or chunk),
+            "--execute is more than the policy predicts. Raise --chunk.",
+        )
+        budget = {} if self.minutes else {"steps": steps}
+        return fill(
+            self,
+            DEFAULTS
+            | budget
+            | {"chunk": chunk, "execute": 1, "shift": SHIFT}
+            | ({} if pretrained else NETWORK),
+        )

@@ -1,0 +1,1 @@
+"""From a user's recordings to a dataset."""

@@ -1,0 +1,1 @@
+"""Tables of actions, rewards and labels, and how their rows meet frames."""

@@ -1,0 +1,201 @@
+"""Read delimited text as a table. The `csv` module splits it, and this finds header and rows."""
+
+import csv
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+from vidrep.core.errors import VidrepError, require
+from vidrep.importing.logs.tables import (
+    MISSING,
+    NO_NUMBER,
+    NUMBER_LIKE,
+    RESERVED,
+    TRUTHS,
+    Table,
+    check_names,
+    check_size,
+)
+from vidrep.importing.names import plain_name
+
+DELIMITERS = ";\t,|"  # in a table of one column the first wins, which leaves decimal commas whole
+HEADER_WITHIN = 50  # rows
+
+
+class _Row(NamedTuple):
+    line: int
+    cells: list[str]
+    marked: bool
+    """It begins with `# `, as a comment does."""
+
+
+def read_delimited(path: Path, text: str) -> Table:
+    if hint := re.match(r'"?sep=(.)"?\n', text):  # Excel's way to name the delimiter
+        text = text[hint.end() - 1 :]
+    lines = [f"{line}\n" for line in text.removesuffix("\n").split("\n")]
+    delimiter, header = _find_header(path, lines, hint[1] if hint else DELIMITERS)
+    names = [plain_name(cell.lstrip("#")) for cell in header.cells]  # numpy.savetxt adds the #
+    check_names(path, header.line, [name for name in names if name])
+    below = _without_comments(path, names, list(_rows(path, lines, delimiter, header.line)))
+    # A lone "" is how Python and pandas write a missing value in a table of one column.
+    rows = [row for row in below if any(row.cells) or (row.cells == [""] and len(names) == 1)]
+    check_size(path, len(rows), len(names), len(text))
+    for row in rows:
+        require(
+            not any(row.cells[len(names) :]),
+            f"Line {row.line} of {path} has {len(row.cells)} cells, and the header has "
+            f"{len(names)}. If numbers have decimal commas, separate cells with semicolons.",
+        )
+        require(
+            row.cells != header.cells,
+            f"Line {row.line} of {path} repeats the header, line {header.line}. Give each "
+            "recording a file of its own, which begins with the names of its columns.",
+        )
+    require(
+        len(rows) < 2 or text.endswith("\n") or len(rows[-1].cells) >= len(rows[-2].cells),
+        f"{path} ends in the middle of its last row. Replace it with a complete copy.",
+    )
+    used = {row.line for row in rows}
+    last = max(used, default=0)
+    empty = (row for row in below if row.line not in used and row.line < last)
+    gaps = tuple(row.line for row in empty if len(row.cells) >= len(names) - 1)
+    certain = header.marked or _reserved(header) or _heads_numbers(header, rows)
+    columns = _columns(path, names, rows)
+    return Table(path, columns, sorted(used), gaps, delimiter, None if certain else header.line)
+
+
+def _columns(path: Path, names: list[str], rows: list[_Row]) -> dict[str, list[str]]:
+    columns = {}
+    for place, name in enumerate(names):
+        cells = [row.cells[place] if place < len(row.cells) else "" for row in rows]
+        if name and name != "unnamed:_0":
+            columns[name] = cells
+        else:  # pandas and R number the rows in a first column without a name
+            require(
+                not any(cells) or (place == 0 and all(map(str.isdecimal, cells))),
+                f"Column {place + 1} of {path} has values but no name. Name it in the header.",
+            )
+    return columns
+
+
+def _rows(path: Path, lines: list[str], delimiter: str, skip: int = 0) -> Iterator[_Row]:
+    """Yield the rows below the first `skip` lines. A line of spaces has no cells."""
+    dialect = csv.excel()
+    dialect.delimiter, dialect.skipinitialspace = delimiter, True
+    reader, first = csv.reader(islice(lines, skip, None), dialect), skip
+    try:
+        for cells in reader:
+            own = lines[first : skip + reader.line_num]
+            if any("\n" in cell for cell in cells):
+                # Strictness is for these rows alone, since it refuses harmless things too.
+                next(csv.reader((re.sub('" +', '"', line) for line in own), dialect, strict=True))
+                inside = (line for cell in cells for line in cell.split("\n")[1:])
+                if any(line.count(delimiter) >= len(cells) - 1 > 0 for line in inside):
+                    raise csv.Error("the lines inside it look like rows")
+            cells = [cell.strip() for cell in cells] if own[0].strip(" \n") else []
+            first = skip + reader.line_num
+            yield _Row(first, cells, own[0].lstrip(" ").startswith("# "))
+    except csv.Error as error:
+        raise VidrepError(
+            f"Line {first + 1} of {path} has a quote that is not closed, or a cell of over "
+            f"{csv.field_size_limit():,} letters ({error}). Close the quote, or remove it."
+        ) from error
+
+
+def _without_comments(path: Path, names: list[str], rows: list[_Row]) -> list[_Row]:
+    """A line that begins with `# ` is a comment, unless it has the shape and types of a row."""
+    if not any(row.marked for row in rows):
+        return rows
+    plain = [row for row in rows if not row.marked and any(row.cells)]
+    width = min((len(row.cells) for row in plain), default=len(names))
+    numeric = [place for place in range(len(names)) if _are_numbers(place, plain)]
+    first_is_action = bool(RESERVED.fullmatch(names[0]))
+
+    def fits(row: _Row) -> bool:
+        cells = (cell for place in numeric for cell in row.cells[place : place + 1])
+        return (
+            min(width, len(names)) <= len(row.cells)
+            and not any(row.cells[len(names) :])
+            and all(_is_number(cell) or cell.lower() in NO_NUMBER for cell in cells)
+            and not (first_is_action and len(row.cells) == 1)
+        )
+
+    comments = {row.line for row in rows if row.marked and not fits(row)}
+    for row in rows:
+        require(
+            not row.marked
+            or row.line in comments
+            or not (comments or first_is_action or len(row.cells) == 1),
+            f"It is ambiguous whether line {row.line} of {path}, which begins with #, is a comment "
+            "or a row. Remove it, or put its first cell in quotes.",
+        )
+    return [row for row in rows if row.line not in comments]
+
+
+def _find_header(path: Path, lines: list[str], delimiters: str) -> tuple[str, _Row]:
+    """Return the delimiter and the header that name the most columns, reserved ones above all."""
+    found = []
+    for delimiter in delimiters:
+        rows: list[_Row] = []
+        with suppress(VidrepError):  # it is raised again if this delimiter is chosen
+            for row in _rows(path, lines[: 4 * HEADER_WITHIN], delimiter):
+                rows += [row] if any(row.cells) else []
+        if header := _header(rows[:HEADER_WITHIN]):
+            score = _reserved(header), sum(map(bool, header.cells))
+            found.append((score, delimiter, header))
+    # A row of data stays whole, and so looks like one name, under the delimiters that it lacks.
+    best = max(found, key=lambda entry: entry[0], default=None)
+    if best is None or (best[0] == (0, 1) and _splits_like_all(best[2], lines)):
+        raise VidrepError(
+            f"{path} has no header. Begin it with a row that names the columns, such as: "
+            "action,reward"
+        )
+    return best[1], best[2]
+
+
+def _splits_like_all(header: _Row, lines: list[str]) -> bool:
+    below = [line for line in lines[header.line - 1 :][:HEADER_WITHIN] if line.strip()]
+    return not header.cells[1:] and any(all(mark in line for line in below) for mark in DELIMITERS)
+
+
+def _reserved(row: _Row) -> int:
+    return sum(bool(RESERVED.fullmatch(plain_name(cell.lstrip("#")))) for cell in row.cells)
+
+
+def _header(rows: list[_Row]) -> _Row | None:
+    """Tell the header from a title above it and from rows of text below it."""
+    worded = [n for n, row in enumerate(rows) if not any(map(NUMBER_LIKE.fullmatch, row.cells))]
+    most = max((_reserved(rows[n]) for n in worded), default=0)
+    if most:
+        fitting = [n for n in worded if _reserved(rows[n]) == most]
+    else:
+        values = {*TRUTHS, *MISSING} - {""}
+        worded = [n for n in worded if values.isdisjoint(map(str.lower, rows[n].cells))]
+        widths = [sum(map(bool, row.cells)) for row in rows]
+        fitting = [n for n in worded if widths[n] >= max(widths[n:])]
+    if not fitting:
+        return None
+    number = fitting[0]
+    while number + 1 in (fitting if most else worded) and (
+        most or _heads_numbers(rows[number + 1], rows[number + 2 :])
+    ):
+        number += 1
+    return rows[number]
+
+
+def _heads_numbers(row: _Row, below: list[_Row]) -> bool:
+    """Say whether the row has a name, not a mark for a missing value, above a column of numbers."""
+    named = (place for place, cell in enumerate(row.cells) if cell.lower() not in NO_NUMBER)
+    return any(_are_numbers(place, below) for place in named)
+
+
+def _are_numbers(place: int, rows: list[_Row]) -> bool:
+    cells = [c for row in rows for c in row.cells[place : place + 1] if c.lower() not in NO_NUMBER]
+    return bool(cells) and all(map(_is_number, cells))
+
+
+def _is_number(cell: str) -> bool:
+    return bool(NUMBER_LIKE.fullmatch(cell)) or cell.lower() in TRUTHS

@@ -1,0 +1,170 @@
+"""A recording's actions, rewards and labels, and how they follow the frames that are kept."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vidrep.core.errors import VidrepError, require, some_names
+from vidrep.data.columns import ACTION, INPUT, LABEL, REWARD, is_text
+from vidrep.data.shards import TRUNCATED, UNKNOWN
+from vidrep.importing.names import matches
+from vidrep.importing.settings import ImportSettings
+
+Values = np.ma.MaskedArray[Any, Any]
+
+
+@dataclass(frozen=True)
+class Steps:
+    origin: str = ""
+    """The file that they came from, for messages."""
+    columns: Mapping[str, Values] = field(default_factory=dict)
+    """`action`, `reward` and `label/NAME`, with one row a frame."""
+    frames: NDArray[np.int64] | None = None
+    """The ascending frame of each row, if rows were numbered. Else row t is of frame t."""
+    endings: Mapping[int, int] = field(default_factory=dict)
+    """How episodes end, by their last frame."""
+    gaps: tuple[int, ...] = ()
+    """The empty lines of a table that could also be rows without values."""
+    doubtful_header: int | None = None
+    """The line of a table's header, if it could also be a row."""
+    action_parts: tuple[str, ...] = ()
+    """The names of the action's components, where the source has them."""
+    remarks: tuple[str, ...] = ()
+
+    def typed(self, settings: ImportSettings) -> "Steps":
+        """Make the columns that the user named discrete or continuous, and gather the inputs."""
+        columns = {name: self._typed(name, settings) for name in self.columns}
+        labels = [name.removeprefix(LABEL) for name in columns if name.startswith(LABEL)]
+        for selection in settings.inputs():
+            whole = selection.columns(labels)
+            require(
+                whole[selection.part] and (selection.part.stop or 0) <= len(whole),
+                f"{self.origin or 'A recording'} has {len(whole)} column(s) for the input "
+                f"{selection.name}; its columns are: {some_names(labels) or 'none'}. Give every "
+                "recording the input, or correct --input.",
+            )
+            parts = [self.columns[LABEL + name] for name in whole[selection.part]]
+            require(
+                not any(map(is_text, parts)),
+                f"{self.origin} has text in the input {selection.name}. Give numbers.",
+            )
+            columns[INPUT + selection.name] = np.ma.asarray(np.ma.stack(parts, axis=1), np.float64)
+            for name in whole[selection.part]:
+                columns.pop(LABEL + name, None)
+        return replace(self, columns=columns)
+
+    def kinds(self) -> dict[str, str]:
+        """Say what each column holds, as far as all episodes of a dataset must agree."""
+        parts = {"the action": f"({', '.join(self.action_parts)})"} if self.action_parts else {}
+        return parts | {
+            name: ("text" if is_text(values) else "numbers")
+            + (f" of shape {values.shape[1:]}" if values.ndim > 1 else "")
+            for name, values in self.columns.items()
+            if values.count()
+        }
+
+    def check(self, count: int, incoming: bool) -> None:
+        """Refuse rows that cannot be matched to `count` frames."""
+        if self.frames is not None:
+            require(
+                self.frames[-1] < count,
+                f"{self.origin} has a row for frame {self.frames[-1]}, and the frames are 0 to "
+                f"{count - 1}. Number frames from 0, and check that it belongs to this recording.",
+            )
+            return
+        for name, values in self.columns.items():
+            found = (
+                f"{self.origin} has {len(values)} rows of {name.removeprefix(LABEL)} "
+                f"for {count} frames"
+            )
+            require(
+                self.doubtful_header is None or len(values) >= count,
+                f"{found}, so line {self.doubtful_header} may be data, with no header above it. "
+                "Begin the table with the names of its columns, and give a row for every frame.",
+            )
+            if self.gaps and len(values) < count and count - len(values) - len(self.gaps) in (0, 1):
+                raise VidrepError(
+                    f"{found}, and it is ambiguous whether the empty line {self.gaps[0]} stands "
+                    "for a frame. Remove empty lines, and write NA for a missing value."
+                )
+            require(
+                len(values) in (count, count - 1),
+                f"{found}. Give one row a frame (the last may be left out), or in a table add a "
+                "`frame` column that says which frame each row belongs to.",
+            )
+            require(
+                len(values) == count or not incoming or name not in (ACTION, REWARD),
+                f"{found}, and --incoming-actions expects one for the first frame too. "
+                "Leave the flag out if each row leads from one frame to the next.",
+            )
+
+    def episode(self, kept: Sequence[int], last: int, incoming: bool) -> dict[str, Any]:
+        """Return `ShardWriter.end_episode`'s arguments for the `kept` frames up to frame `last`."""
+        ending = self.endings.get(last, UNKNOWN)
+        if ending != UNKNOWN and kept[-1] != last:
+            ending = TRUNCATED  # the frame on which the task ended was not kept
+        found: dict[str, Any] = {"labels": {}, "inputs": {}, "ending": ending}
+        frames = np.asarray(kept)
+        for name in self.columns:
+            if name == ACTION:
+                found["actions"] = self._at(name, frames[:-1] + incoming)
+            elif name == REWARD and len(frames) > 1:
+                paid = self._at(name, np.arange(frames[0], frames[-1]) + incoming).filled(np.nan)
+                found["rewards"] = np.add.reduceat(paid, frames[:-1] - frames[0])
+            elif name.startswith(LABEL):
+                found["labels"][name.removeprefix(LABEL)] = self._at(name, frames)
+            elif name.startswith(INPUT):
+                values = found["inputs"][name.removeprefix(INPUT)] = self._at(name, frames).filled(
+                    np.nan
+                )
+                for frame in frames[~np.isfinite(values).all(axis=1)][:1]:
+                    raise VidrepError(
+                        f"{self.origin} has no value of the {name.replace('/', ' ')} for frame "
+                        f"{frame}. A policy reads it at every step, so give it for every frame."
+                    )
+        return found
+
+    def _at(self, name: str, frames: NDArray[np.int64]) -> Values:
+        """Return a column's rows for `frames`, masked where it has none."""
+        values = self.columns[name]
+        rows = frames if self.frames is None else np.searchsorted(self.frames, frames)
+        present = rows < len(values)
+        if self.frames is not None:
+            present[present] = self.frames[rows[present]] == frames[present]
+        picked = np.ma.array(np.zeros((len(frames), *values.shape[1:]), values.dtype), mask=True)
+        picked[present] = values[rows[present]]
+        return picked
+
+    def _typed(self, column: str, settings: ImportSettings) -> Values:
+        values, name = self.columns[column], column.removeprefix(LABEL)
+        discrete, continuous = matches(name, settings.discrete), matches(name, settings.continuous)
+        require(
+            not (discrete and continuous),
+            f"{name} matches both --discrete and --continuous. Give it to one of them.",
+        )
+        if continuous or column == REWARD:
+            if is_text(values):
+                raise VidrepError(
+                    f"{self.origin} has text such as {str(values.compressed()[0])!r} in {name}, "
+                    "which must be numbers. Correct it, or leave the cell empty."
+                )
+            return np.ma.asarray(values, np.float64)
+        if discrete and values.dtype.kind == "f":
+            values = np.ma.masked_invalid(values)
+            numbers = values.filled(0)
+            require(
+                (numbers % 1 == 0).all(),
+                f"{self.origin} has fractions in {name}, so it cannot be --discrete. "
+                "Give whole numbers or names, or leave the flag out.",
+            )
+            return np.ma.array(numbers.astype(np.int64), mask=values.mask)
+        return values
+
+
+def unmatched(settings: ImportSettings, names: Collection[str]) -> list[str]:
+    """Return the columns that the settings name and that are not among `names`."""
+    patterns = (*settings.distractor, *settings.discrete, *settings.continuous)
+    return [each for each in patterns if not any(matches(name, [each]) for name in names)]

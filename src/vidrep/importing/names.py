@@ -1,0 +1,63 @@
+"""How users name columns, cameras and parts of a vector."""
+
+import re
+from collections.abc import Iterable, Sequence
+from fnmatch import fnmatchcase
+from typing import NamedTuple
+
+from vidrep.core.errors import VidrepError, require
+
+GROUPS = {"labels", "observations", "observation", "obs"}  # left out of their members' names
+
+
+def plain_name(name: str) -> str:
+    """Spell a column's name one way, whatever its case and spacing."""
+    return "_".join(name.replace("\ufeff", "").lower().split())
+
+
+def matches(name: str, patterns: Iterable[str]) -> bool:
+    return any(name == each or fnmatchcase(name, each) for each in map(plain_name, patterns))
+
+
+def label_name(key: str) -> str:
+    """Name the label that an array such as `observations/qpos` becomes."""
+    head, *rest = (plain_name(part) for part in key.split("/"))
+    return "_".join(rest if rest and head in GROUPS else [head, *rest])
+
+
+def camera_name(key: str) -> str:
+    """Drop the prefix of a key such as `observations/images/wrist`."""
+    name = re.sub(r"^observations?\.(images?\.)?", "", key.strip().rpartition("/")[2])
+    require(name, "A camera has no name. Write --camera NAME.")
+    return name
+
+
+class Selection(NamedTuple):
+    name: str
+    pattern: str
+    part: slice
+
+    def columns(self, names: Sequence[str]) -> list[str]:
+        """Pick, of a recording's labels, those meant: NAME, or NAME_0, NAME_1 and so on."""
+        found = [name for name in names if matches(name, [self.pattern])]
+        found = found or [name for name in names if matches(name, [f"{self.pattern}_*"])]
+        numbers = [name.rpartition("_")[2] for name in found]
+        if any(map(str.isdecimal, numbers)):
+            found = [
+                name
+                for _, name in sorted(
+                    (int(n), x) for n, x in zip(numbers, found, strict=True) if n.isdecimal()
+                )
+            ]
+        return found
+
+
+def parse_selection(text: str) -> Selection:
+    """Read `joints`, `joint_*`, `state[2]` or `state[:2]`."""
+    match = re.fullmatch(r"([^][]+?)(?:\[(?:(\d+)|(-?\d*):(-?\d*))\])?", text.strip())
+    if match is None or not (name := label_name(match[1]).replace("*", "").strip("_.")):
+        raise VidrepError(f"{text!r} names no input. Write it like joints, or 'state[:2]'.")
+    one, start, stop = (int(each) if each else None for each in match.groups()[1:])
+    return Selection(
+        name, label_name(match[1]), slice(start, stop) if one is None else slice(one, one + 1)
+    )

@@ -1,0 +1,93 @@
+"""Turn a source picture into a stored frame, as `Geometry` describes."""
+
+import numpy as np
+from av import FFmpegError, VideoFrame
+from av.video.reformatter import Interpolation, VideoReformatter
+from numpy.typing import NDArray
+
+from vidrep.core.errors import VidrepError, require
+from vidrep.data.geometry import Geometry, Shape, describe
+from vidrep.data.pictures import fitted
+from vidrep.importing import tone_mapping
+from vidrep.importing.recording import Orientation, Picture
+
+Pixels = NDArray[np.uint8]
+
+# Without FULL_CHR_H_INT, swscale gives each pair of output pixels one colour.
+BILINEAR = Interpolation.BILINEAR | Interpolation.FULL_CHR_H_INT
+
+
+def upright_shape(picture: Picture) -> Shape:
+    pixels = picture.pixels
+    if isinstance(pixels, VideoFrame):
+        height, width, channels = pixels.height, pixels.width, 3
+    else:
+        height, width, channels = pixels.shape
+    if picture.orientation.transpose:
+        return width, height, channels
+    return height, width, channels
+
+
+class Resizer:
+    """For one thread. It keeps swscale's tables, which cost more to build than a small video."""
+
+    def __init__(self, geometry: Geometry) -> None:
+        self.geometry = geometry
+        self._reformatter = VideoReformatter()
+
+    def check(self, name: str, shape: Shape) -> None:
+        """Refuse a source shape that the crop does not suit."""
+        if crop := self.geometry.crop:
+            require(
+                crop.x + crop.width <= shape[1] and crop.y + crop.height <= shape[0],
+                f"{name} has frames of {describe(shape)}, and --crop reaches to "
+                f"{crop.x + crop.width}x{crop.y + crop.height}. Give a crop that lies inside.",
+            )
+            require(
+                shape != self.geometry.shape,
+                f"{name} has frames of {describe(shape)}, as the stored ones would be, so an "
+                "encoder could not tell which of the two still need --crop. Give another --size.",
+            )
+
+    def resize(self, picture: Picture) -> Pixels:
+        """Return a new, contiguous frame of the stored shape."""
+        height, width, _ = upright_shape(picture)
+        crop, place = self.geometry.crop, self.geometry.placed(height, width)
+        # Shrinking before the conversion to RGB is ten times faster, and as good as long as the
+        # colour planes, which have half the resolution, need no enlarging.
+        direct = not crop and 2 * place.width <= width and 2 * place.height <= height
+        pixels = self._upright(picture, (place.width, place.height) if direct else None)
+        return fitted(pixels, self.geometry, (height, width))
+
+    def _upright(self, picture: Picture, size: tuple[int, int] | None) -> Pixels:
+        """Return the picture as an array; a video's is scaled to `size` on the way, if given."""
+        source = picture.pixels
+        if not isinstance(source, VideoFrame):
+            return _orient(source, picture.orientation)
+        width, height = (None, None) if size is None else size
+        if picture.orientation.transpose:
+            width, height = height, width
+        bright = source.color_trc in tone_mapping.TRANSFERS
+        try:
+            rgb = self._reformatter.reformat(
+                source,
+                width,
+                height,
+                "gbrp16le" if bright else "rgb24",  # packed 16-bit RGB overflows in swscale
+                interpolation=BILINEAR,
+                threads=1,
+            ).to_ndarray()
+        except FFmpegError as error:
+            raise VidrepError(
+                f"{picture.file} has colours that FFmpeg cannot convert to RGB ({error.strerror}). "
+                "Re-encode it as ordinary H.264."
+            ) from error
+        if bright:
+            rgb = tone_mapping.to_standard_range(rgb.astype(np.float64) / 65535, source.color_trc)
+        return _orient(np.asarray(rgb, np.uint8), picture.orientation)
+
+
+def _orient(pixels: Pixels, orientation: Orientation) -> Pixels:
+    if orientation.transpose:
+        pixels = pixels.swapaxes(0, 1)
+    return pixels[:: -1 if orientation.flip_rows else 1, :: -1 if orientation.flip_columns else 1]

@@ -1,0 +1,46 @@
+"""One network a file. A module here that defines `NETWORK` is found under its own name."""
+
+import importlib
+import inspect
+import pkgutil
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+
+from vidrep.core.code_hashes import code_files_hash
+from vidrep.core.errors import require
+from vidrep.core.plugins import load_plugin
+from vidrep.data.geometry import Shape
+from vidrep.nn.backbones.base import Network
+
+
+@cache
+def built_in() -> dict[str, type[Network]]:
+    names = (module.name for module in pkgutil.iter_modules(__path__))
+    modules = {name: importlib.import_module(f"{__name__}.{name}") for name in names}
+    return {name: each.NETWORK for name, each in modules.items() if hasattr(each, "NETWORK")}
+
+
+def find_network(name: str) -> Callable[[Shape, int], Network]:
+    """Resolve a built-in name, `my_file.py:Class`, or an entry point in `vidrep.networks`."""
+    found = load_plugin(name, "network", built_in())
+    require(
+        inspect.isclass(found) and issubclass(found, Network),
+        f"{name} is not a network. Make it a subclass of vidrep.Network.",
+    )
+    return found  # type: ignore[return-value]
+
+
+def network_file(name: str) -> Path | None:
+    file = name.rpartition(":")[0]
+    return Path(file) if file else None
+
+
+def anchored(name: str, base: Path = Path()) -> str:
+    """Spell a network's name so that it can be loaded from any working folder."""
+    return str((base / name).absolute()) if network_file(name) else name
+
+
+def network_hash(name: str) -> str | None:
+    file = network_file(name)
+    return code_files_hash(file) if file else None

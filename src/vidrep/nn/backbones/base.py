@@ -1,0 +1,37 @@
+"""What a network is: standardised frames [N, H, W, C] in, vectors [N, D] out."""
+
+from torch import Tensor, nn
+
+from vidrep.core.errors import VidrepError
+
+
+class Network(nn.Module):
+    """Subclass this, with `__init__(self, shape, features)`; `shape` is (H, W, C).
+
+    Define `forward`. For objectives that read feature maps, define `maps`, `summarise` and
+    `local_channels` instead. Maps are channels-last, which is how convolutions run fastest.
+    """
+
+    local_channels = 1
+
+    def maps(self, frames: Tensor) -> list[Tensor]:
+        """Return the maps [N, h, w, c] that `summarise` needs. The last has the local features."""
+        raise VidrepError(
+            f"{type(self).__name__} has no feature maps. Define maps() and summarise(), or choose "
+            "an objective that needs none."
+        )
+
+    def summarise(self, maps: list[Tensor]) -> Tensor:
+        raise NotImplementedError
+
+    def forward(self, frames: Tensor) -> Tensor:
+        return self.summarise(self.maps(frames))
+
+
+def layer(inputs: int, outputs: int, kernel: int, stride: int, padding: int = 0) -> list[nn.Module]:
+    return [nn.Conv2d(inputs, outputs, kernel, stride, padding), nn.ReLU(inplace=True)]
+
+
+def convolve(layers: nn.Module, maps: Tensor) -> Tensor:
+    convolved: Tensor = layers(maps.permute(0, 3, 1, 2))
+    return convolved.permute(0, 2, 3, 1)

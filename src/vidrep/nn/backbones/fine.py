@@ -1,0 +1,40 @@
+"""The default network of a policy, which must see a thin limb move by less than a pixel."""
+
+import math
+
+from torch import Tensor, nn
+
+from vidrep.data.geometry import Shape
+from vidrep.nn.backbones.base import Network, convolve, layer
+
+LARGEST_GRID = 8  # maps are halved until neither side is longer
+
+
+class Fine(Network):
+    local_channels = 64
+
+    def __init__(self, shape: Shape, features: int) -> None:
+        super().__init__()
+        height, width, channels = math.ceil(shape[0] / 2), math.ceil(shape[1] / 2), 24
+        layers: list[nn.Module] = []
+        if shape[0] % 2 or shape[1] % 2:
+            layers.append(nn.ZeroPad2d((0, shape[1] % 2, 0, shape[0] % 2)))
+        layers += layer(shape[2], channels, 4, 2, padding=1)
+        while channels < 64:
+            height, width = math.ceil(height / 2), math.ceil(width / 2)
+            outputs = 48 if max(height, width) > LARGEST_GRID else 64
+            layers += layer(channels, outputs, 3, 2, padding=1)
+            channels = outputs
+        self.convolutions = nn.Sequential(*layers)
+        self.linear = nn.Linear(height * width * channels, features)
+        self.norm = nn.LayerNorm(features)
+
+    def maps(self, frames: Tensor) -> list[Tensor]:
+        return [convolve(self.convolutions, frames)]
+
+    def summarise(self, maps: list[Tensor]) -> Tensor:
+        features: Tensor = self.norm(self.linear(maps[0].flatten(1)))
+        return features
+
+
+NETWORK = Fine

@@ -1,0 +1,75 @@
+"""What finished runs and agents record, as `pretrain`, `rl`, `imitate` and `info` return it."""
+
+from typing import Any, NotRequired
+
+from typing_extensions import TypedDict
+
+Recorded = dict[str, Any]  # settings as they were resolved; their dataclass is the schema
+
+
+class _Folder(TypedDict):
+    kind: str
+    path: str
+    settings: Recorded
+    steps: int
+    versions: dict[str, str]
+
+
+class RunSummary(_Folder):
+    objective: str
+    code: NotRequired[str | None]
+    options: Recorded
+    dataset: str
+    preset: NotRequired[str]
+    """The named preset that `default` or `paper` stood for."""
+    observation: NotRequired[str]
+    best_step: int
+    validation: dict[str, float]
+    codebook: dict[str, float] | None
+    frame_shapes: list[list[int]]
+    device: str
+    resumed_from: NotRequired[int]
+
+
+_Return = TypedDict("_Return", {"return": float})
+
+
+class Score(_Return):
+    return_error: float
+    """The standard error of the mean."""
+    success: NotRequired[float]
+
+
+class PpoSummary(_Folder, Score):
+    env: str
+    encoder: str | None
+    curve: list[dict[str, int | float]]
+    action_space: str
+    edition: NotRequired[int]
+    frame_shape: list[int]
+
+
+class ActionError(TypedDict):
+    """The share of wrong actions if they are discrete; else their standardised squared error."""
+
+    action_error: float
+    guessing_error: float
+    """That of always giving the commonest or the mean action."""
+    beats_guessing: bool
+    """Whether the difference is larger than chance would make it."""
+    held_out_steps: int
+
+
+class ImitationSummary(_Folder, ActionError):
+    method: str
+    dataset: str
+    encoder: str | None
+    observation: str
+    episodes: int
+    labelled_episodes: int
+    discrete: bool
+    foreground: bool
+    inverse: ActionError | None
+    """How well the missing actions were guessed."""
+    device: str
+    resumed_from: NotRequired[int]

@@ -1,0 +1,82 @@
+"""A stage is one library call, named by its configuration and its inputs."""
+
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from vidrep.core import folders
+from vidrep.core.contents import REQUEST
+from vidrep.core.errors import VidrepError, require
+from vidrep.core.files import write_document
+from vidrep.core.host import own_process
+from vidrep.core.processes import limit_threads
+from vidrep.core.progress import without_bars
+from vidrep.core.settings import digest, without_unset
+from vidrep.report.results import result_path
+from vidrep.studies.kinds import KINDS, Call
+from vidrep.studies.user_files import located
+
+LOCK_SECONDS = 120
+EXISTING = "recording"  # the kind of a folder that the user made, which is never run
+LOCAL = ("path", "video", "resumed_from")  # parts of a result that hold only on this machine
+
+
+@dataclass(frozen=True, eq=False)
+class Stage:
+    kind: str
+    title: str
+    config: Mapping[str, Any]
+    inputs: dict[str, "Stage"] = field(default_factory=dict)
+    paths: dict[str, str] = field(default_factory=dict)
+    """Where the user's own files are. Their content is named in `config`, so they may move."""
+
+    @cached_property
+    def key(self) -> str:
+        inputs = {name: stage.key for name, stage in self.inputs.items()}
+        return f"{self.kind}-{digest([without_unset(self.config), inputs])}"
+
+    def folder(self, study: Path) -> Path:
+        return Path(self.paths["data"]) if self.kind == EXISTING else study / "stages" / self.key
+
+
+def execute(stage: Stage, study: Path, device: str, threads: int) -> str | None:
+    """Do a stage, or resume it, and write its result. Return why it failed, if it did."""
+    own_process()
+    limit_threads(threads)
+    torch.set_num_threads(threads)
+    deadline = time.monotonic() + LOCK_SECONDS
+    while True:
+        try:
+            require(
+                (study / REQUEST).exists(),
+                f"This worker cannot see {study}. Put --out on a folder that all machines share.",
+            )
+            with without_bars(), folders.with_defaults_of(study):
+                _call(stage, study, device)
+        except folders.BusyError as error:
+            # After a lost worker, its retry can start before the old process has gone.
+            if time.monotonic() > deadline:
+                return str(error)
+            time.sleep(0.5)
+        except Exception as error:
+            return str(error) if isinstance(error, VidrepError) else repr(error)
+        else:
+            return None
+
+
+def _call(stage: Stage, study: Path, device: str) -> None:
+    path, config = result_path(study, stage.key), stage.config
+    inputs = {name: each.folder(study) for name, each in stage.inputs.items()}
+    settings = located(config["settings"], Path(stage.paths.get("base", "")))
+    call = Call(
+        config, settings, inputs, stage.paths, stage.folder(study), path.with_suffix(".png"), device
+    )
+    result = {name: x for name, x in KINDS[stage.kind].call(call).items() if name not in LOCAL}
+    if "content" in config and "settings" in result:
+        result["settings"] = config["settings"]
+    write_document(path, "study", {"kind": stage.kind, "config": config, "result": result})
