@@ -100,8 +100,8 @@ def test_a_damaged_shard_is_named(static, name, harm):
 
 def test_a_newer_format_is_named_as_such(static):
     path = static(4).path / "manifest.json"
-    path.write_text(json.dumps(json.loads(path.read_text()) | {"version": 2}))
-    with pytest.raises(VidrepError, match="format 2, from a newer vidrep"):
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"version": 99}))
+    with pytest.raises(VidrepError, match="format 99, from a newer vidrep"):
         vidrep.open_dataset(path.parent)
 
 

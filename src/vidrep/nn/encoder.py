@@ -199,7 +199,7 @@ class ModuleEncoder(FrameEncoder):
                 f"vidrep.wrap_module(module, channels_last={not self.channels_last})."
             ) from error
         require(
-            isinstance(output, Tensor) and output.ndim > 1 and len(output) == len(frames),
+            isinstance(output, Tensor) and output.ndim > 1 and output.shape[0] == frames.shape[0],
             "Your module must return one tensor, with a row a frame. Wrap it in one that does.",
         )
         return torch.flatten(output, 1)

@@ -41,8 +41,14 @@ class SharedColours(nn.Module):
 
 def _codes(frames: Tensor) -> Tensor:
     if frames.dtype != torch.uint8:
-        frames = (frames * 255 + 0.5).clamp(0, 255)
-    first, *rest = (frames // (256 // LEVELS)).int().unbind(-1)
+        frames = (frames * 255 + 0.5).clamp(0, 255).byte()
+    # Shifting is far faster than dividing, but ONNX shifts no tensor by a number.
+    step = 256 // LEVELS
+    coarse = (
+        frames.int() // step if torch.compiler.is_exporting() else frames >> (step.bit_length() - 1)
+    )
+    codes, *rest = coarse.unbind(-1)
+    codes = codes.int()
     for levels in rest:
-        first = first * LEVELS + levels
-    return first
+        codes = levels.int().add(codes, alpha=LEVELS)
+    return codes

@@ -1,11 +1,12 @@
 """From a frame as the agent sees it to the network's input."""
 
 from collections.abc import Mapping, Sequence
-from itertools import pairwise
+from contextlib import nullcontext
 from typing import Literal
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import pad
 
 from vidrep.core.errors import VidrepError
 from vidrep.data.geometry import LUMA, Geometry, describe
@@ -28,6 +29,7 @@ class Preprocess(nn.Module):
     std: Tensor
     layouts: Tensor
     mixes: Tensor
+    fold: Tensor
 
     def __init__(
         self,
@@ -44,6 +46,9 @@ class Preprocess(nn.Module):
         self.accepted = list(dict.fromkeys([geometry.shape, *geometry.sources]))
         self.register_buffer("mean", torch.zeros(geometry.shape))
         self.register_buffer("std", torch.ones(()))
+        steps = MOTION_GAIN * (torch.ones(history - 1).diag(-1) - torch.eye(history))
+        steps[-1, -1] = 1
+        self.register_buffer("fold", steps.kron(torch.eye(self.stored[2])), persistent=False)
         layouts, mixes = [], []
         for height, width, channels in self.accepted:
             stored = (height, width, channels) == self.stored
@@ -83,18 +88,34 @@ class Preprocess(nn.Module):
         A history of 1 needs no axis. Of a batch's mapping, the first camera is taken.
         """
         frames = frames if isinstance(frames, Tensor) else next(iter(frames.values()))
-        if frames.ndim == 4 and self.history == 1:
-            return self._standardised(frames)
+        if self.history == 1 and (frames.ndim == 4 or frames.shape[1] == 1):
+            return self._standardised(frames if frames.ndim == 4 else frames[:, 0])
         if frames.ndim != 5 or frames.shape[1] != self.history:
             raise VidrepError(
                 f"Frames [N, {self.history}, H, W, C] are needed, with the latest last, and these "
                 f"have shape {tuple(frames.shape)}. Give each its history, or encode an episode."
             )
-        *earlier, latest = (
-            self._standardised(frames.flatten(0, 1)).unflatten(0, (-1, self.history)).unbind(1)
-        )
-        changes = [MOTION_GAIN * (after - before) for before, after in pairwise([*earlier, latest])]
-        return torch.cat([*changes, latest], dim=3)
+        frames = self.at_stored_size(frames.flatten(0, 1))
+        if self.unmask is not None:
+            return self._folded(
+                self._standardised(frames).permute(0, 3, 1, 2).contiguous(), self.fold
+            )
+        # Arithmetic on whole planes, and one product that also interleaves them, is three times as
+        # fast as working on pixels of a few values each.
+        planes = frames.permute(0, 3, 1, 2).contiguous()
+        values = planes.float()
+        if self.foreground is not None:
+            values = values * self.foreground(planes.permute(0, 2, 3, 1)).permute(0, 3, 1, 2)
+        scale = self.std * (255 if frames.dtype == torch.uint8 else 1)
+        background = pad(self.mean / self.std, (self.shape[2] - self.stored[2], 0))
+        return self._folded(values, self.fold / scale).sub_(background)
+
+    def _folded(self, planes: Tensor, matrix: Tensor) -> Tensor:
+        """[N * history, C, H, W] to [N, *shape]."""
+        rows = planes.view(-1, self.shape[2], self.shape[0] * self.shape[1]).transpose(1, 2)
+        mixed = planes.device.type != "meta" and torch.is_autocast_enabled(planes.device.type)
+        with torch.autocast(planes.device.type, enabled=False) if mixed else nullcontext():
+            return (rows @ matrix).view(-1, *self.shape)
 
     def restore(self, standardised: Tensor) -> Tensor:
         """Return the latest frame, from 0 to 1."""
