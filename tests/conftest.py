@@ -143,3 +143,21 @@ def in_process(monkeypatch):
         yield Backend(submit, 1)
 
     monkeypatch.setattr("vidrep.studies.run.local_backend", backend)
+
+
+@pytest.fixture(scope="session")
+def robot(tmp_path_factory):
+    """Two cameras and joint readings. The action needs the wrist, the joints and a history."""
+    rng, episodes = np.random.default_rng(0), []
+    for number in range(30):
+        light, joints = rng.integers(2, size=21), rng.normal(size=(21, 3))
+        wrist = np.broadcast_to(255 * light[:, None, None, None], (21, 16, 24, 3)).astype(np.uint8)
+        actions = np.stack(
+            [light[np.maximum(np.arange(20) - 1, 0)] + 2.0, 10 * np.tanh(joints[:-1, 0])], 1
+        )
+        top = rng.integers(100, 110, (21, 16, 16, 3), np.uint8)
+        labels = {"before": light[np.maximum(np.arange(21) - 1, 0)], "reach": joints[:, 0]}
+        episode = {"top": top, "wrist": wrist, "state": joints, "labels": labels}
+        episodes.append(episode | ({"actions": actions} if number < 24 else {}))
+    settings = {"camera": ["top", "wrist=12x8"], "input": "state[:2]", "size": "16x16"}
+    return vidrep.import_data(episodes, tmp_path_factory.mktemp("robot"), **settings)

@@ -44,3 +44,14 @@ def test_the_vector_wrapper_agrees_with_stable_baselines_own_stacking(run):
 def test_an_environment_without_frames_is_refused(run):
     with pytest.raises(vidrep.VidrepError, match="AddRenderObservation"):
         vidrep.EncodeObservation(gymnasium.make("CartPole-v1"), run)
+
+
+def test_channels_may_come_first(run):
+    space = gymnasium.spaces.Box(0, 255, (3, 56, 56), np.uint8)
+    turned = gymnasium.wrappers.TransformObservation(
+        gridworld(), lambda x: x.transpose(2, 0, 1), space
+    )
+    first, last = (
+        vidrep.EncodeObservation(env, run).reset(seed=0)[0] for env in (turned, gridworld())
+    )
+    np.testing.assert_allclose(first, last, atol=1e-4)

@@ -40,3 +40,24 @@ def test_an_unknown_environment_is_refused_before_anything_is_written(
 ):
     assert message in cli_error("collect", env, "--out", tmp_path / "data")
     assert not (tmp_path / "data").exists()
+
+
+def test_pendulum_has_state_labels_and_never_shows_its_action(tmp_path):
+    (tmp_path / "mine.py").write_text("def push(observation):\n    return 2")
+    policy = f"{tmp_path}/mine.py:push"
+    episode = vidrep.collect(
+        "gym:Pendulum-v1", tmp_path / "data", frames=3, policy=policy
+    ).episodes[0]
+    assert (list(episode.labels), episode.actions.tolist()) == (
+        ["state_0", "state_1", "state_2"],
+        [[2], [2]],
+    )
+    dark = (episode.frames[:].max(axis=3) < 50).sum(axis=(1, 2))
+    assert np.ptp(dark) < 20  # the axle alone; the arrow would add thousands
+
+
+@pytest.mark.parametrize("returned", ["7", "0.5", "[0, 1]", "None", "1 / 0"])
+def test_a_demonstrator_that_gives_no_action_is_named(returned, cli_error, tmp_path):
+    (tmp_path / "mine.py").write_text(f"def act(observation):\n    return {returned}")
+    words = ("--policy", f"{tmp_path}/mine.py:act", "--out", tmp_path / "data")
+    assert "mine.py:act" in cli_error("collect", "gridworld", *words)

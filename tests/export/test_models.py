@@ -68,7 +68,9 @@ def test_a_wrong_ending_and_a_missing_extra_are_explained(run, cli_error, tmp_pa
     assert "'.[onnx]'" in cli_error("export", run, "--out", tmp_path / "model.onnx")
 
 
-CUDA = pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA"))
+CUDA = pytest.param(
+    "cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA")
+)
 
 
 @pytest.mark.parametrize("device", ["meta", CUDA])
@@ -89,7 +91,9 @@ def test_a_program_can_be_moved_to_another_device(device, settings, static, tmp_
 
 @pytest.mark.parametrize("name", ["model.onnx", "model.pt2"])
 def test_a_module_of_ones_own_is_exported(name, tmp_path):
-    module = torch.nn.Sequential(torch.nn.Conv2d(3, 2, 8, 8), torch.nn.Flatten(), torch.nn.Linear(8, 5))
+    module = torch.nn.Sequential(
+        torch.nn.Conv2d(3, 2, 8, 8), torch.nn.Flatten(), torch.nn.Linear(8, 5)
+    )
     with pytest.raises(vidrep.VidrepError, match="frame_shape="):
         vidrep.export_encoder(module, tmp_path / name)
     assert vidrep.export_encoder(module, tmp_path / name, frame_shape=(16, 16, 3))["features"] == 5

@@ -49,7 +49,8 @@ class Quantiser(nn.Module):
         if not torch.compiler.is_exporting():
             self.counts.scatter_add_(1, nearest, torch.ones_like(nearest, dtype=self.counts.dtype))
         chosen = codes.gather(1, nearest[..., None].expand(-1, -1, codes.shape[2]))
-        return torch.as_tensor(self.vq.project_out(chosen.transpose(0, 1).flatten(1)))
+        projected: Tensor = self.vq.project_out(chosen.transpose(0, 1).flatten(1))
+        return projected
 
     def take_commitment(self) -> Tensor:
         """Return the mean commitment loss of the training passes since the last call."""
