@@ -15,6 +15,7 @@ ROWS = {
     "waiting": learning.waiting,
     "gridworld": inputs.gridworld,
     "atari": inputs.atari,
+    "dmc": inputs.dmc,
     "video": inputs.video,
     "help": inputs.help_text,
 }

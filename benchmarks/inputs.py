@@ -13,6 +13,7 @@ from minigrid.wrappers import RGBImgPartialObsWrapper
 
 import vidrep
 from benchmarks.timing import Row, alternate, one_core
+from vidrep.envs.dmc import load_suite
 from vidrep.envs.registry import make_batch_env
 from vidrep.noise.spec import parse_noise
 
@@ -64,6 +65,26 @@ def atari(folder: Path) -> Iterator[Row]:
         rate, plain = np.divide(steps, alternate(ours, bare, rounds=3, warm=False))
     work = "Collecting Pong, one core"
     yield work, f"{rate:,.0f} steps/s", f"ale-py: {plain:,.0f}", f"{rate / plain:.2f}x", "0.85x"
+
+
+def dmc(folder: Path) -> Iterator[Row]:
+    steps = 5000
+    suite = load_suite("cheetah-run")[0]
+    env, rng = suite.load("cheetah", "run"), np.random.default_rng(0)
+
+    def plain() -> None:
+        env.reset()
+        for action in rng.uniform(-1, 1, (steps // 50, 6)):
+            env.step(action)
+            env.physics.render(64, 64, 0)
+
+    def ours() -> None:
+        vidrep.collect("dmc:cheetah-run", folder / "cheetah", frames=steps, overwrite=True)
+
+    with one_core():
+        rate, slow = np.divide((steps, steps // 50), alternate(ours, plain, rounds=3))
+    work = "Collecting `dmc:cheetah-run` at 64x64, one core"
+    yield work, f"{rate:,.0f} steps/s", f"dm_control: {slow:,.0f}", f"{rate / slow:.0f}x", "1,000/s"
 
 
 def video(folder: Path) -> Iterator[Row]:

@@ -64,7 +64,13 @@ def test_an_agent_gives_actions_of_its_space_wherever_it_is_used(kind, tmp_path)
 
 
 def test_ppo_learns_a_continuous_action_in_its_own_units(tmp_path):
-    settings = QUICK | {"steps": 3000, "envs": 16, "rollout": 8, "entropy": 0}
+    settings = QUICK | {
+        "steps": 3000,
+        "envs": 16,
+        "rollout": 8,
+        "entropy": 0,
+        "learning_rate": 2e-4,
+    }
     vidrep.rl(None, "gym:Target-box-v0", tmp_path, **settings)
     action = vidrep.load_agent(tmp_path).act(np.full((16, 16, 3), 40, np.uint8))
     assert action[0] == pytest.approx(260, abs=25)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 
 import vidrep
 from vidrep.training import presets
@@ -118,3 +119,24 @@ def test_a_study_reports_and_has_nothing_left_to_do(stored):
         measured = {row["metric"] for row in csv.DictReader(file) if row["mean"]}
     assert measured == {"success", "return", "state_f1", "state_accuracy"}
     assert vidrep.study(stored / "study.toml", stored / "study", dry_run=True)["stages"] == []
+
+
+def test_version_2_opens_whole_and_gives_what_it_gave():
+    folder = Path(__file__).with_name("2")
+    data, expected = (
+        vidrep.open_dataset(folder / "dataset"),
+        json.loads((folder / "outputs.json").read_text()),
+    )
+    episode, frames = data.episodes[1], np.arange(8 * 8 * 8 * 3).reshape(8, 8, 8, 3) * 2 % 251
+    np.testing.assert_array_equal(episode.cameras["wrist"], frames[:, :6, :5])
+    assert episode.inputs["state"][1].tolist() == [2, 3]
+    assert [each.guessed for each in data.episodes] == [False, False, False, True]
+    assert vidrep.load_objective(folder / "run", data)[0].observation.history == 2
+    vectors = vidrep.load_encoder(folder / "run").encode(episode)[:3]
+    np.testing.assert_allclose(vectors, expected["run"], atol=5e-3)
+    policy = vidrep.load_agent(folder / "agent").policy
+    given = {"top": episode.frames[:3], "state": episode.inputs["state"][:3]}
+    logits = policy.head(
+        policy.body({name: torch.from_numpy(x)[None] for name, x in given.items()})
+    )
+    np.testing.assert_allclose(logits.flatten(), expected["agent"], atol=1e-4)

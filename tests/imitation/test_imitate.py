@@ -45,27 +45,32 @@ def chase(store, labelled, episodes=120, busy=False, misaligned=False):
     return store(made, per_shard=50)
 
 
-def agreement(folder):
-    agent, right = vidrep.load_agent(folder), []
-    for place, goal in np.ndindex(8, 6):
-        agent.reset()
-        right.append(agent.act(scene(place, goal + 1)) == (place < goal + 1))
-    return np.mean(right)
-
-
-def test_guessed_actions_teach_what_the_labelled_episodes_never_show(store, tmp_path):
-    data, settings = chase(store, 20), SMALL | {"history": 1, "steps": 500}
-    cloned, guessed = (
-        vidrep.imitate(data, tmp_path / m, method=m, **settings) for m in ("clone", "inverse")
-    )
-    assert (guessed["episodes"], guessed["labelled_episodes"], cloned["inverse"]) == (120, 20, None)
-    assert agreement(tmp_path / "inverse") > agreement(tmp_path / "clone") + 0.03
+def test_guessed_actions_teach_what_the_labelled_episodes_get_wrong(store, tmp_path):
+    """The few episodes with actions are random play. Only the others show where to go."""
+    rng, episodes = np.random.default_rng(0), []
+    for number in range(120):
+        goal, places = rng.integers(1, 7), [rng.integers(8)]
+        for _ in range(8):
+            right = rng.random() < 0.5 if number < 30 else places[-1] < goal
+            places.append((places[-1] + 2 * right - 1) % 8)
+        actions = (np.diff(places) % 8 == 1) * 1 if number < 30 else None
+        episodes.append({"frames": np.stack([scene(x, goal) for x in places]), "actions": actions})
+    data, agreement = store(episodes), {}
+    for method in ("clone", "inverse"):
+        summary = vidrep.imitate(
+            data, tmp_path / method, method=method, history=1, steps=500, **SMALL
+        )
+        assert (summary["episodes"], summary["labelled_episodes"]) == (120, 30)
+        agent = vidrep.load_agent(tmp_path / method)
+        right = [agent.act(scene(x, goal + 1)) == (x <= goal) for x, goal in np.ndindex(8, 6)]
+        agreement[method] = np.mean(right)
+    assert agreement["inverse"] > 0.8 > 0.7 > agreement["clone"]
 
 
 @pytest.mark.parametrize("device", ["cpu", CUDA])
 @pytest.mark.parametrize("method", METHODS)
 def test_every_method_learns_from_cameras_joints_and_history(method, device, robot, tmp_path):
-    steps = 900 if method == "latent" else 250
+    steps = 500 if method == "latent" else 250
     summary = vidrep.imitate(
         robot, tmp_path, method=method, steps=steps, history=2, device=device, **SMALL
     )
@@ -114,7 +119,7 @@ def test_an_agent_keeps_its_history_and_its_chunk_as_the_exported_model_implies(
     agent, episode = vidrep.load_agent(tmp_path / "agent"), robot.episodes[0]
     whole = {name: each[:] for name, each in (episode.cameras | episode.inputs).items()}
     whole["wrist"] = whole["wrist"].repeat(2, 1).repeat(2, 2)  # at the size that was imported
-    steps = np.maximum(np.array([[0], [2]]) + [-2, -1, 0], 0)
+    steps = np.maximum(np.array([[0], [2]]) + np.arange(-2, 1), 0)
     session = onnxruntime.InferenceSession(tmp_path / "agent.onnx")
     planned = session.run(["actions"], {name: each[steps] for name, each in whole.items()})[0]
     for _ in range(2):

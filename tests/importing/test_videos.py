@@ -241,3 +241,13 @@ def test_an_open_group_of_pictures_may_be_cut_without_encoding(
             packet.stream = stream
             cut.mux(packet)
     assert shown(imported(tmp_path / name, workers=4)) == [list(range(length, 40))]
+
+
+@pytest.mark.parametrize("name", ["ten_bit.mkv", "live.webm", "vp8.ogv"])
+def test_pyav_alone_takes_these_for_whole_when_cut(tmp_path, write_video, name):
+    """If this fails, PyAV has learnt to tell, and the container's walker can go."""
+    noise = np.random.default_rng(0).integers(0, 256, (12, 32, 32, 3), np.uint8)
+    path = write_video(tmp_path / name, noise, **KINDS[name])
+    path.write_bytes(path.read_bytes()[: path.stat().st_size * 3 // 4])
+    with av.open(path) as video:
+        assert len(list(video.decode())) < 12

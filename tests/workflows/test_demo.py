@@ -11,6 +11,8 @@ def test_the_demo_goes_from_mp4_files_to_one_self_contained_page(cli, tmp_path):
     assert episodes[0].actions is None
     assert episodes[0].sources[0].endswith(".mp4")
     page = (tmp_path / "report.html").read_text()
-    assert re.findall(r'(?:src|href)="(\w+)', page) == ["data"] * 8
+    assert re.findall(r'(?:src|href)="(\w+)', page) == ["data"] * 9
     assert f"forward: {100 * result['success']['forward']:.0f}% success" in page
+    assert f"finds the key in {100 * result['imitation_success']:.0f}%" in page
+    assert vidrep.open_dataset(tmp_path / "demonstrations").episodes[0].sources[0].endswith(".mp4")
     assert cli(*words) == result

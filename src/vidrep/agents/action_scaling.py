@@ -92,7 +92,11 @@ def parse_space(text: str) -> gymnasium.Space[Any]:
                 json.loads(re.sub(r"(?<=[]\d]) +(?=[[\d])", ",", rest[:-1]))
             )
         sizes = [int(number) for number in re.findall(r"\d+", rest.partition("dtype")[0])]
-        return spaces.MultiBinary(sizes) if kind == "MultiBinary" else spaces.Discrete(sizes[0])
+        return (
+            spaces.MultiBinary(sizes if "(" in rest else sizes[0])
+            if kind == "MultiBinary"
+            else spaces.Discrete(sizes[0])
+        )
     except (ValueError, TypeError, IndexError) as error:
         raise VidrepError(
             f"The agent's actions, {text}, cannot be read. Train it again."

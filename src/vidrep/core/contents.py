@@ -23,13 +23,17 @@ FILES = {
     },
     "study": {"": r"report\.(html|csv|tex)", "results": rf"{_KEY}\.(json|png)"},
     "comparison": {"": r"report\.html"},
-    "demo": {"": r"report\.html|videos\.png|playing\.gif", "videos": r"episode-\d+\.(mp4|csv)"},
+    "demo": {
+        "": r"report\.html|videos\.png|playing\.gif",
+        "videos": r"episode-\d+\.mp4",
+        "demonstration-videos": r"episode-\d+\.(mp4|csv)",
+    },
 }
 # Likewise for the results that are made as steps of another.
 NESTED = {
     "study": {"stages": _KEY, "results": rf"\.{_KEY}\.png\.unfinished"},
     "comparison": {"": "study"},
-    "demo": {"": "study|played|data|labelled|agent"},
+    "demo": {"": "study|played|data|labelled|demonstrated|demonstrations|agent"},
 }
 
 

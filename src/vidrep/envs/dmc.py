@@ -22,7 +22,8 @@ SIZE = (64, 64)
 HORIZON = 1000
 CAMERAS = {"quadruped": 2}  # as in the literature; every other domain uses its first
 CANNOT_RENDER = (
-    "dm_control cannot render ({}). On Debian or Ubuntu: apt install libegl1 libgl1-mesa-dri"
+    "dm_control cannot render ({}). On Debian or Ubuntu: apt install libegl1 libgl1 "
+    "libgl1-mesa-dri libopengl0"
 )
 
 

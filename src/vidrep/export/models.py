@@ -12,6 +12,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from vidrep.core.devices import all_seeded
 from vidrep.core.errors import import_extra, require
 from vidrep.core.files import check_new_file, write_bytes
 from vidrep.core.host import logging_quietly
@@ -39,7 +40,7 @@ def write_model(
 
     Those with three axes or more are uint8 frames, and the others float32.
     """
-    with warnings.catch_warnings(), logging_quietly("torch.onnx"):
+    with warnings.catch_warnings(), logging_quietly("torch.onnx"), all_seeded(0):
         warnings.simplefilter("ignore", FutureWarning)  # from PyTorch's own internals
         warnings.filterwarnings("ignore", "# The axis name")
         program, text = _trace(module, list(inputs.values())), json.dumps(description)

@@ -2,6 +2,14 @@
 
 FFmpeg ends a truncated file without an error, and skips over a damaged stretch of Matroska.
 Frame counts and durations are too often wrong to tell; the sizes of a container's parts are not.
+
+Each walker is here for damage that loses frames while PyAV reports nothing:
+
+- Matroska, WebM, Ogg, GIF: a file that is cut short anywhere, or has a stretch of zeros.
+- MPEG transport and program streams: a cut, or zeros, that falls between pictures.
+- Fragmented MP4, AVI, FLV: a cut or zeros on the header of a fragment, chunk or tag.
+
+PyAV does refuse a damaged MP4 or MOV with a whole index. There the walker only names the cause.
 """
 
 import os

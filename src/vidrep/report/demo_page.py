@@ -24,6 +24,7 @@ def write_demo_page(
     probes: Mapping[str, Mapping[str, object]],
     sheet: Path,
     videos: int,
+    imitation: Mapping[str, object],
 ) -> dict[str, float]:
     """Write the page, and return each objective's success rate."""
     methods: list[dict[str, Any]] = []
@@ -52,6 +53,7 @@ def write_demo_page(
         curves=plots.curves(results, untitled, success),
         sheet=sheet,
         videos=videos,
+        imitation=imitation,
         **sizes,
     )
     return {each["name"]: each["success"] for each in methods}

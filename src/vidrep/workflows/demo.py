@@ -2,7 +2,9 @@
 
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NotRequired
+
+from typing_extensions import TypedDict
 
 from vidrep.collecting.collect import collect
 from vidrep.core import folders
@@ -11,10 +13,12 @@ from vidrep.core.errors import require
 from vidrep.core.files import PathLike
 from vidrep.core.limits import check_range
 from vidrep.core.progress import say
-from vidrep.core.settings import build, derive_seed
+from vidrep.core.settings import build, derive_seed, fill
 from vidrep.data.dataset import Dataset
 from vidrep.data.sheets import save_contact_sheet
+from vidrep.evaluation.play import play
 from vidrep.evaluation.probe import probe
+from vidrep.imitation.imitate import imitate
 from vidrep.importing.pipeline import import_data
 from vidrep.report.demo_page import STORIES, write_demo_page
 from vidrep.report.results import Results
@@ -25,14 +29,16 @@ from vidrep.workflows.demo_videos import write_videos
 NOISE = "diamonds:count=10,size=4"
 PROBE_FRAMES = 10_000
 PAGE = "report.html"
+STEPS, DECODER_STEPS = {1: 2000, 2: 1500}, {1: 1000, 2: 400}  # by edition of the defaults
+DEMONSTRATED, WITH_ACTIONS = 0.2, 10  # a share of the frames; one video in this many
 
 
 @dataclass(frozen=True, kw_only=True)
 class DemoSettings:
     frames: int = 100_000
     """Frames of video."""
-    steps: int = 2000
-    """Updates of each encoder."""
+    steps: int | None = None
+    """Updates of each encoder, and of the imitating agent; 1500 by default."""
     rl_steps: int | None = None
     """Environment steps of each agent; by default as in `vidrep rl`."""
     seed: int = 0
@@ -43,23 +49,37 @@ class DemoSettings:
         check_range(self, 0, "seed")
 
 
+class Demo(TypedDict):
+    report: str
+    success: dict[str, float]
+    """Of PPO on each encoder."""
+    imitation_success: NotRequired[float]
+
+
 def demo(
     out: PathLike = "vidrep-demo", *, device: str = "auto", overwrite: bool = False, **settings: Any
-) -> dict[str, Any]:
+) -> Demo:
     """Run the demo into `out`, or resume it. A script must guard the call as for `study`."""
     config, folder = build(DemoSettings, settings), Path(out)
     pick_device(device)
-    with folders.claim(folder, "demo", asdict(config), overwrite) as work:
+    edition = folders.edition(folder, overwrite)
+    config = fill(config, {"steps": STEPS[min(edition, 2)]})
+    with (
+        folders.claim(folder, "demo", asdict(config), overwrite) as work,
+        folders.with_defaults_of(work),
+    ):
         if not folders.is_finished(work) or not (work / PAGE).exists():
             _run(work, config, device)
-    return {"report": str(folder / PAGE), **folders.read_manifest(folder, "demo")}
+    return folders.typed(
+        Demo, {"report": str(folder / PAGE), **folders.read_manifest(folder, "demo")}, folder
+    )
 
 
 def _run(folder: Path, config: DemoSettings, device: str) -> None:
     data = _videos(folder, config)
-    say("3/4 Pretraining encoders on the videos, and training an agent on each.")
+    say("3/5 Pretraining encoders on the videos, and training an agent on each.")
     results = _experiments(folder, config, device)
-    say("4/4 Probing the encoders, and writing the page.")
+    say("4/5 Probing the encoders.")
     # The videos have no labels, so the probes get new episodes from the simulator.
     size, seed = min(PROBE_FRAMES, config.frames), derive_seed(config.seed, "probes")
     labelled = collect("gridworld", folder / "labelled", frames=size, noise=NOISE, seed=seed)
@@ -71,20 +91,65 @@ def _run(folder: Path, config: DemoSettings, device: str) -> None:
     }
     sheet = folder / "videos.png"
     save_contact_sheet(sheet, data, episodes=3, frames=8)
-    success = write_demo_page(folder / PAGE, results, probes, sheet, len(data.episodes))
-    folders.finish(folder, "demo", {"success": success})
+    say("5/5 Learning a policy from videos of good play, of which a few have actions.")
+    imitation = _imitation(folder, config, device)
+    success = write_demo_page(folder / PAGE, results, probes, sheet, len(data.episodes), imitation)
+    folders.finish(folder, "demo", {"success": success, "imitation_success": imitation["success"]})
+
+
+def _imitation(folder: Path, config: DemoSettings, device: str) -> dict[str, object]:
+    if not folders.is_finished(folder / "demonstrations"):
+        size = max(200, round(DEMONSTRATED * config.frames))
+        played = collect(
+            "gridworld",
+            folder / "demonstrated",
+            frames=size,
+            noise=NOISE,
+            policy="optimal",
+            seed=config.seed,
+        )
+        write_videos(played, folder / "demonstration-videos", actions_every=WITH_ACTIONS)
+        import_data(
+            folder / "demonstration-videos",
+            folder / "demonstrations",
+            size="{1}x{0}".format(*played.frame_shape),
+        )
+    quick: dict[str, Any] = {
+        "history": 1,
+        "chunk": 1,
+        "shift": 0,
+        "architecture": "small",
+        "foreground": True,
+    }
+    agent = imitate(
+        folder / "demonstrations",
+        folder / "agent",
+        steps=config.steps,
+        seed=config.seed,
+        device=device,
+        **quick,
+    )
+    played_out = play(
+        folder / "agent",
+        "gridworld",
+        folder / "playing.gif",
+        noise=NOISE,
+        seed=config.seed,
+        overwrite=True,
+    )
+    return {**agent, "success": played_out["success"], "film": Path(played_out["video"])}
 
 
 def _videos(folder: Path, config: DemoSettings) -> Dataset:
     if folders.is_finished(folder / "data"):
         return Dataset(folder / "data")
-    say("1/4 Playing GridWorld, and saving each episode as an MP4 file.")
+    say("1/5 Playing GridWorld, and saving each episode as an MP4 file.")
     played = collect(
         "gridworld", folder / "played", frames=config.frames, noise=NOISE, seed=config.seed
     )
     height, width, _ = played.frame_shape
     write_videos(played, folder / "videos")
-    say("2/4 Importing the videos.")
+    say("2/5 Importing the videos.")
     return import_data(folder / "videos", folder / "data", size=f"{width}x{height}")
 
 
@@ -98,7 +163,9 @@ def _experiments(folder: Path, config: DemoSettings, device: str) -> Results:
             "seeds": [config.seed],
         },
         "pretrain": {"steps": config.steps},
-        "reconstruct": {"steps": min(config.steps, 1000)},
+        "reconstruct": {
+            "steps": min(config.steps or 1, DECODER_STEPS[min(folders.edition(folder), 2)])
+        },
         "rl": {"steps": config.rl_steps},
     }
     study = folder / "study"
