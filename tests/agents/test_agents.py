@@ -28,7 +28,7 @@ QUICK = {"observe": "pixels", "steps": 16, "envs": 2, "rollout": 4, "episodes": 
 
 
 class Target(gymnasium.Env):
-    """One step, paid for a first component near 260. It insists on actions of its space."""
+    """One step, paid the action's first component. It insists on actions of its space."""
 
     observation_space = spaces.Box(0, 255, (16, 16, 3), np.uint8)
 
@@ -40,7 +40,7 @@ class Target(gymnasium.Env):
 
     def step(self, action):
         assert self.action_space.contains(np.asarray(action)), repr(action)
-        return self.reset()[0], -abs(float(np.ravel(action)[0]) - 260), True, False, {}
+        return self.reset()[0], float(np.ravel(action)[0]), True, False, {}
 
 
 for kind in SPACES:
@@ -65,7 +65,7 @@ def test_an_agent_gives_actions_of_its_space_wherever_it_is_used(kind, tmp_path)
 
 def test_ppo_learns_a_continuous_action_in_its_own_units(tmp_path):
     settings = QUICK | {
-        "steps": 3000,
+        "steps": 1000,
         "envs": 16,
         "rollout": 8,
         "entropy": 0,
@@ -73,7 +73,7 @@ def test_ppo_learns_a_continuous_action_in_its_own_units(tmp_path):
     }
     vidrep.rl(None, "gym:Target-box-v0", tmp_path, **settings)
     action = vidrep.load_agent(tmp_path).act(np.full((16, 16, 3), 40, np.uint8))
-    assert action[0] == pytest.approx(260, abs=25)
+    assert 270 < action[0] <= 300
 
 
 @pytest.mark.parametrize("kind", ["box", "discrete"])

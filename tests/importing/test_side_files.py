@@ -100,6 +100,7 @@ def test_a_lone_label_keeps_its_rows(beside, imported, text, values):
         ("frame,action\n1,0\n1,2\n", "both for frame 1"),
         ("frame,action\n0.5,0\n", "whole number"),
         ("PK\3\4\0\0", "not text"),
+        ("action\nU\0P\nDOWN\n", "not text"),
     ],
 )
 def test_an_ambiguous_file_is_refused_with_the_cause(beside, refusal, text, cause):
@@ -227,6 +228,7 @@ def test_a_table_of_names_with_a_row_for_every_frame_has_a_header(beside, import
         (["左", "右"], "gbk"),
         (["向左", "跳跃"], "gbk"),
         (["zurück", "vorwärts"], "cp1252"),
+        (["ВЛЕВО", "ВПРАВО"], "cp1251"),
         (["←", "▲"], "utf-8"),
         (["left", "right"], "utf-16-le"),
         (["左", "右"], "utf-32"),

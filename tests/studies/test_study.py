@@ -106,7 +106,13 @@ def test_built_in_studies_run_at_the_smoke_budget(name, in_process, tmp_path):
     result = vidrep.study(name, tmp_path, budget="smoke", workers=1)
     assert [stage["error"] for stage in result["stages"] if stage["error"]] == []
     assert Results(tmp_path).missing == 0
-    assert ("F1 by game" if "atari" in name else "PPO return") in Path(result["report"]).read_text()
+    assert (
+        "F1 by game"
+        if "atari" in name
+        else "Return of the imitating"
+        if name == "imitation"
+        else "PPO return"
+    ) in Path(result["report"]).read_text()
 
 
 def test_the_help_names_every_built_in_study(capsys):

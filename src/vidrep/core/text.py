@@ -15,14 +15,15 @@ def read_text(path: Path, encoding: str | None = None) -> tuple[str, str]:
     """Return the text, with plain line ends, and the encoding that it was read in."""
     try:
         readings = charset_normalizer.from_bytes(
-            path.read_bytes(),
+            data := path.read_bytes(),
             cp_isolation=[encoding] if encoding else list(ENCODINGS),
             threshold=100,  # a table is mostly punctuation, which the default takes for damage
             preemptive_behaviour=False,
         )
     except OSError as error:
         raise VidrepError(f"{path} cannot be read ({error.strerror}). Check the file.") from error
-    texts = [reading for reading in readings if "\0" not in str(reading)]
+    # Any bytes can be read as UTF-16, but a wrong reading loses the line ends.
+    texts = [r for r in readings if "\0" not in str(r) and ("\n" in str(r) or b"\n" not in data)]
     require(texts, f"{path} is not text{f' in {encoding}' * bool(encoding)}. Save it as UTF-8.")
     # The library ranks by language, and arrows or other symbols belong to none.
     best = max(texts, key=lambda reading: "utf_8" in reading.could_be_from_charset)
