@@ -193,7 +193,7 @@ def state():
     levels = [logging.getLogger(name).level for name in ("", "torch.onnx")]
     return generators, handlers, levels, logging.root.handlers[:]
 
-import torch.onnx
+import rich.console, torch.onnx  # importing rich draws one random number
 before, out = state(), sys.argv[1]
 data = vidrep.collect("gridworld", out + "/data", frames=400)
 vidrep.pretrain(data, out + "/run", steps=2, batch_size=4, vq=True)

@@ -69,7 +69,6 @@ def test_ppo_learns_a_continuous_action_in_its_own_units(tmp_path):
         "envs": 16,
         "rollout": 8,
         "entropy": 0,
-        "learning_rate": 2e-4,
     }
     vidrep.rl(None, "gym:Target-box-v0", tmp_path, **settings)
     action = vidrep.load_agent(tmp_path).act(np.full((16, 16, 3), 40, np.uint8))
