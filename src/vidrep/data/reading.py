@@ -74,5 +74,10 @@ class Observations:
 
     def __getitem__(self, frames: NDArray[np.int64]) -> Arrays:
         steps = self.steps(frames)
-        read: Arrays = {name: self.whole(name)[steps] for name in self.sources}
+        read: Arrays
+        if self.spec.history > 1 and np.ptp(steps) < steps.size // 2:  # consecutive, so overlapping
+            first, stop = steps.min(), steps.max() + 1
+            read = {name: self.whole(name)[first:stop][steps - first] for name in self.sources}
+        else:
+            read = {name: self.whole(name)[steps] for name in self.sources}
         return read | {name: read[name].astype(np.float32) for name in self.spec.inputs}

@@ -171,7 +171,7 @@ class Lesson:
             Observations(self.data.dataset, observation, lead),
             torch.Generator().manual_seed(0),
         )
-        size, found = max(1, 4 * BATCH_VALUES // source.values), []
+        size, found = max(1, BATCH_VALUES // source.values), []
         with progress("Predicting", len(frames)) as advance:
             for start in range(0, len(frames), size):
                 read = noisy(
