@@ -122,3 +122,13 @@ def test_an_open_dataset_never_mixes_with_its_replacement(take, tmp_path):
     ):
         with pytest.raises(vidrep.VidrepError, match="Open it again"):
             use()
+
+
+def test_nothing_is_removed_through_a_linked_subfolder(static, tmp_path):
+    data, other = static(9, 9), tmp_path / "shared" / "events.out.tfevents.1.other"
+    other.parent.mkdir()
+    other.touch()
+    vidrep.pretrain(data, tmp_path / "run", **RUN)
+    (tmp_path / "run" / "tensorboard").symlink_to(other.parent)
+    vidrep.pretrain(data, tmp_path / "run", overwrite=True, **RUN)
+    assert other.exists()

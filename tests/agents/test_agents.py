@@ -18,6 +18,7 @@ SPACES = {
     "half-bounded": spaces.Box(0, np.inf, (1,), np.float64),
     "matrix": spaces.Box(-np.arange(1, 7, dtype=np.float32).reshape(2, 3), np.float32(2)),
     "integer": spaces.Box(3, 9, (2,), np.int32),
+    "wide-integer": spaces.Box(-np.inf, np.inf, (2,), np.int64),
     "scalar": spaces.Box(-2, 2, ()),
     "binary": spaces.MultiBinary(3),
     "binary-matrix": spaces.MultiBinary([2, 2]),

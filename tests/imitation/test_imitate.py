@@ -6,7 +6,7 @@ import pytest
 import torch
 
 import vidrep
-from vidrep.data.columns import ACTION
+from vidrep.data.columns import ACTION, to_column
 from vidrep.imitation.action_error import action_error
 from vidrep.imitation.demonstrations import Demonstrations
 from vidrep.imitation.imitate import METHODS
@@ -267,3 +267,17 @@ def test_shifting_is_padding_with_the_edge_and_cropping():
     ]
     assert all(len(each) == 1 for each in found)
     assert len({each[0] for each in found}) > 4
+
+
+def test_a_rare_action_keeps_a_level():
+    assert ActionLevels.of(to_column("action", np.r_[np.zeros(10_000), 1.0])).levels[0][-1] == 1
+
+
+def test_actions_and_readings_that_cannot_be_meant_are_refused(store, robot, tmp_path):
+    data = store([{"frames": np.zeros((4, 56, 56, 3), np.uint8), "actions": [-1, 0, 1]}] * 4)
+    vidrep.imitate(data, tmp_path / "signed", steps=1, **SMALL)
+    with pytest.raises(vidrep.VidrepError, match="-1 to 1"):
+        vidrep.play(tmp_path / "signed", "gridworld")
+    vidrep.imitate(robot, tmp_path / "robot", steps=2, camera="top", **SMALL)
+    with pytest.raises(vidrep.VidrepError, match="finite"):
+        vidrep.load_agent(tmp_path / "robot").act({"top": robot.frames[0], "state": [np.nan, 0]})

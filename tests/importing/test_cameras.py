@@ -102,3 +102,19 @@ def test_the_three_resizers_agree(tmp_path, write_video, imported):
         exported = Preprocess(dataset.geometry)(torch.from_numpy(source[None]))[0].numpy() * 255
         assert np.abs(exported - defined).max() <= 1.5
         assert np.abs(dataset.frames[0] - defined).mean() <= 2
+
+
+def test_an_input_takes_no_neighbour_and_keeps_one_order(clip, imported, refusal):
+    frames, joints = clip(range(2)), np.ones((2, 2))
+    [episode] = imported(
+        [{"frames": frames, "q": joints, "q_goal": 2 * joints}], input="q"
+    ).episodes
+    assert (episode.inputs["q"].tolist(), list(episode.labels)) == (
+        [[1, 1]] * 2,
+        ["q_goal_0", "q_goal_1"],
+    )
+    swapped = [
+        {"frames": frames, a: [0, 1], b: [2, 3]}
+        for a, b in (("q_hip", "q_knee"), ("q_knee", "q_hip"))
+    ]
+    assert "(q_knee, q_hip)" in refusal(swapped, input="q_*")

@@ -206,6 +206,8 @@ def test_no_row_is_lost_in_silence(beside, refusal, text, cause):
         "note,action\nstart,a\n# of lives fell,b\nend,c\n",
         "x,action\n1,a\n# paused, then resumed\n2,b\n3,c\n",
         "note,action\nstart,a\n# a pause\n,b\nend,c\n",
+        "room,action\n# paused, then resumed\nx,a\ny,b\n",
+        'action,note\na,"hello,\nworld, again"\nb,x\n',
         "action\na\n# a pause\nb\nc\n",
         'action,note\n"a" ,"two\nlines"\nb,6" nail\nc,\n',
     ],
@@ -228,6 +230,8 @@ def test_a_table_of_names_with_a_row_for_every_frame_has_a_header(beside, import
         (["左", "右"], "gbk"),
         (["向左", "跳跃"], "gbk"),
         (["zurück", "vorwärts"], "cp1252"),
+        (["não", "trás"], "cp1252"),
+        (["sì", "però"], "cp1252"),
         (["ВЛЕВО", "ВПРАВО"], "cp1251"),
         (["←", "▲"], "utf-8"),
         (["left", "right"], "utf-16-le"),
@@ -263,7 +267,12 @@ def test_an_object_is_one_action(beside, imported, refusal):
         return imported(beside(lines(*actions), "take.jsonl")).episodes[0].actions.tolist()
 
     assert read({"x": 1, "y": 0}, {"y": 0.5, "x": 2}) == [[1, 0], [2, 0.5]]
-    assert read({"W": True}, {"W": False, "A": True}) == [[1, 0], [0, 1]]
+    assert read({"W": True}, {"W": False, "A": True}) == [[0, 1], [1, 0]]
+    assert read({}, {"W": True}) == [[0], [1]]
+    assert read({"mouse": [1, 2], "fire": 0}, {"mouse": [3, 4], "fire": 1}) == [
+        [1, 2, 0],
+        [3, 4, 1],
+    ]
     assert "without action_y" in refusal(beside(lines({"x": 1, "y": 0}, {"x": 1}), "take.jsonl"))
 
 
@@ -293,3 +302,23 @@ def test_one_long_cell_takes_only_its_own_memory(tmp_path, imported, from_file):
     tracemalloc.stop()
     assert dataset.types["label/note"].names == ("ok", notes[0])
     assert peak < 20e6  # as an array of strings, the column alone is 80 MB
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "x,action_time\n1,2\n3,4\n",
+        "action_id,action_name\n1,a\n2,b\n",
+        "true,predicted\n1,2\n3,4\n",
+    ],
+)
+def test_columns_that_only_sound_special_are_labels(beside, imported, text):
+    [episode] = imported(beside(text)).episodes
+    assert (episode.actions, list(episode.labels)) == (None, text.split()[0].split(","))
+
+
+def test_tables_that_seem_to_differ_in_encoding_are_refused(tmp_path, clip, refusal):
+    for name, encoding in (("влево", "cp1251"), ("zurück", "cp1252")):
+        np.save(tmp_path / f"{encoding}.npy", clip(range(2)))
+        (tmp_path / f"{encoding}.csv").write_bytes(f"action\n{name}\n{name}\n".encode(encoding))
+    assert "--encoding is cp1251" in refusal(sorted(tmp_path.glob("*.npy")))

@@ -82,7 +82,10 @@ def parse_space(text: str) -> gymnasium.Space[Any]:
         if kind == "Box":
             low, high, shape, dtype = re.split(r", (?![^(]*,?\), \w+$)", rest[:-1])
             sides = tuple(map(int, re.findall(r"\d+", shape)))
-            bounds = [np.array(re.findall(r"[^][\s]+", x), np.float64) for x in (low, high)]
+            read: Any = {"f": float, "b": "True".__eq__}.get(np.dtype(dtype).kind, int)
+            bounds = [
+                np.array(list(map(read, re.findall(r"[^][\s]+", x))), dtype) for x in (low, high)
+            ]
             full = [
                 np.broadcast_to(x, math.prod(sides)).reshape(sides).astype(dtype) for x in bounds
             ]

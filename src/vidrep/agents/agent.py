@@ -51,6 +51,11 @@ class Agent:
             )
             step[name] = np.atleast_3d(step[name])
         step |= {name: step[name].astype(np.float32).ravel() for name in self.observation.inputs}
+        for name in self.observation.inputs:
+            require(
+                np.isfinite(step[name]).all(),
+                f"The input {name!r} is {step[name]}. Give finite numbers.",
+            )
         action = self.act_in_batch({name: values[None] for name, values in step.items()})[0]
         return action if action.ndim else action.item()
 

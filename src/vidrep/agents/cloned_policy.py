@@ -33,9 +33,18 @@ class ClonedPolicy(Policy):
         super().__init__()
         self.spec, self.observation = spec, spec.observation
         self.chunk, self.execute, actions = spec.chunk, spec.execute, spec.actions
-        greatest = int(actions.levels[0][-1]) if actions.discrete else None
+        least, greatest = (
+            (int(actions.levels[0][0]), int(actions.levels[0][-1]))
+            if actions.discrete
+            else (0, None)
+        )
         self.actions = ActionSpec(
-            actions.shape, actions.discrete, actions.names, greatest, repeat=spec.action_repeat
+            actions.shape,
+            actions.discrete,
+            actions.names,
+            greatest,
+            least,
+            repeat=spec.action_repeat,
         )
         self.body = Sliding(encoder, encoder.features, spec.observation)
         self.neck = (

@@ -24,6 +24,7 @@ class ActionSpec:
     """What each number stands for, where actions were given as text."""
     greatest: int | None = None
     """The largest discrete action."""
+    least: int = 0
     complete: bool = False
     """Whether it could choose every action of its environment, as demonstrations need not."""
     repeat: int = 1
@@ -42,14 +43,20 @@ class ActionSpec:
             if isinstance(space, spaces.MultiBinary)
             else getattr(space, "nvec", getattr(space, "n", 0))
         )
+        span = f", {self.least} to {self.greatest}" * (self.greatest is not None)
         spare = np.max(choices) - 1 - (self.greatest or 0)
         require(
             math.prod(self.shape) == math.prod(shape)
             and (
-                box is not None or (self.discrete and (spare == 0 if self.complete else spare >= 0))
+                box is not None
+                or (
+                    self.discrete
+                    and self.least >= 0
+                    and (spare == 0 if self.complete else spare >= 0)
+                )
             ),
             f"The agent gives {'discrete' if self.discrete else 'continuous'} actions of shape "
-            f"{list(self.shape)}{f', up to {self.greatest}' * bool(self.greatest)}, and the "
+            f"{list(self.shape)}{span}, and the "
             f"environment takes {space}. Choose the environment that it was trained for.",
         )
 

@@ -10,9 +10,9 @@ REQUEST = "request.json"
 MANIFEST = "manifest.json"
 LOCK = ".lock"
 
-_STAGES = "(-(inverse|plain|foreground|latent|clone|decoder))?"
-_TRAINING = rf"metrics{_STAGES}\.jsonl|checkpoint{_STAGES}\.safetensors"
-_TRAINED = rf"{_TRAINING}|encoder\.safetensors"
+_STAGE = "-(inverse|plain|foreground|latent|clone|decoder)"
+_TRAINING = rf"metrics{_STAGE}\.jsonl|checkpoint{_STAGE}\.safetensors"
+_TRAINED = rf"{_TRAINING}|metrics\.jsonl|(checkpoint|encoder)\.safetensors"
 _KEY = r"[a-z]+-[0-9a-f]{16}"
 # For each kind, patterns of file names by the subfolder that holds them.
 FILES = {
@@ -40,13 +40,13 @@ NESTED = {
 def own_files(folder: Path, kind: str) -> Iterator[Path]:
     """Yield a result's files, apart from its request, manifest and lock."""
     for subfolder, pattern in FILES[kind].items():
-        matching = _matching(folder / subfolder, rf"{pattern}|{re.escape(PARTIAL)}\d+-.+")
+        matching = _matching(folder, subfolder, rf"{pattern}|{re.escape(PARTIAL)}\d+-.+")
         yield from (path for path in matching if not path.is_dir())
 
 
 def nested_folders(folder: Path, kind: str) -> Iterator[Path]:
     for subfolder, pattern in NESTED.get(kind, {}).items():
-        matching = _matching(folder / subfolder, pattern)
+        matching = _matching(folder, subfolder, pattern)
         yield from (path for path in matching if path.is_dir() and not path.is_symlink())
 
 
@@ -54,6 +54,8 @@ def own_subfolders(folder: Path, kind: str) -> list[Path]:
     return [folder / name for name in {**FILES[kind], **NESTED.get(kind, {})} if name]
 
 
-def _matching(folder: Path, pattern: str) -> list[Path]:
-    listed = folder.iterdir() if folder.is_dir() else ()
+def _matching(folder: Path, subfolder: str, pattern: str) -> list[Path]:
+    """A subfolder that is a link may be shared with other results, so none of it counts."""
+    place = folder / subfolder
+    listed = place.iterdir() if place.is_dir() and not (subfolder and place.is_symlink()) else ()
     return [path for path in listed if re.fullmatch(pattern, path.name)]

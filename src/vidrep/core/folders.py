@@ -187,7 +187,8 @@ def _prepare(folder: Path, kind: str, request: Mapping[str, object], overwrite: 
             if work.exists() and (kind_of(work) != kind or _changes(work, kind, request)):
                 shutil.rmtree(work)
     for leftover in work.glob(f"{PARTIAL}*"):
-        leftover.unlink()
+        if not leftover.is_dir():
+            leftover.unlink()
     if not (work / REQUEST).exists():
         write_document(work / REQUEST, kind, {EDITION: defaults, **request})
     return work

@@ -91,7 +91,7 @@ def imitate(
     summary["resumed_from"] = lesson.resumed_from
     if not summary["beats_guessing"]:
         say(
-            "On held-out episodes the policy is no better than guessing. Label more, or train "
+            "On held-out episodes the policy was not shown to beat guessing. Label more, or train "
             "longer."
         )
     return summary

@@ -38,18 +38,14 @@ class Selection(NamedTuple):
     part: slice
 
     def columns(self, names: Sequence[str]) -> list[str]:
-        """Pick, of a recording's labels, those meant: NAME, or NAME_0, NAME_1 and so on."""
-        found = [name for name in names if matches(name, [self.pattern])]
-        found = found or [name for name in names if matches(name, [f"{self.pattern}_*"])]
-        numbers = [name.rpartition("_")[2] for name in found]
-        if any(map(str.isdecimal, numbers)):
-            found = [
-                name
-                for _, name in sorted(
-                    (int(n), x) for n, x in zip(numbers, found, strict=True) if n.isdecimal()
-                )
-            ]
-        return found
+        """Pick the labels that are meant: NAME; else NAME_0, NAME_1, ...; else NAME_*."""
+        tails = {name: name.removeprefix(f"{self.pattern}_") for name in names}
+        numbered = [name for name, tail in tails.items() if tail != name and tail.isdecimal()]
+        return (
+            [name for name in names if matches(name, [self.pattern])]
+            or sorted(numbered, key=lambda name: int(tails[name]))
+            or [name for name, tail in tails.items() if tail != name]
+        )
 
 
 def parse_selection(text: str) -> Selection:

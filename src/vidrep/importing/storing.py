@@ -122,9 +122,9 @@ class Importer:
         try:
             with closing(source.read(threads)) as recordings:
                 for recording in recordings:
-                    self._add_recording(name, recording, shapes)
+                    forms = self._add_recording(name, recording, shapes).forms
                     remarks += recording.remarks + recording.steps.remarks
-                    kinds |= recording.steps.kinds()
+                    kinds |= recording.steps.kinds() | dict(forms)
                     ranges += recording.pixel_ranges
         except VidrepError as error:
             if not self._settings.skip_bad:
@@ -143,7 +143,7 @@ class Importer:
 
     def _add_recording(
         self, name: str, recording: Recording, shapes: dict[str, set[Shape]]
-    ) -> None:
+    ) -> Steps:
         steps = replace(recording.steps, origin=recording.steps.origin or name).typed(
             self._settings
         )
@@ -177,6 +177,7 @@ class Importer:
             raise VidrepError(f"{name} has no frames. Leave it out.")
         steps.check(index + 1, self._settings.incoming_actions)
         self._end(episode, steps, index)
+        return steps
 
     def _slot(self, name: str, episode: _Episode, index: int, picture: Picture) -> int:
         """Number the stretches of an episode, of each of which the first frame is kept."""

@@ -30,6 +30,7 @@ class _Row(NamedTuple):
     cells: list[str]
     marked: bool
     """It begins with `# `, as a comment does."""
+    spaced: bool
 
 
 def read_delimited(path: Path, text: str) -> Table:
@@ -64,7 +65,14 @@ def read_delimited(path: Path, text: str) -> Table:
     gaps = tuple(row.line for row in empty if len(row.cells) >= len(names) - 1)
     certain = header.marked or _reserved(header) or _heads_numbers(header, rows)
     columns = _columns(path, names, rows)
-    return Table(path, columns, sorted(used), gaps, delimiter, None if certain else header.line)
+    remarks = tuple(
+        f"Line {row.line} of {path} begins with #, and was read as a row. If it is a comment, "
+        "remove it."
+        for row in rows
+        if row.marked
+    )
+    doubtful = None if certain else header.line
+    return Table(path, columns, sorted(used), gaps, delimiter, doubtful, remarks=remarks[:1])
 
 
 def _columns(path: Path, names: list[str], rows: list[_Row]) -> dict[str, list[str]]:
@@ -93,16 +101,28 @@ def _rows(path: Path, lines: list[str], delimiter: str, skip: int = 0) -> Iterat
                 # Strictness is for these rows alone, since it refuses harmless things too.
                 next(csv.reader((re.sub('" +', '"', line) for line in own), dialect, strict=True))
                 inside = (line for cell in cells for line in cell.split("\n")[1:])
-                if any(line.count(delimiter) >= len(cells) - 1 > 0 for line in inside):
+                rows = (
+                    line
+                    for line in inside
+                    if _is_spaced(line, delimiter) <= _is_spaced(lines[0], delimiter)
+                )
+                if any(line.count(delimiter) >= len(cells) - 1 > 0 for line in rows):
                     raise csv.Error("the lines inside it look like rows")
             cells = [cell.strip() for cell in cells] if own[0].strip(" \n") else []
             first = skip + reader.line_num
-            yield _Row(first, cells, own[0].lstrip(" ").startswith("# "))
+            yield _Row(
+                first, cells, own[0].lstrip(" ").startswith("# "), _is_spaced(own[0], delimiter)
+            )
     except csv.Error as error:
         raise VidrepError(
             f"Line {first + 1} of {path} has a quote that is not closed, or a cell of over "
             f"{csv.field_size_limit():,} letters ({error}). Close the quote, or remove it."
         ) from error
+
+
+def _is_spaced(line: str, delimiter: str) -> bool:
+    """Say whether a space follows a delimiter, as it does in prose."""
+    return f"{delimiter} " in line
 
 
 def _without_comments(path: Path, names: list[str], rows: list[_Row]) -> list[_Row]:
@@ -112,12 +132,14 @@ def _without_comments(path: Path, names: list[str], rows: list[_Row]) -> list[_R
     plain = [row for row in rows if not row.marked and any(row.cells)]
     width = min((len(row.cells) for row in plain), default=len(names))
     numeric = [place for place in range(len(names)) if _are_numbers(place, plain)]
+    spaced = any(row.spaced for row in plain)
     first_is_action = bool(RESERVED.fullmatch(names[0]))
 
     def fits(row: _Row) -> bool:
         cells = (cell for place in numeric for cell in row.cells[place : place + 1])
         return (
             min(width, len(names)) <= len(row.cells)
+            and row.spaced <= spaced
             and not any(row.cells[len(names) :])
             and all(_is_number(cell) or cell.lower() in NO_NUMBER for cell in cells)
             and not (first_is_action and len(row.cells) == 1)
@@ -173,7 +195,13 @@ def _header(rows: list[_Row]) -> _Row | None:
         fitting = [n for n in worded if _reserved(rows[n]) == most]
     else:
         values = {*TRUTHS, *MISSING} - {""}
-        worded = [n for n in worded if values.isdisjoint(map(str.lower, rows[n].cells))]
+        named = [
+            row._replace(cells=["" if c.lower() in values else c for c in row.cells])
+            for row in rows
+        ]
+        worded = [
+            n for n in worded if named[n] == rows[n] or _heads_numbers(named[n], rows[n + 1 :])
+        ]
         widths = [sum(map(bool, row.cells)) for row in rows]
         fitting = [n for n in worded if widths[n] >= max(widths[n:])]
     if not fitting:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from vidrep.core.errors import VidrepError, require
 from vidrep.data.columns import ACTION
-from vidrep.importing.logs.tables import Table, check_names, check_size
+from vidrep.importing.logs.tables import NUMBER_LIKE, Table, check_names, check_size
 from vidrep.importing.names import matches, plain_name
 
 NO_KEYS = "none"
@@ -49,9 +49,9 @@ def table_of_records(
         rows.append(dict(cells))
     names = dict.fromkeys(name for row in rows for name in row)
     check_size(path, len(rows), len(names), characters)
-    _complete_actions(path, list(records), rows, [n for n in names if _is_action(n)], fields)
+    parts = _action_parts(path, records, rows, fields)
     columns = {name: [row.get(name, "") for row in rows] for name in names}
-    return Table(path, columns, list(records), names=frozenset(sets))
+    return Table(path, columns, list(records), names=frozenset(sets), action_parts=parts)
 
 
 def _is_action(name: str) -> bool:
@@ -80,10 +80,11 @@ def _is_set(path: Path, name: str, values: list[object], discrete: Sequence[str]
     lists = [value for value in values if isinstance(value, list)]
     items = [item for each in lists for item in each]
     lengths = {len(value) if isinstance(value, list) else 1 for value in values}
-    if not lists or any(isinstance(item, list | dict) for item in items):
+    if not items or any(isinstance(item, list | dict) for item in items):
         return False
     if all(isinstance(item, str) for item in items):
-        return len(lengths) > 1 or max(lengths) < 2
+        lone = max(lengths) == 1 and not all(map(NUMBER_LIKE.fullmatch, items))
+        return len(lengths) > 1 or lone or matches(name, discrete)
     if len(lengths) > 1 and matches(name, discrete):
         return True
     require(
@@ -99,24 +100,32 @@ def _held(keys: object) -> str:
     return "+".join(sorted({str(key).strip() or repr(key) for key in listed})) or NO_KEYS
 
 
-def _complete_actions(
+def _action_parts(
     path: Path,
-    lines: list[int],
+    records: dict[int, object],
     rows: list[dict[str, str]],
-    parts: list[str],
     fields: dict[str, list[object]],
-) -> None:
-    """A button that a row leaves out is not pressed. Any other part of an action must be given."""
-    if ACTION in parts or f"{ACTION}s" in parts:
-        return
-    buttons = {n for n in parts if n in fields and all(isinstance(x, bool) for x in fields[n])}
-    for line, row in zip(lines, rows, strict=True):
-        absent = [name for name in parts if name not in row]
-        for name in absent if len(absent) < len(parts) else ():
-            if name in buttons:
-                row[name] = "false"
-            elif name in fields:
-                raise VidrepError(
-                    f"Line {line} of {path} has an action without {name}. Give every action the "
-                    "same parts, or write null for the whole of one that is unknown."
-                )
+) -> tuple[str, ...]:
+    """Name the columns inside actions that are objects. A button left out is not pressed."""
+    objects = {
+        line: (plain_name(key), value)
+        for line, record in records.items()
+        for key, value in (record.items() if isinstance(record, dict) else ())
+        if plain_name(key).removesuffix("s") == ACTION and isinstance(value, dict)
+    }
+    inside = {name for each in objects.values() for name, _ in _fields(*each)}
+    columns = dict.fromkeys(name for row in rows for name in row)
+    parts = [
+        n for n in columns if n in inside or (n not in fields and n.rpartition("_")[0] in inside)
+    ]
+    buttons = {name for name in inside if all(isinstance(x, bool) for x in fields[name])}
+    for line, row in zip(records, rows, strict=True):
+        absent = [name for name in parts if name not in row] if line in objects else []
+        if not buttons.issuperset(absent) and len(absent) < len(parts):
+            raise VidrepError(
+                f"Line {line} of {path} has an action without {min(set(absent) - buttons)}. Give "
+                "every action the same parts, or write null for the whole of one that is unknown."
+            )
+        row.update(dict.fromkeys(buttons.intersection(absent), "false"))
+    # Buttons come in the order in which they were first pressed, which differs between files.
+    return tuple(sorted(parts) if buttons.issuperset(parts) else parts)

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from vidrep.core.errors import VidrepError, require
+from vidrep.core.errors import VidrepError, require, some_names
 from vidrep.core.text import read_text
 from vidrep.data.columns import ACTION, LABEL, REWARD, is_text
 from vidrep.importing.logs.csv_tables import read_delimited
@@ -45,22 +45,27 @@ def read_steps(path: Path | None, settings: ImportSettings) -> Steps:
     cells = _Cells(table, settings.discrete)
     read = {name: cells.column(name) for name in table.columns}
     frames = _frame_numbers(table, read.pop("frame")) if "frame" in read else None
-    parts = _action_parts(path, list(read))
+    parts = list(table.action_parts) or _action_parts(path, read)
     columns = {ACTION: _vector(path, [read.pop(name) for name in parts])} if parts else {}
     for name, values in read.items():
         if values.count():
             column = name.removesuffix("s") if RESERVED.fullmatch(name) else LABEL + name
             require(column not in columns, f"{path} has two {column} columns. Rename one.")
             columns[column] = values
-    guessed = not settings.encoding and not encoding.startswith(("utf", "ascii"))
+    forms, remarks = {}, list(table.remarks)
+    if named := [name for name in parts if not RESERVED.fullmatch(name)]:
+        forms["the action"] = f"({', '.join(named)})"
+        remarks.append(f"The action is made of {some_names(named)}.")
+    if not settings.encoding and not encoding.startswith(("utf", "ascii")):
+        forms["the guess at the tables' --encoding"] = encoding
+        remarks.append(f"Its table was read as {encoding}. If names look wrong, pass --encoding.")
     steps = Steps(
         str(path),
         columns,
         gaps=table.gaps,
         doubtful_header=table.doubtful_header,
-        action_parts=tuple(name for name in parts if not RESERVED.fullmatch(name)),
-        remarks=(f"Its table was read as {encoding}. If names look wrong, pass --encoding.",)
-        * guessed,
+        forms=forms,
+        remarks=tuple(remarks),
     )
     if frames is None:
         return steps
@@ -68,13 +73,16 @@ def read_steps(path: Path | None, settings: ImportSettings) -> Steps:
     return replace(steps, columns={n: x[order] for n, x in columns.items()}, frames=frames[order])
 
 
-def _action_parts(path: Path, names: list[str]) -> list[str]:
+def _action_parts(path: Path, names: dict[str, Values]) -> list[str]:
     """Return the columns that make up the action: numbered ones in order, or else `action_*`."""
     found = {name: RESERVED.fullmatch(name) for name in names}
     numbered = {int(match[1]): name for name, match in found.items() if match and match[1]}
     whole = ACTION in names or f"{ACTION}s" in names
     if not numbered:
-        return [] if whole else [name for name in names if re.match(r"actions?[_.]", name)]
+        named = [name for name in names if re.match(r"actions?[_.]", name)]
+        # One alone, such as action_time, or an id beside a name, is about the action and no part.
+        alike = len(named) > 1 and len({is_text(names[name]) for name in named}) == 1
+        return named if alike and not whole else []
     numbers = sorted(numbered)
     require(
         not whole, f"{path} has both action and action_{numbers[0]}. Keep one of the two forms."

@@ -30,14 +30,15 @@ class Steps:
     """The empty lines of a table that could also be rows without values."""
     doubtful_header: int | None = None
     """The line of a table's header, if it could also be a row."""
-    action_parts: tuple[str, ...] = ()
-    """The names of the action's components, where the source has them."""
+    forms: Mapping[str, str] = field(default_factory=dict)
+    """What else all recordings must agree on, such as the order of a vector's named components."""
     remarks: tuple[str, ...] = ()
 
     def typed(self, settings: ImportSettings) -> "Steps":
         """Make the columns that the user named discrete or continuous, and gather the inputs."""
         columns = {name: self._typed(name, settings) for name in self.columns}
         labels = [name.removeprefix(LABEL) for name in columns if name.startswith(LABEL)]
+        forms = dict(self.forms)
         for selection in settings.inputs():
             whole = selection.columns(labels)
             require(
@@ -52,14 +53,14 @@ class Steps:
                 f"{self.origin} has text in the input {selection.name}. Give numbers.",
             )
             columns[INPUT + selection.name] = np.ma.asarray(np.ma.stack(parts, axis=1), np.float64)
+            forms[f"the input {selection.name}"] = f"({', '.join(whole[selection.part])})"
             for name in whole[selection.part]:
                 columns.pop(LABEL + name, None)
-        return replace(self, columns=columns)
+        return replace(self, columns=columns, forms=forms)
 
     def kinds(self) -> dict[str, str]:
         """Say what each column holds, as far as all episodes of a dataset must agree."""
-        parts = {"the action": f"({', '.join(self.action_parts)})"} if self.action_parts else {}
-        return parts | {
+        return dict(self.forms) | {
             name: ("text" if is_text(values) else "numbers")
             + (f" of shape {values.shape[1:]}" if values.ndim > 1 else "")
             for name, values in self.columns.items()

@@ -27,6 +27,9 @@ class Table:
     """The header's line, if nothing but the number of rows tells it from a row of names."""
     names: frozenset[str] = frozenset()
     """The columns that are text even where they look like numbers."""
+    action_parts: tuple[str, ...] = ()
+    """The columns that the file itself puts inside its action."""
+    remarks: tuple[str, ...] = ()
 
 
 def check_names(path: Path, line: int, names: list[str]) -> None:
