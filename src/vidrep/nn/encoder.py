@@ -225,7 +225,8 @@ def as_tensors(
     spec: ObservationSpec, arrays: Mapping[str, Any], device: torch.device
 ) -> dict[str, Tensor]:
     tensors = {
-        n: x if isinstance(x, Tensor) else torch.from_numpy(np.array(x)) for n, x in arrays.items()
+        n: x if isinstance(x, Tensor) else torch.from_numpy(np.require(x, None, "CWE"))
+        for n, x in arrays.items()
     }
     return {
         n: (_pixels(x) if n in spec.cameras else x.float()).to(device) for n, x in tensors.items()
