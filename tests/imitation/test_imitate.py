@@ -7,6 +7,7 @@ import torch
 
 import vidrep
 from vidrep.data.columns import ACTION, to_column
+from vidrep.data.films import save_mp4
 from vidrep.imitation.action_error import action_error
 from vidrep.imitation.demonstrations import Demonstrations
 from vidrep.imitation.imitate import METHODS
@@ -281,3 +282,16 @@ def test_actions_and_readings_that_cannot_be_meant_are_refused(store, robot, tmp
     vidrep.imitate(robot, tmp_path / "robot", steps=2, camera="top", **SMALL)
     with pytest.raises(vidrep.VidrepError, match="finite"):
         vidrep.load_agent(tmp_path / "robot").act({"top": robot.frames[0], "state": [np.nan, 0]})
+
+
+@pytest.mark.parametrize(("zoom", "dimmed"), [(1, False), (4, True)])
+def test_colours_that_compression_changed_are_not_trusted(zoom, dimmed, store, tmp_path):
+    for number, episode in enumerate(chase(store, 10, 40, busy=True).episodes):
+        save_mp4(
+            tmp_path / "in" / f"{number}.mp4", episode.frames[:].repeat(zoom, 1).repeat(zoom, 2), 10
+        )
+        if episode.actions is not None:
+            np.savetxt(tmp_path / "in" / f"{number}.csv", episode.actions, header="action")
+    data = vidrep.import_data(tmp_path / "in", tmp_path / "data", size="16x8")
+    vidrep.imitate(data, tmp_path / "agent", steps=4, **SMALL)
+    assert (tmp_path / "agent" / "metrics-foreground.jsonl").exists() == dimmed

@@ -114,13 +114,7 @@ def _imitation(folder: Path, config: DemoSettings, device: str) -> dict[str, obj
             folder / "demonstrations",
             size="{1}x{0}".format(*played.frame_shape),
         )
-    quick: dict[str, Any] = {
-        "history": 1,
-        "chunk": 1,
-        "shift": 0,
-        "architecture": "small",
-        "foreground": True,
-    }
+    quick: dict[str, Any] = {"history": 1, "chunk": 1, "shift": 0, "architecture": "small"}
     agent = imitate(
         folder / "demonstrations",
         folder / "agent",
