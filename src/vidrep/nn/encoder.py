@@ -225,7 +225,7 @@ def as_tensors(
     spec: ObservationSpec, arrays: Mapping[str, Any], device: torch.device
 ) -> dict[str, Tensor]:
     tensors = {
-        n: x if isinstance(x, Tensor) else torch.from_numpy(np.require(x, None, "CWE"))
+        n: x if isinstance(x, Tensor) else torch.from_numpy(np.require(x, None, ["C", "W", "E"]))
         for n, x in arrays.items()
     }
     return {
