@@ -64,7 +64,8 @@ def store(tmp_path_factory):
             for number, first in enumerate(firsts):
                 with write_shard(folder, number, shape) as shard:
                     for episode in episodes[first : first + per_shard]:
-                        shard.add_frames(episode["frames"])
+                        for frame in episode["frames"]:
+                            shard.add_step([frame])
                         shard.end_episode(**{k: v for k, v in episode.items() if k != "frames"})
             geometry = geometry or Geometry(shape)
             finish_dataset(

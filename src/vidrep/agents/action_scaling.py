@@ -11,7 +11,7 @@ import torch
 from gymnasium import spaces
 from torch import Tensor, nn
 
-from vidrep.agents.policy import ActionSpec
+from vidrep.agents.policy import ActionSpec, greatest_action
 from vidrep.core.errors import VidrepError
 
 UNBOUNDED = 1e6  # bounds past this are no guide to an action's size
@@ -49,8 +49,7 @@ class ActionScaling(nn.Module):
                 np.where(scaled, sign, x).astype(np.float32) for sign, x in ((-1, low), (1, high))
             )
             self.learnt_space = spaces.Box(next(bounds), next(bounds))
-        choices = getattr(self.learnt_space, "nvec", getattr(space, "n", 0))
-        self._greatest = 1 if isinstance(space, spaces.MultiBinary) else int(np.max(choices)) - 1
+        self._greatest = greatest_action(space)
 
     def spec(self, repeat: int) -> ActionSpec:
         greatest = None if self.is_box else self._greatest
@@ -92,7 +91,7 @@ def parse_space(text: str) -> gymnasium.Space[Any]:
             return spaces.Box(full[0], full[1], dtype=np.dtype(dtype).type)
         if kind == "MultiDiscrete":
             return spaces.MultiDiscrete(
-                json.loads(re.sub(r"(?<=[]\d]) +(?=[[\d])", ",", rest[:-1]))
+                json.loads(re.sub(r"(?<=[\]\d]) +(?=[\[\d])", ",", rest[:-1]))
             )
         sizes = [int(number) for number in re.findall(r"\d+", rest.partition("dtype")[0])]
         return (

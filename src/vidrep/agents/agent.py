@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from vidrep.agents.familiarity import Familiarity
 from vidrep.agents.history import History, Where
 from vidrep.agents.policy import Policy
-from vidrep.core.errors import require
+from vidrep.core.errors import VidrepError, require
 from vidrep.data.observations import Arrays
 from vidrep.nn.encoder import as_tensors
 
@@ -52,10 +52,8 @@ class Agent:
             step[name] = np.atleast_3d(step[name])
         step |= {name: step[name].astype(np.float32).ravel() for name in self.observation.inputs}
         for name in self.observation.inputs:
-            require(
-                np.isfinite(step[name]).all(),
-                f"The input {name!r} is {step[name]}. Give finite numbers.",
-            )
+            if not np.isfinite(step[name]).all():
+                raise VidrepError(f"The input {name!r} is {step[name]}. Give finite numbers.")
         action = self.act_in_batch({name: values[None] for name, values in step.items()})[0]
         return action if action.ndim else action.item()
 
@@ -83,10 +81,11 @@ class Agent:
             given = held if len(rows) == len(places) else {n: x[rows] for n, x in held.items()}
             ages = torch.from_numpy(self._history.ages[rows]).to(device)
             generator = self._generator if self._sample else None
-            plans = self.policy(as_tensors(self.observation, given, device), generator, ages)
+            tensors = as_tensors(self.observation, given, device)
+            plans = self.policy(tensors, generator, ages).cpu().numpy()
             if self._plans is None:
-                self._plans = plans.cpu().numpy()
-            self._plans[rows] = plans.cpu().numpy()
+                self._plans = plans
+            self._plans[rows] = plans
         assert self._plans is not None
         return np.asarray(self._plans[np.arange(len(places)), places])
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from vidrep.core.errors import require
+from vidrep.core.errors import VidrepError, require
 from vidrep.data.observations import Arrays
 
 Where = NDArray[np.int64] | list[int] | slice
@@ -37,11 +37,11 @@ class History:
                 found[name][new, :-1] = 0
             if not new.all():
                 held = self._held[name][rows]
-                require(
-                    (held.shape[2:], held.dtype) == (values.shape[1:], values.dtype),
-                    f"{name} changed from {held.dtype} {held.shape[2:]} to {values.dtype} "
-                    f"{values.shape[1:]} within an episode. Call reset() first.",
-                )
+                if (held.shape[2:], held.dtype) != (values.shape[1:], values.dtype):
+                    raise VidrepError(
+                        f"{name} changed from {held.dtype} {held.shape[2:]} to {values.dtype} "
+                        f"{values.shape[1:]} within an episode. Call reset() first."
+                    )
                 found[name][~new, :-1] = held[~new, 1:]
         return found
 

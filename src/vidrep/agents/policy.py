@@ -16,6 +16,13 @@ from vidrep.core.errors import require, some_names
 from vidrep.data.observations import ObservationSpec
 
 
+def greatest_action(space: gymnasium.Space[Any]) -> int:
+    """Return the largest choice that a discrete space offers, counted from 0."""
+    if isinstance(space, spaces.MultiBinary):
+        return 1
+    return int(np.max(getattr(space, "nvec", getattr(space, "n", 0)))) - 1
+
+
 @dataclass(frozen=True)
 class ActionSpec:
     shape: tuple[int, ...]
@@ -38,13 +45,8 @@ class ActionSpec:
             "takes numbers. Import the numbers, or translate in a loop of your own around act().",
         )
         shape, box = space.shape or (), space if isinstance(space, spaces.Box) else None
-        choices = (
-            2
-            if isinstance(space, spaces.MultiBinary)
-            else getattr(space, "nvec", getattr(space, "n", 0))
-        )
         span = f", {self.least} to {self.greatest}" * (self.greatest is not None)
-        spare = np.max(choices) - 1 - (self.greatest or 0)
+        spare = greatest_action(space) - (self.greatest or 0)
         require(
             math.prod(self.shape) == math.prod(shape)
             and (

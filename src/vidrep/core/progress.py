@@ -7,9 +7,6 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from datetime import timedelta
 
-from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
-
 SECONDS_BETWEEN_LINES = 20.0
 _QUIET = ContextVar("quiet", default=False)
 
@@ -34,6 +31,16 @@ def progress(title: str, total: int, done: int = 0) -> Iterator[Callable[..., No
     if _QUIET.get() or not sys.stderr.isatty():
         yield _Lines(title, total, done).advance
         return
+    # Imported here, because every command starts with this module and few draw a bar.
+    from rich.console import Console
+    from rich.progress import (
+        BarColumn,
+        MofNCompleteColumn,
+        Progress,
+        TextColumn,
+        TimeRemainingColumn,
+    )
+
     columns = (
         TextColumn("{task.description}", markup=False),
         BarColumn(),

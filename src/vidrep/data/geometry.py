@@ -32,6 +32,11 @@ class Geometry:
     sources: tuple[Shape, ...] = ()
     """The shapes of the upright source frames."""
 
+    @property
+    def accepted(self) -> list[Shape]:
+        """The shapes in which frames may be given, the stored one first."""
+        return list(dict.fromkeys([self.shape, *self.sources]))
+
     def cropped(self, height: int, width: int) -> Box:
         """Return the part of a source frame that is kept."""
         return self.crop or Box(0, 0, width, height)

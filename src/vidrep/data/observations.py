@@ -52,11 +52,11 @@ class ObservationSpec:
     def named(self, observation: Mapping[str, T] | T) -> dict[str, T]:
         """Pick what is read from a mapping. A bare array means the only camera."""
         if not isinstance(observation, Mapping):
-            require(
-                len(self.names) == 1,
-                f"One array was given, where {self.describe()} are read. Give a mapping with "
-                "these names.",
-            )
+            if len(self.names) != 1:
+                raise VidrepError(
+                    f"One array was given, where {self.describe()} are read. Give a mapping with "
+                    "these names."
+                )
             return {self.camera: observation}
         for name in self.names:
             if name not in observation:

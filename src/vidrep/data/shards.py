@@ -89,11 +89,6 @@ class ShardWriter:
     def episodes(self) -> int:
         return len(self._endings)
 
-    def add_frames(self, frames: Iterable[NDArray[np.uint8]]) -> None:
-        """Add steps to a dataset that has one camera."""
-        for frame in frames:
-            self.add_step([frame])
-
     def add_step(self, frames: Sequence[NDArray[np.uint8]]) -> None:
         """Add one frame for each camera."""
         for frame, shape in zip(frames, self.shapes, strict=True):

@@ -9,12 +9,10 @@ import gymnasium
 import numpy as np
 from numpy.typing import NDArray
 
-from vidrep.core.errors import VidrepError
 from vidrep.data.columns import Label
 from vidrep.data.geometry import Shape
 
 Rows = NDArray[np.int64]
-NO_STATE = "Only gridworld has a true state to observe. Use an encoder or pixels."
 
 
 @dataclass(frozen=True)
@@ -78,14 +76,6 @@ class BatchEnv(ABC):
 
     def read_labels(self, rows: Rows) -> dict[str, NDArray[Any]]:
         return {}
-
-    def state(self, rows: Rows) -> NDArray[np.float32]:
-        """Return what a perfect encoder would give: [len(rows), D]."""
-        raise VidrepError(NO_STATE)
-
-    def all_states(self) -> NDArray[np.float32]:
-        """Return every value that `state` can take, to whiten it as an encoder's vectors are."""
-        raise VidrepError(NO_STATE)
 
     def close(self) -> None:  # noqa: B027
         """Release any processes and files."""

@@ -57,11 +57,5 @@ class Distracted(BatchEnv):
     def testing(self, on: bool) -> None:
         self.task.testing(on)
 
-    def state(self, rows: Rows) -> NDArray[np.float32]:
-        return self.task.state(rows)
-
-    def all_states(self) -> NDArray[np.float32]:
-        return self.task.all_states()
-
     def close(self) -> None:
         self.task.close()

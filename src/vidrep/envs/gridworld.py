@@ -86,6 +86,7 @@ class GridWorld(BatchEnv):
         }
 
     def state(self, rows: Rows) -> NDArray[np.float32]:
+        """Return what a perfect encoder would give: [len(rows), D]."""
         planes = (self.maze.views[self.poses[rows]] == WALL, self._key_in_view(rows))
         return np.stack(planes, axis=1).reshape(len(rows), 2 * VIEW * VIEW).astype(np.float32)
 
@@ -93,6 +94,7 @@ class GridWorld(BatchEnv):
         return {"state": self.state(rows)}
 
     def all_states(self) -> NDArray[np.float32]:
+        """Return every value that `state` can take, to whiten it as an encoder's vectors are."""
         every = GridWorld(self.maze.distances.size)
         every.poses, every.keys = np.divmod(every.rows, self.maze.distances.shape[1])
         return every.state(every.rows)

@@ -58,7 +58,9 @@ def export_encoder(
         raise VidrepError(
             f"{error} If it takes another size, pass frame_shape=(H, W, C)."
         ) from error
-    inputs = {"frames": _accepted(spec.geometry)} if spec.is_one_frame else _inputs(spec)
+    inputs: dict[str, Shapes] = (
+        {"frames": spec.geometry.accepted} if spec.is_one_frame else _inputs(spec)
+    )
     result = _described(path, spec, inputs)
     result["features"] = features
     module = encoder if spec.is_one_frame else _ByPosition(encoder, spec.names).eval()
@@ -80,12 +82,8 @@ def export_agent(agent: PathLike, out: PathLike, *, overwrite: bool = False) -> 
     return result
 
 
-def _accepted(geometry: Geometry) -> Shapes:
-    return list(dict.fromkeys([geometry.shape, *geometry.sources]))
-
-
 def _inputs(spec: ObservationSpec) -> dict[str, Shapes]:
-    shapes = {n: _accepted(x) for n, x in spec.cameras.items()} | {
+    shapes = {n: x.accepted for n, x in spec.cameras.items()} | {
         n: [(x,)] for n, x in spec.inputs.items()
     }
     return {
@@ -99,7 +97,7 @@ def _described(path: Path, spec: ObservationSpec, inputs: dict[str, Shapes]) -> 
         "path": str(path),
         "inputs": {name: [list(shape) for shape in shapes] for name, shapes in inputs.items()},
         "history": spec.history,
-        "frame_shapes": [list(shape) for shape in _accepted(spec.geometry)] if spec.cameras else [],
+        "frame_shapes": [list(shape) for shape in spec.geometry.accepted] if spec.cameras else [],
     }
 
 

@@ -9,8 +9,7 @@ from vidrep.agents.cloned_policy import ClonedPolicy
 from vidrep.core.progress import say
 from vidrep.data.columns import SOURCE
 from vidrep.data.dataset import Dataset
-from vidrep.imitation.clone import clone_from
-from vidrep.imitation.inverse import SHARE, InverseModel, clone_guesses
+from vidrep.imitation.inverse import InverseModel, clone_with_guesses
 from vidrep.imitation.lesson import Lesson
 
 LEAST_DIMMED = 0.05  # of the pixels; below this there is nothing to gain
@@ -48,7 +47,4 @@ def choose_foreground(lesson: Lesson) -> tuple[bool, float]:
 
 def focused(lesson: Lesson) -> ClonedPolicy:
     foreground, left = choose_foreground(lesson)
-    if not len(lesson.data.missing):
-        return clone_from(lesson, lesson.data.actions, left, foreground)
-    model = InverseModel(lesson, "inverse", SHARE * left, foreground)
-    return clone_guesses(lesson, model, (1 - SHARE) * left)
+    return clone_with_guesses(lesson, left, foreground)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from vidrep.agents.cloned_policy import ClonedPolicy
-from vidrep.imitation.clone import PredictActions, clone, clone_from
+from vidrep.imitation.clone import PredictActions, clone_from
 from vidrep.imitation.lesson import Lesson
 from vidrep.nn.action_head import ActionHead
 
@@ -21,7 +21,7 @@ SHARE = 0.3  # of the budget
 class InverseModel:
     def __init__(self, lesson: Lesson, stage: str, share: float, foreground: bool) -> None:
         """Train it, and score it on the held-out episodes."""
-        self._lesson, self.foreground = lesson, foreground
+        self._lesson = lesson
         self._body = lesson.body(max(BEFORE + 1, lesson.own_history) + AFTER, foreground, "inverse")
         with lesson.seeded("inverse head"):
             self._head = ActionHead(self._body.features, lesson.levels, chunk=1)
@@ -35,14 +35,16 @@ class InverseModel:
         return self._head.decode(self._head(self._body(observation)))[:, 0]
 
 
-def clone_guesses(lesson: Lesson, model: InverseModel, share: float) -> ClonedPolicy:
-    lesson.inverse, data = model.error, lesson.data
+def clone_with_guesses(lesson: Lesson, share: float, foreground: bool) -> ClonedPolicy:
+    """Spend `share` of the budget on guessing any actions that are missing, and cloning all."""
+    data = lesson.data
+    if not len(data.missing):
+        return clone_from(lesson, data.actions, share, foreground)
+    model = InverseModel(lesson, "inverse", SHARE * share, foreground)
+    lesson.inverse = model.error
     actions = data.with_guesses(data.missing, model.guess(data.missing))
-    return clone_from(lesson, actions, share, model.foreground)
+    return clone_from(lesson, actions, (1 - SHARE) * share, foreground)
 
 
 def inverse(lesson: Lesson) -> ClonedPolicy:
-    if not len(lesson.data.missing):
-        return clone(lesson)
-    model = InverseModel(lesson, "inverse", SHARE, bool(lesson.config.foreground))
-    return clone_guesses(lesson, model, 1 - SHARE)
+    return clone_with_guesses(lesson, 1, bool(lesson.config.foreground))

@@ -43,7 +43,7 @@ class Preprocess(nn.Module):
         self.shape = (*self.stored[:2], history * self.stored[2])
         self.unmask = Unmask(*self.stored[:2]) if scaling == "unmasked" else None
         self.foreground = SharedColours(self.stored[2]) if foreground else None
-        self.accepted = list(dict.fromkeys([geometry.shape, *geometry.sources]))
+        self.accepted = geometry.accepted
         self.register_buffer("mean", torch.zeros(geometry.shape))
         self.register_buffer("std", torch.ones(()))
         steps = MOTION_GAIN * (torch.ones(history - 1).diag(-1) - torch.eye(history))
@@ -158,9 +158,8 @@ class Preprocess(nn.Module):
 
 def _count(like: Tensor, size: int) -> Tensor:
     """Return 0, 1, ... without naming a device, which would tie an exported model to it."""
-    return (
-        like.expand(size).mul(0).add(1).cumsum(0) - 1 if like.ndim == 0 else _count(like[0], size)
-    )
+    one = like if like.ndim == 0 else like[0]
+    return one.expand(size).mul(0).add(1).cumsum(0) - 1
 
 
 def _bilinear(pixels: Tensor, size: int, layout: Tensor) -> Tensor:

@@ -200,7 +200,7 @@ def _check(study: Study, dataset: Dataset, config: CompareSettings) -> None:
             seen = Viewer(env, spec, Noise(), 0)(env.rows)
         for name, geometry in spec.cameras.items():
             require(
-                seen[name].shape[1:] in (geometry.shape, *geometry.sources),
+                seen[name].shape[1:] in geometry.accepted,
                 f"{config.env} gives {describe(seen[name].shape[1:])} frames, and those of "
                 f"{dataset.path} are {describe(geometry.shape)}. Leave out --env, or use "
                 "recordings of it.",

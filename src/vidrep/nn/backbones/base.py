@@ -1,8 +1,11 @@
 """What a network is: standardised frames [N, H, W, C] in, vectors [N, D] out."""
 
+import math
+
 from torch import Tensor, nn
 
 from vidrep.core.errors import VidrepError
+from vidrep.data.geometry import Shape
 
 
 class Network(nn.Module):
@@ -26,6 +29,24 @@ class Network(nn.Module):
 
     def forward(self, frames: Tensor) -> Tensor:
         return self.summarise(self.maps(frames))
+
+
+class Stack(Network):
+    """Convolutions that end in a map of shape `last`, and a normalised linear reading of it."""
+
+    def __init__(self, layers: list[nn.Module], last: Shape, features: int) -> None:
+        super().__init__()
+        self.local_channels = last[2]
+        self.convolutions = nn.Sequential(*layers)
+        self.linear = nn.Linear(math.prod(last), features)
+        self.norm = nn.LayerNorm(features)
+
+    def maps(self, frames: Tensor) -> list[Tensor]:
+        return [convolve(self.convolutions, frames)]
+
+    def summarise(self, maps: list[Tensor]) -> Tensor:
+        features: Tensor = self.norm(self.linear(maps[0].flatten(1)))
+        return features
 
 
 def layer(inputs: int, outputs: int, kernel: int, stride: int, padding: int = 0) -> list[nn.Module]:

@@ -2,19 +2,16 @@
 
 import math
 
-from torch import Tensor, nn
+from torch import nn
 
 from vidrep.data.geometry import Shape
-from vidrep.nn.backbones.base import Network, convolve, layer
+from vidrep.nn.backbones.base import Stack, layer
 
 LARGEST_GRID = 8  # maps are halved until neither side is longer
 
 
-class Fine(Network):
-    local_channels = 64
-
+class Fine(Stack):
     def __init__(self, shape: Shape, features: int) -> None:
-        super().__init__()
         height, width, channels = math.ceil(shape[0] / 2), math.ceil(shape[1] / 2), 24
         layers: list[nn.Module] = []
         if shape[0] % 2 or shape[1] % 2:
@@ -25,16 +22,7 @@ class Fine(Network):
             outputs = 48 if max(height, width) > LARGEST_GRID else 64
             layers += layer(channels, outputs, 3, 2, padding=1)
             channels = outputs
-        self.convolutions = nn.Sequential(*layers)
-        self.linear = nn.Linear(height * width * channels, features)
-        self.norm = nn.LayerNorm(features)
-
-    def maps(self, frames: Tensor) -> list[Tensor]:
-        return [convolve(self.convolutions, frames)]
-
-    def summarise(self, maps: list[Tensor]) -> Tensor:
-        features: Tensor = self.norm(self.linear(maps[0].flatten(1)))
-        return features
+        super().__init__(layers, (height, width, channels), features)
 
 
 NETWORK = Fine

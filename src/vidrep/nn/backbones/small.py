@@ -2,21 +2,18 @@
 
 import math
 
-from torch import Tensor, nn
+from torch import nn
 
 from vidrep.data.geometry import Shape
-from vidrep.nn.backbones.base import Network, convolve, layer
+from vidrep.nn.backbones.base import Stack, layer
 
 LARGEST_GRID = 10  # maps are halved until neither side is longer
 
 
-class Small(Network):
+class Small(Stack):
     """Two or more light convolutions. Vectors are normalised one by one, so no statistics move."""
 
-    local_channels = 64
-
     def __init__(self, shape: Shape, features: int) -> None:
-        super().__init__()
         height, width, channels = shape
         layers: list[nn.Module] = []
         if height % 4 or width % 4:
@@ -26,16 +23,7 @@ class Small(Network):
         while channels == 32 or max(height, width) > LARGEST_GRID:
             layers += layer(channels, 64, 3, 2, padding=1)
             height, width, channels = math.ceil(height / 2), math.ceil(width / 2), 64
-        self.convolutions = nn.Sequential(*layers)
-        self.linear = nn.Linear(height * width * channels, features)
-        self.norm = nn.LayerNorm(features)
-
-    def maps(self, frames: Tensor) -> list[Tensor]:
-        return [convolve(self.convolutions, frames)]
-
-    def summarise(self, maps: list[Tensor]) -> Tensor:
-        features: Tensor = self.norm(self.linear(maps[0].flatten(1)))
-        return features
+        super().__init__(layers, (height, width, channels), features)
 
 
 NETWORK = Small
