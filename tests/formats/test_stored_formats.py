@@ -10,6 +10,7 @@ import pytest
 import torch
 
 import vidrep
+from vidrep.data.shards import Shard
 from vidrep.training import presets
 
 
@@ -140,3 +141,19 @@ def test_version_2_opens_whole_and_gives_what_it_gave():
         policy.body({name: torch.from_numpy(x)[None] for name, x in given.items()})
     )
     np.testing.assert_allclose(logits.flatten(), expected["agent"], atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("columns", "recorded"),
+    [
+        ({"actions": ["left", "上"]}, "6086ef2d1cddcf64"),
+        ({"actions": ["left", None]}, "91a70b3a5a0fbc60"),
+        ({"infos": [{}, {}, {}]}, "0e8a1ef87e2bdc14"),
+    ],
+)
+def test_episodes_keep_the_hash_by_which_format_1_knows_them(columns, recorded, tmp_path):
+    frames = np.zeros((3, 8, 8, 3), np.uint8)
+    vidrep.import_data([{"frames": frames, **columns}], tmp_path, size="8x8")
+    assert Shard(tmp_path, 0).notes["inputs"][:16] == recorded
+    with pytest.raises(vidrep.VidrepError, match="other episodes"):
+        vidrep.import_data([{"frames": frames, "actions": ["left", "下"]}], tmp_path, size="8x8")

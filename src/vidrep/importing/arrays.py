@@ -152,7 +152,7 @@ def _columns(
             stepwise
             and (width <= MAX_LABEL_WIDTH or label in wide)
             and array.dtype.kind in "biufSUO"
-            and (not array.dtype.hasobject or _is_plain(array.load()))
+            and (not array.dtype.hasobject or is_plain(array.load()))
         ):
             values = _load(name, key, array, batch, lead).reshape(*array.shape[:lead], width)
             names = [label] if width == 1 else [f"{label}_{place}" for place in range(width)]
@@ -187,12 +187,12 @@ def _load(name: str, key: str, array: LazyArray, batch: tuple[int, ...], axes: i
     if values.dtype.kind == "S":
         values = np.char.decode(values, errors="replace")
     require(
-        _is_plain(values), f"{key} of {name} holds objects. Give numbers or text, one row a step."
+        is_plain(values), f"{key} of {name} holds objects. Give numbers or text, one row a step."
     )
     return np.ma.MaskedArray(values)
 
 
-def _is_plain(values: NDArray[Any]) -> bool:
+def is_plain(values: NDArray[Any]) -> bool:
     return not values.dtype.hasobject or all(isinstance(x, str) for x in np.asarray(values).flat)
 
 

@@ -12,7 +12,7 @@ from vidrep.core import folders
 from vidrep.core.errors import VidrepError, require
 from vidrep.core.progress import progress
 from vidrep.data import shards
-from vidrep.importing.arrays import flatten, read_arrays
+from vidrep.importing.arrays import flatten, is_plain, read_arrays
 from vidrep.importing.file_import import try_sources
 from vidrep.importing.readers.minari_datasets import episode_arrays
 from vidrep.importing.recording import Recordings, Source
@@ -44,14 +44,18 @@ class GivenEpisode:
         yield from read_arrays(self._name, self._arrays, self._settings, None)
 
     def digest(self) -> bytes:
+        """Stored shards hold this hash, so text counts as an array of one width, as in format 1."""
         content = hashlib.sha256()
         for key, array in self._arrays.items():
-            content.update(f"{key} {array.shape} {array.dtype}".encode())
-            if array.dtype.hasobject:
-                content.update(repr([x for x in array.load().flat if isinstance(x, str)]).encode())
-            else:
-                for piece in array.pieces(min(len(array.shape), 3)):
-                    content.update(np.ma.filled(piece, 0).tobytes())
+            dtype, pieces = array.dtype, array.pieces(min(len(array.shape), 3))
+            if dtype.hasobject:
+                texts, pieces = np.ma.filled(array.load(), "0").ravel(), iter(())
+                if is_plain(texts):
+                    dtype = np.dtype((np.str_, max([1, *map(len, texts)])))
+                    pieces = (np.array(text, dtype) for text in texts)
+            content.update(f"{key} {array.shape} {dtype}".encode())
+            for piece in pieces:
+                content.update(np.ma.filled(piece, 0).tobytes())
         return content.digest()
 
 
