@@ -33,9 +33,11 @@ def save_tensors(path: Path, groups: Groups, notes: Mapping[str, Any] | None = N
 
 def load_tensors(path: Path) -> tuple[dict[str, dict[str, Tensor]], dict[str, Any]]:
     try:
-        with safetensors.safe_open(path, "pt") as file:
-            flat = {key: file.get_tensor(key).clone() for key in file.keys()}  # noqa: SIM118
-            notes = json.loads(file.metadata()["notes"])
+        # One read: safe_open opens the path twice, and would mix a file with its replacement.
+        data = path.read_bytes()
+        flat = {key: each.clone() for key, each in sorted(safetensors.torch.load(data).items())}
+        header = json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])
+        notes = json.loads(header["__metadata__"]["notes"])
     except (safetensors.SafetensorError, OSError, KeyError, TypeError, ValueError) as error:
         raise damaged(path) from error
     recorded = notes.pop(CHECKSUM, None)  # format 1 has none
