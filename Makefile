@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# gym-pusht asks for pygame, and runs on the pygame-ce that MiniGrid brings. These are its other needs.
+PUSHT_NEEDS := opencv-python-headless pymunk shapely
 
 .PHONY: install demo test lint bench wheel
 
@@ -7,7 +9,8 @@ install: .venv/installed
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[all,dev]'
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[all,dev]' $(PUSHT_NEEDS)
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --no-deps gym-pusht
 	touch $@
 
 demo: install

@@ -34,6 +34,7 @@ DEFAULTS: dict[str, dict[str, float]] = {
     "doom": _ENGINE | {"steps": 60_000},
     "atari": _ENGINE | {"episodes": 16},
     "gym": _ENGINE,
+    "pusht": _ENGINE | {"episodes": 50},
     "dmc": _ENGINE | {"episodes": 16},
 }
 

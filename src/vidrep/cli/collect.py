@@ -17,7 +17,7 @@ class Collect(CollectSettings, Writes):
     """Record a dataset from a simulator, with actions, rewards and labels."""
 
     env: Positional[str]
-    """gridworld, atari:GAME, doom:basic, doom:defend_the_center, dmc:DOMAIN-TASK or gym:ID."""
+    """gridworld, atari:GAME, doom:basic, doom:defend_the_center, dmc:DOMAIN-TASK, pusht, gym:ID."""
     out: Path
     """The dataset's folder."""
     workers: int | None = None

@@ -12,7 +12,7 @@ class Play(PlaySettings, Writes):
 
     folder: AgentFolder
     env: str
-    """gridworld, atari:GAME, doom:basic, doom:defend_the_center, dmc:DOMAIN-TASK or gym:ID."""
+    """gridworld, atari:GAME, doom:basic, doom:defend_the_center, dmc:DOMAIN-TASK, pusht, gym:ID."""
     out: Path | None = None
     """A .mp4 or .gif file; by default one in the agent's folder."""
     device: str = "cpu"

@@ -18,7 +18,7 @@ class RL(RLSettings, Computes, Writes):
     folder: Annotated[tyro.conf.Positional[Path | None], tyro.conf.arg(metavar="RUN")] = None
     """The folder that `vidrep pretrain` wrote."""
     env: str
-    """gridworld, atari:GAME, doom:basic, doom:defend_the_center, dmc:DOMAIN-TASK or gym:ID."""
+    """gridworld, atari:GAME, doom:basic, doom:defend_the_center, dmc:DOMAIN-TASK, pusht, gym:ID."""
     out: Path | None = None
     """The folder for the policy, its curve and a GIF; by default one under RUN/agents."""
 

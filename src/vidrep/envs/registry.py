@@ -7,6 +7,7 @@ from vidrep.envs.batch import BatchEnv
 from vidrep.envs.distracted import Distracted
 from vidrep.envs.dmc import Dmc
 from vidrep.envs.gridworld import GridWorld
+from vidrep.envs.pusht import PushT
 from vidrep.noise.spec import Noise
 
 NAMES = (
@@ -15,12 +16,13 @@ NAMES = (
     "doom:basic",
     "doom:defend_the_center",
     "dmc:DOMAIN-TASK",
+    "pusht",
     "gym:ID",
 )
 
 
 def family(name: str) -> str:
-    """Return `gridworld`, `atari`, `doom`, `dmc` or `gym`."""
+    """Return `gridworld`, `atari`, `doom`, `dmc`, `pusht` or `gym`."""
     if name.startswith("atari:"):
         annotations(name.removeprefix("atari:"))
     elif name not in NAMES and not name.startswith(("gym:", "dmc:")):
@@ -63,6 +65,8 @@ def _task(
         from vidrep.envs.doom import Doom
 
         return Doom(variant, count)
+    if kind == "pusht":
+        return PushT(count)
     if kind == "gym":
         from vidrep.envs.from_gym import GymBatch
 

@@ -24,7 +24,7 @@ from vidrep.noise.spec import parse_noise
 from vidrep.runs.results import Score
 
 # By kind of environment: episodes, how many side by side, and the video's frames a second.
-DEFAULTS = {"gridworld": (1000, 128, 5), "dmc": (10, 10, 50)}
+DEFAULTS = {"gridworld": (1000, 128, 5), "dmc": (10, 10, 50), "pusht": (50, 10, 10)}
 OTHERWISE = (20, 10, 20)
 VIDEO_FRAMES = {".mp4": 1000, ".gif": 200}
 
@@ -32,7 +32,7 @@ VIDEO_FRAMES = {".mp4": 1000, ".gif": 200}
 @dataclass(frozen=True, kw_only=True)
 class PlaySettings:
     episodes: int | None = None
-    """By default 1000 in gridworld, 10 in dmc: and 20 elsewhere."""
+    """By default 1000 in gridworld, 10 in dmc:, 50 in pusht and 20 elsewhere."""
     noise: Names = ()
     """Distractors or noise, such as video:path=CLIPS, of which the test clips are used.
     Repeatable."""

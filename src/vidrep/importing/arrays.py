@@ -1,7 +1,8 @@
 """Make recordings of named arrays, whether they came from a file, from Minari or from Python."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import islice
 from typing import Any
 
@@ -27,6 +28,7 @@ FLAGS = {
 }
 MAX_LABEL_WIDTH = 256
 MAX_COLUMN_BYTES = 2**30
+MAX_ROWS = 10**8
 
 
 def flatten(name: str, episode: Mapping[Any, Any], prefix: str = "") -> dict[str, LazyArray]:
@@ -97,6 +99,13 @@ def read_arrays(
         last = not batch or index[0] == batch[0] - 1
         first, *others = (pictures if last else islice(pictures, count) for pictures, _ in read)
         yield Recording(first, steps, tuple(remarks), ranges, tuple(others))
+
+
+def read_episode(
+    name: str, arrays: Mapping[str, LazyArray], cameras: Sequence[str], settings: ImportSettings
+) -> Recording:
+    [recording] = read_arrays(name, arrays, replace(settings, camera=tuple(cameras)), name)
+    return recording
 
 
 def _find(name: str, arrays: Mapping[str, LazyArray], chosen: str) -> str:

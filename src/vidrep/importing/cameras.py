@@ -11,7 +11,7 @@ from pathlib import Path
 from vidrep.core.errors import VidrepError, require, some_names
 from vidrep.core.progress import say
 from vidrep.importing.logs.side_files import read_steps
-from vidrep.importing.recording import Recordings, Source, bad_source
+from vidrep.importing.recording import Reading, Recordings, Source, bad_source
 from vidrep.importing.settings import ImportSettings
 
 MARK = "\0"
@@ -109,10 +109,10 @@ def _joined(
 
 
 def _read(
-    parts: list[Source], table: Path | None, settings: ImportSettings, threads: int
+    parts: list[Source], table: Path | None, settings: ImportSettings, reading: Reading
 ) -> Recordings:
     with ExitStack() as stack:
-        opened = [stack.enter_context(closing(each.read(threads))) for each in parts]
+        opened = [stack.enter_context(closing(each.read(reading))) for each in parts]
         for first, *others in zip(*opened, strict=False):
             tables = {
                 each.steps.origin: each.steps for each in (first, *others) if each.steps.columns

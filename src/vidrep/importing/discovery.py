@@ -15,7 +15,7 @@ from vidrep.importing.cameras import join_cameras
 from vidrep.importing.logs import side_files
 from vidrep.importing.logs.side_files import read_steps
 from vidrep.importing.readers import images, readers, videos
-from vidrep.importing.recording import Recording, Recordings, Source, bad_source, size_of
+from vidrep.importing.recording import Reading, Recording, Recordings, Source, bad_source, size_of
 from vidrep.importing.settings import ImportSettings
 
 Folders = tuple[Path, ...]
@@ -92,7 +92,7 @@ class _Finder:
         if folder.resolve() in above or folders.kind_of(folder):
             return  # a link back up, or vidrep's own output
         for reader in readers():
-            if reader.claims_folder(folder):
+            if reader.claims(folder):
                 yield from reader.sources(folder, None, self._settings)
                 return
         try:
@@ -136,6 +136,9 @@ class _Finder:
         if _suffix(path) in side_files.SUFFIXES:
             self.met.add(path)
             return []
+        for reader in readers():
+            if reader.claims(path):
+                return reader.sources(path, None, self._settings)
         try:
             require(
                 _suffix(path) not in UNSUPPORTED,
@@ -165,7 +168,7 @@ class _Finder:
         return [self._series(n, each, side) for n, each in zip(names, episodes, strict=True)]
 
     def _series(self, name: str, files: list[Path], side: Path | None) -> Source:
-        def read(threads: int) -> Recordings:
+        def read(reading: Reading) -> Recordings:
             steps = images.match_rows(read_steps(side, self._settings), files)
             yield Recording(images.read_frames(files), steps, images.numbering_remarks(files))
 

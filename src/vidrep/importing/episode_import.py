@@ -15,7 +15,7 @@ from vidrep.data import shards
 from vidrep.importing.arrays import flatten, is_plain, read_arrays
 from vidrep.importing.file_import import try_sources
 from vidrep.importing.readers.minari_datasets import episode_arrays
-from vidrep.importing.recording import Recordings, Source
+from vidrep.importing.recording import Reading, Recordings, Source
 from vidrep.importing.settings import ImportSettings
 from vidrep.importing.storing import Importer, Meter
 
@@ -38,7 +38,7 @@ class GivenEpisode:
         except VidrepError as error:
             self._arrays, self._error = {}, error
 
-    def _read(self, threads: int) -> Recordings:
+    def _read(self, reading: Reading) -> Recordings:
         if self._error:
             raise self._error
         yield from read_arrays(self._name, self._arrays, self._settings, None)
@@ -98,7 +98,7 @@ def _write(
     with shards.write_shard(out, number, *settings.shapes()) as writer:
         importer, content, taken = Importer(writer, number, settings, Meter()), hashlib.sha256(), 0
         while writer.frames < SHARD_FRAMES and (episode := next(episodes, None)):
-            importer.add(episode.source)
+            importer.add(episode.source, Reading(settings))
             content.update(episode.digest())
             taken += 1
         writer.notes.update({"inputs": content.hexdigest(), "taken": taken})

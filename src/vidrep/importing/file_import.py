@@ -18,7 +18,7 @@ from vidrep.core.settings import digest
 from vidrep.data import shards
 from vidrep.data.columns import LABEL
 from vidrep.importing.logs.steps import unmatched
-from vidrep.importing.recording import Source
+from vidrep.importing.recording import Reading, Source
 from vidrep.importing.resizing import Resizer, upright_shape
 from vidrep.importing.settings import ImportSettings
 from vidrep.importing.storing import BadSource, Importer, Meter
@@ -35,24 +35,27 @@ MAX_DECODER_THREADS = 16  # FFmpeg's own ceiling; each holds frames
 
 def try_sources(sources: Sequence[Source], settings: ImportSettings) -> None:
     """Raise what the start of each source shows to be wrong, before anything is written."""
-    resizer = Resizer(next(iter(settings.cameras().values())))
     errors = []
-    for number, source in enumerate(sources):
-        try:
-            for file in source.files:
-                require(
-                    os.access(file, os.R_OK),
-                    f"{file} cannot be read. Check its permissions, and that it is no broken link.",
-                )
-            if settings.skip_bad or number < TRIAL_SOURCES or source.size >= TRIAL_BYTES:
-                _try_source(source, resizer, settings)
-        except VidrepError as error:
-            if not settings.skip_bad:
-                raise _with_way_out(error, len(sources)) from error
-            errors.append(error)
-        else:
-            if settings.skip_bad:
-                return
+    with closing(Reading(settings)) as reading:
+        for number, source in enumerate(sources):
+            if number and not errors and source.files == sources[number - 1].files:
+                continue  # another episode of the same files
+            try:
+                for file in source.files:
+                    require(
+                        os.access(file, os.R_OK),
+                        f"{file} cannot be read. Check its permissions, and that it is no broken "
+                        "link.",
+                    )
+                if settings.skip_bad or number < TRIAL_SOURCES or source.size >= TRIAL_BYTES:
+                    _try_source(source, reading)
+            except VidrepError as error:
+                if not settings.skip_bad:
+                    raise _with_way_out(error, len(sources)) from error
+                errors.append(error)
+            else:
+                if settings.skip_bad:
+                    return
     if errors:
         raise VidrepError(f"No input can be imported. {errors[0]}")
 
@@ -63,15 +66,21 @@ def check_column_names(sources: Sequence[Source], settings: ImportSettings) -> N
     for source in sources:
         if not unmatched(settings, names):
             return
-        with suppress(VidrepError), closing(source.read(1)) as recordings:
+        with (
+            suppress(VidrepError),
+            closing(Reading(settings)) as reading,
+            closing(source.read(reading)) as recordings,
+        ):
             for recording in islice(recordings, 1):
                 names |= dict.fromkeys(n.removeprefix(LABEL) for n in recording.steps.columns)
     if patterns := unmatched(settings, names):
         raise unknown_name("column", patterns[0], names)
 
 
-def _try_source(source: Source, resizer: Resizer, settings: ImportSettings) -> None:
-    with closing(source.read(1)) as recordings:
+def _try_source(source: Source, reading: Reading) -> None:
+    settings = reading.settings
+    resizer = Resizer(next(iter(settings.cameras().values())))
+    with closing(source.read(reading)) as recordings:
         for recording in recordings:
             replace(recording.steps, origin=recording.steps.origin or source.name).typed(settings)
             for picture in recording.pictures:
@@ -106,13 +115,16 @@ def import_files(sources: Sequence[Source], out: Path, settings: ImportSettings)
 
     def write(number: int) -> None:
         meter = meters[number]
-        with shards.write_shard(out, number, *settings.shapes()) as writer:
+        with (
+            shards.write_shard(out, number, *settings.shapes()) as writer,
+            closing(Reading(settings, threads)) as reading,
+        ):
             writer.notes["inputs"] = stamps[number]
             importer = Importer(writer, number, settings, meter)
             for source in groups[number]:
                 meter.share, meter.current = 0.0, source.size
                 try:
-                    importer.add(source, threads)
+                    importer.add(source, reading)
                 except BadSource as error:
                     raise _with_way_out(error, len(sources)) from error
                 meter.current, meter.finished = 0, meter.finished + source.size

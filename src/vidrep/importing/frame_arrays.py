@@ -1,7 +1,7 @@
 """Read an array of frames in any usual layout and range, and refuse one that is ambiguous."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -42,6 +42,18 @@ class LazyArray:
     def load(self) -> NDArray[Any]:
         [whole] = self.pieces(len(self.shape))
         return whole
+
+
+def split(blocks: Iterable[NDArray[Any]], rank: int) -> Iterator[NDArray[Any]]:
+    """Yield `LazyArray.pieces` of an array that is read several rows at a time."""
+    whole = []
+    for block in blocks:
+        if rank == block.ndim:
+            whole.append(block)
+        else:
+            yield from (block[index] for index in np.ndindex(block.shape[: block.ndim - rank]))
+    if whole:
+        yield np.concatenate(whole)
 
 
 def read_pictures(

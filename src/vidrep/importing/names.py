@@ -25,6 +25,10 @@ def label_name(key: str) -> str:
     return "_".join(rest if rest and head in GROUPS else [head, *rest])
 
 
+def is_action(key: str) -> bool:
+    return plain_name(key.partition("/")[0]).removesuffix("s") == "action"
+
+
 def camera_name(key: str) -> str:
     """Drop the prefix of a key such as `observations/images/wrist`."""
     name = re.sub(r"^observations?\.(images?\.)?", "", key.strip().rpartition("/")[2])

@@ -27,6 +27,7 @@ from vidrep.importing.episode_import import import_episodes, try_first
 from vidrep.importing.file_import import check_column_names, import_files, try_sources
 from vidrep.importing.logs.steps import unmatched
 from vidrep.importing.names import matches
+from vidrep.importing.offers import accept_offers, say_offers
 from vidrep.importing.settings import ImportSettings
 from vidrep.importing.storing import note_kinds, note_ranges
 from vidrep.noise.diamonds import COVER_LABELS, DiamondField
@@ -50,7 +51,7 @@ def import_data(
     config, folder = build(ImportSettings, settings), Path(out)
     if diamonds := parse_noise(config.noise).diamonds:
         DiamondField(diamonds, config.shapes()[0], 1, 0)  # refuses diamonds that are too large
-    names, write = _plan(inputs, folder, config)
+    names, config, write = _plan(inputs, folder, config)
     chosen = {n: v for n, v in dataclasses.asdict(config).items() if n not in NOT_IN_REQUEST}
     request = {"command": "import", "inputs": names, "settings": chosen}
     with folders.claim(folder, "dataset", request, overwrite) as work:
@@ -70,7 +71,7 @@ def import_data(
 
 def _plan(
     inputs: PathLike | Iterable[Any], out: Path, settings: ImportSettings
-) -> tuple[Sequence[str], Callable[[Path], int]]:
+) -> tuple[Sequence[str], ImportSettings, Callable[[Path], int]]:
     """Check all that is cheap. Return the inputs' names and the function that writes the shards."""
     single = isinstance(inputs, str | os.PathLike | Mapping) or getattr(inputs, "ndim", 0) == 4
     given: Any = [inputs] if single else inputs
@@ -82,12 +83,18 @@ def _plan(
     if not isinstance(first, str | os.PathLike):
         total = len(given) if isinstance(given, Sized) else 0
         checked = try_first(items, settings)
-        return [], lambda work: import_episodes(checked, total, work, settings)
+        return [], settings, lambda work: import_episodes(checked, total, work, settings)
     paths = [_local_path(item, out) for item in items]
     sources = find_sources(paths, settings)
+    settings = accept_offers(sources, settings)
     try_sources(sources, settings)
+    say_offers(sources, settings)
     check_column_names(sources, settings)
-    return [str(path) for path in paths], lambda work: import_files(sources, work, settings)
+    return (
+        [str(path) for path in paths],
+        settings,
+        lambda work: import_files(sources, work, settings),
+    )
 
 
 def _local_path(item: Any, out: Path) -> Path:

@@ -1,21 +1,24 @@
 """What every kind of input is read into: sources hold recordings, and recordings hold pictures."""
 
-from collections.abc import Callable, Generator, Iterable
-from contextlib import suppress
-from dataclasses import dataclass
+import math
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from av import VideoFrame
 from numpy.typing import NDArray
 
-from vidrep.core.errors import VidrepError, require
+from vidrep.core.errors import VidrepError, require, some_names
 from vidrep.importing.logs.steps import Steps
 from vidrep.importing.settings import ImportSettings
 
 MAX_SIDE = 16384
 MAX_PIXELS = 2**26  # twice 8K video
+VALUES_A_BYTE = 8  # of pixels that take as long to import as a byte of video does
+T = TypeVar("T")
 
 
 class Orientation(NamedTuple):
@@ -55,8 +58,52 @@ class Recording:
     others: tuple[Iterable[Picture], ...] = ()
     """The pictures of the further cameras, in the order of `--camera`."""
 
+    def remarking(self, *remarks: str) -> "Recording":
+        return replace(self, remarks=self.remarks + remarks)
+
 
 Recordings = Generator[Recording, None, None]
+
+
+class Reading:
+    """One thread's way through sources, with what it keeps open from one to the next."""
+
+    def __init__(self, settings: ImportSettings, threads: int = 1) -> None:
+        self.settings, self.threads = settings, threads
+        self._held: dict[str, tuple[object, Any, ExitStack]] = {}
+
+    def held(self, slot: str, key: object, open_: Callable[[], AbstractContextManager[T]]) -> T:
+        """Return what `slot` holds for `key`, or else close that and hold what `open_` gives."""
+        if slot in self._held and self._held[slot][0] != key:
+            self._held.pop(slot)[2].close()
+        if slot not in self._held:
+            stack = ExitStack()
+            self._held[slot] = key, stack.enter_context(open_()), stack
+        found: T = self._held[slot][1]
+        return found
+
+    def close(self) -> None:
+        while self._held:
+            self._held.popitem()[1][2].close()
+
+
+@dataclass(frozen=True)
+class Offer:
+    """What a known format holds, by the names that it has there."""
+
+    format: str
+    episodes: str
+    """What says where they end."""
+    cameras: tuple[str, ...]
+    inputs: tuple[str, ...]
+    actions: tuple[str, ...]
+
+    def require_pictures(self, path: Path, held: Mapping[str, object]) -> None:
+        require(
+            self.cameras,
+            f"{path} is {self.format} with no pictures, only: {some_names(list(held)) or 'nothing'}"
+            ". vidrep learns from images, so use a version of it that has them, or render them.",
+        )
 
 
 @dataclass(frozen=True)
@@ -68,10 +115,13 @@ class Source:
     """All that it is read from, so that a change can be noticed."""
     size: int
     """In bytes, as a measure of the work."""
-    read: Callable[[int], Recordings]
-    """Takes the number of threads that it may use. Whatever is wrong raises VidrepError."""
+    read: Callable[[Reading], Recordings]
+    """Whatever is wrong raises VidrepError."""
     names_cameras: bool = False
     """Whether it can hold several cameras itself."""
+    offer: Offer | None = None
+    tags: tuple[str, ...] = ()
+    """For an episode of a dataset: its number there, and the subsets that it is in."""
 
 
 @dataclass(frozen=True)
@@ -81,11 +131,15 @@ class Reader:
     sources: Callable[[Path, Path | None, ImportSettings], list[Source]]
     """Takes a file or folder of this format, and the table beside it."""
     suffixes: frozenset[str] = frozenset()
-    claims_folder: Callable[[Path], bool] = lambda _: False
+    claims: Callable[[Path], bool] = lambda _: False
+    """Tells a folder or file of this format by its content."""
 
 
 def file_source(
-    path: Path, table: Path | None, read: Callable[[int], Recordings], names_cameras: bool = False
+    path: Path,
+    table: Path | None,
+    read: Callable[[Reading], Recordings],
+    names_cameras: bool = False,
 ) -> list[Source]:
     return [
         Source(str(path), (path, table) if table else (path,), size_of(path), read, names_cameras)
@@ -98,10 +152,29 @@ def size_of(path: Path) -> int:
     return 0
 
 
+def work_of(shapes: Iterable[Sequence[int]]) -> int:
+    """Return the `size` of a source that has arrays of these shapes, however they are packed."""
+    return sum(map(math.prod, shapes)) // VALUES_A_BYTE
+
+
+@contextmanager
+def damage_explained(name: object, kind: str) -> Iterator[None]:
+    """Name the file, whichever of their many errors a format's library and its codecs raise."""
+    try:
+        yield
+    except (VidrepError, MemoryError):
+        raise
+    except Exception as error:
+        raise VidrepError(
+            f"{name} is damaged, or not {kind} ({type(error).__name__}: {error}). "
+            "Replace it with a complete copy."
+        ) from error
+
+
 def bad_source(path: Path, error: VidrepError) -> Source:
     """Return a source that raises `error` when it is read, which lets `skip_bad` leave it out."""
 
-    def read(threads: int) -> Recordings:
+    def read(reading: Reading) -> Recordings:
         raise error
 
     return Source(str(path), (path,), 0, read)

@@ -16,7 +16,7 @@ from vidrep.data.columns import LABEL
 from vidrep.data.geometry import Shape
 from vidrep.data.shards import ShardWriter
 from vidrep.importing.logs.steps import Steps
-from vidrep.importing.recording import Picture, PixelRange, Recording, Source
+from vidrep.importing.recording import Picture, PixelRange, Reading, Recording, Source
 from vidrep.importing.resizing import Pixels, Resizer, upright_shape
 from vidrep.importing.scenes import SceneCuts
 from vidrep.importing.settings import ImportSettings
@@ -112,7 +112,7 @@ class Importer:
         self._diamonds = diamonds and DiamondField(diamonds, writer.shapes[0], 1, 0)
         writer.notes.update({"shapes": [], "skipped": [], "remarks": {}, "columns": {}})
 
-    def add(self, source: Source, threads: int = 1) -> None:
+    def add(self, source: Source, reading: Reading) -> None:
         """Add all of a source or, with `skip_bad`, none of it."""
         name, before, notes = source.name, self._writer.episodes, self._writer.notes
         shapes: dict[str, set[Shape]] = {camera: set() for camera in self._resizers}
@@ -120,7 +120,7 @@ class Importer:
         kinds: dict[str, str] = {}
         ranges: list[PixelRange] = []
         try:
-            with closing(source.read(threads)) as recordings:
+            with closing(source.read(reading)) as recordings:
                 for recording in recordings:
                     forms = self._add_recording(name, recording, shapes).forms
                     remarks += recording.remarks + recording.steps.remarks

@@ -20,6 +20,7 @@ from vidrep.importing.recording import (
     Orientation,
     Picture,
     Reader,
+    Reading,
     Recording,
     Recordings,
     Source,
@@ -190,8 +191,8 @@ def _pixels(path: Path, image: Image.Image) -> NDArray[np.uint8]:
 
 
 def _sources(path: Path, table: Path | None, settings: ImportSettings) -> list[Source]:
-    def read(threads: int) -> Recordings:
-        yield Recording(read_animation(path), read_steps(table, settings))
+    def read(reading: Reading) -> Recordings:
+        yield Recording(read_animation(path), read_steps(table, reading.settings))
 
     return file_source(path, table, read)
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from vidrep.core.errors import VidrepError, import_extra, require
 from vidrep.importing.arrays import flatten, read_arrays
-from vidrep.importing.recording import Reader, Recordings, Source, bad_source
+from vidrep.importing.recording import Reader, Reading, Recordings, Source, bad_source
 from vidrep.importing.settings import ImportSettings
 
 METADATA = "metadata.json"
@@ -46,10 +46,10 @@ def minari_sources(folder: Path, table: Path | None, settings: ImportSettings) -
     files = tuple(sorted(path for path in folder.iterdir() if path.is_file()))
     size = sum(path.stat().st_size for path in folder.rglob("*")) // len(dataset)
 
-    def read(name: str, number: int, threads: int) -> Recordings:
+    def read(name: str, number: int, reading: Reading) -> Recordings:
         with _reading(name):
             episode = dataset[number]
-        yield from read_arrays(name, flatten(name, episode_arrays(episode)), settings, name)
+        yield from read_arrays(name, flatten(name, episode_arrays(episode)), reading.settings, name)
 
     names = [f"{folder} (episode {number})" for number in range(len(dataset))]
     return [Source(name, files, size, partial(read, name, n), True) for n, name in enumerate(names)]
@@ -91,4 +91,4 @@ def _reading(name: str) -> Iterator[None]:
         ) from error
 
 
-READER = Reader(minari_sources, claims_folder=is_minari_data)
+READER = Reader(minari_sources, claims=is_minari_data)

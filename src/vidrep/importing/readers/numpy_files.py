@@ -16,7 +16,7 @@ from numpy.lib import format as npy
 from numpy.typing import NDArray
 
 from vidrep.core.errors import VidrepError, require
-from vidrep.importing.arrays import MAX_COLUMN_BYTES, read_arrays
+from vidrep.importing.arrays import MAX_COLUMN_BYTES, MAX_ROWS, read_arrays
 from vidrep.importing.frame_arrays import LazyArray
 from vidrep.importing.logs.side_files import read_steps
 from vidrep.importing.recording import Reader, Recordings, Source, file_source
@@ -24,7 +24,6 @@ from vidrep.importing.settings import ImportSettings
 
 SUFFIXES = frozenset({".npy", ".npz"})
 MAX_BYTES = 2**38
-MAX_FRAMES = 10**8
 PICKLE_MARK = b"\x80"
 
 
@@ -70,9 +69,9 @@ def _describe(path: Path, reopen: Callable[[], IO[bytes]], size: int) -> LazyArr
     require(not dtype.hasobject, pickled)
     declared = math.prod(shape) * dtype.itemsize
     require(
-        declared <= MAX_BYTES and all(0 <= side <= MAX_FRAMES for side in shape),
+        declared <= MAX_BYTES and all(0 <= side <= MAX_ROWS for side in shape),
         f"{path} declares an array of shape {shape}, and the limit is {MAX_BYTES >> 30} GiB and "
-        f"{MAX_FRAMES:,} rows. Split it into several files.",
+        f"{MAX_ROWS:,} rows. Split it into several files.",
     )
     require(
         start + declared <= size,

@@ -20,6 +20,7 @@ from vidrep.importing.recording import (
     Orientation,
     Picture,
     Reader,
+    Reading,
     Recording,
     Recordings,
     Source,
@@ -185,8 +186,8 @@ def _orientation(path: Path, frame: av.VideoFrame) -> Orientation:
 
 
 def _sources(path: Path, table: Path | None, settings: ImportSettings) -> list[Source]:
-    def read(threads: int) -> Recordings:
-        yield Recording(read_video(path, threads), read_steps(table, settings))
+    def read(reading: Reading) -> Recordings:
+        yield Recording(read_video(path, reading.threads), read_steps(table, reading.settings))
 
     return file_source(path, table, read)
 
