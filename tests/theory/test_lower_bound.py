@@ -4,7 +4,7 @@ import math
 import numpy as np
 import pytest
 
-from vidrep.theory import BlockMDP, hard_family, margins, occupancies, optimal_value
+from vidrep.theory import BlockMDP, hard_family, margins, occupancies, optimal_value, shared_looks
 from vidrep.theory.lower_bound import best_decoder, hard_instance, labelled_distribution, partitions
 from vidrep.theory.values import DecodedMDP
 
@@ -75,3 +75,12 @@ def test_second_frames_have_a_coverage_ratio_of_two_against_appendix_c3():
     model = hard_instance(2, 0, 1 / 3)
     # Step 1 pays 1/2 and step 2 pays the state, so the rest is the greatest chance of state 1.
     assert (optimal_value(model) - 1 / 2) / occupancies(model)[1, 1] == pytest.approx(2)
+
+
+@pytest.mark.parametrize(
+    ("varying", "kept", "codes", "loss"),
+    [([1, 2], [0], 2, 0), ([], [0, 1, 2], 8, 0), ([0, 2], [1], 2, 0.5)],
+)
+def test_recurring_looks_find_the_agent_only_if_it_alone_recurs(varying, kept, codes, loss):
+    found = shared_looks(varying)
+    assert (found.kept_bits, found.codes, found.loss) == (kept, codes, pytest.approx(loss))

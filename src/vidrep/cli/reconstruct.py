@@ -6,6 +6,7 @@ from tyro.conf import Positional
 from vidrep.cli.command import Output
 from vidrep.cli.options import Computes, RunFolder, Writes
 from vidrep.evaluation.reconstruct import ReconstructSettings, reconstruct
+from vidrep.report.decodings import described
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,8 +28,9 @@ class Reconstruct(ReconstructSettings, Computes, Writes):
             overwrite=self.overwrite,
             **self.settings(ReconstructSettings),
         )
-        missed = f"The decoder misses {result['unexplained']:.0%} of the pixels' variance."
-        return Output(result, f"Wrote {self.out}: frames above, decodings below. {missed}")
+        return Output(
+            result, f"Wrote {self.out}: frames above, decodings below. {described(result)}"
+        )
 
 
 COMMAND = Reconstruct

@@ -43,11 +43,16 @@ def _actions(actions: ColumnSummary) -> str:
 
 def run_output(summary: RunSummary) -> Output:
     validation = ", ".join(f"{name} {value:.4g}" for name, value in summary["validation"].items())
+    left_out: list[list[object]] = [
+        ["left out", f"{share:.0%} of the pixels of {camera}"]
+        for camera, share in summary.get("left_out", {}).items()
+    ]
     rows: list[list[object]] = [
         ["run", summary["path"]],
         ["objective", summary["objective"]],
         ["preset", summary.get("preset", summary["settings"]["preset"])],
         ["reads", summary.get("observation", "one frame")],
+        *left_out,
         ["takes", " or ".join(map(describe, summary["frame_shapes"]))],
         ["features", summary["settings"]["features"]],
         ["steps", f"{summary['steps']:,}, with the weights of step {summary['best_step']:,} kept"],
@@ -77,10 +82,11 @@ def imitation_output(summary: ImitationSummary) -> Output:
         both = form.format(found["action_error"], found["guessing_error"])
         return f"{both} for guessing, on {found['held_out_steps']:,} held-out steps"
 
+    slow = summary.get("slow_features")
     rows = [
         ["agent", summary["path"]],
         ["method", summary["method"] + ", with unshared colours dimmed" * summary["foreground"]],
-        ["reads", summary["observation"]],
+        ["reads", summary["observation"] + f"; through {slow} slow features" * bool(slow)],
         [
             "episodes",
             f"{summary['episodes']:,}, of which {summary['labelled_episodes']:,} have actions",

@@ -10,7 +10,7 @@ REQUEST = "request.json"
 MANIFEST = "manifest.json"
 LOCK = ".lock"
 
-_STAGE = "-(inverse|plain|foreground|latent|clone|decoder)"
+_STAGE = r"-(inverse|plain|foreground|mask|latent|clone|decoder)(-trial)?(-slow\d+)?"
 _TRAINING = rf"metrics{_STAGE}\.jsonl|checkpoint{_STAGE}\.safetensors"
 _TRAINED = rf"{_TRAINING}|metrics\.jsonl|(checkpoint|encoder)\.safetensors"
 _KEY = r"[a-z]+-[0-9a-f]{16}"

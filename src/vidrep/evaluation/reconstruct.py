@@ -4,10 +4,9 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, TypedDict
 
-import numpy as np
 import torch
-from torch import Tensor
-from torch.nn.functional import mse_loss
+from torch import Tensor, nn
+from torch.nn.functional import interpolate, mse_loss
 
 from vidrep.core import folders
 from vidrep.core.devices import pick_device, seeded
@@ -19,13 +18,15 @@ from vidrep.data.geometry import Geometry
 from vidrep.data.reading import Observations
 from vidrep.data.sheets import save_sheet
 from vidrep.data.splits import hold_out
-from vidrep.nn.encoder import FrameEncoder
+from vidrep.nn.encoder import Encoder, FrameEncoder
 from vidrep.nn.features import features_on
 from vidrep.nn.heads import Decoder
+from vidrep.nn.kept_pixels import stored_kept_pixels
 from vidrep.nn.preprocess import Preprocess
 from vidrep.noise.spec import sample_noise
 from vidrep.objectives.base import Batch, Objective, latest
-from vidrep.runs.run import EncoderLike, as_encoder
+from vidrep.runs.run import HEADS, EncoderLike, as_encoder
+from vidrep.runs.tensors import load_tensors
 from vidrep.training.batches import Batches, Sampling, training_and_validation
 from vidrep.training.loop import Schedule, Trainer
 
@@ -52,6 +53,8 @@ class ReconstructSettings:
 class Reconstruction(TypedDict):
     path: str
     unexplained: float
+    shows_foreground: bool
+    """Whether a middle row marks the pixels that the run's objective left out."""
 
 
 class _Decoding(Objective):
@@ -81,7 +84,7 @@ def reconstruct(
 
     `settings` are the fields of `ReconstructSettings`.
 
-    `unexplained` in the result is the share of the pixels' variance that the decoder misses.
+    `unexplained` in the result is the decoder's squared error, where the mean frame's is about 1.
     """
     config, dataset, path = build(ReconstructSettings, settings), open_dataset(data), Path(out)
     check_new_file(path, overwrite, ".png")
@@ -110,7 +113,22 @@ def reconstruct(
         frames = latest(batch.frames[0])
         with torch.no_grad():
             decoded = decoding.pixels.restore(decoding.decoder(encoder(batch.anchor)))
-        rows = torch.stack([frames, decoded]).clamp(0, 1).mul(255).round().cpu().numpy()
-        save_sheet(path, rows.astype(np.uint8))
+        marked = _marked(run, encoder, frames)
+        rows = (row for row in (frames, marked, decoded) if row is not None)
+        save_sheet(path, [row.clamp(0, 1).mul(255).round().byte().cpu().numpy() for row in rows])
     folders.remove(unfinished)
-    return {"path": str(path), "unexplained": state.validation["loss"]}
+    unexplained = state.validation["loss"]
+    return {"path": str(path), "unexplained": unexplained, "shows_foreground": marked is not None}
+
+
+def _marked(run: EncoderLike, encoder: FrameEncoder, frames: Tensor) -> Tensor | None:
+    """Mark in frames the pixels that the run left out of its targets, if it left any out."""
+    if isinstance(run, nn.Module) or not isinstance(encoder, Encoder):
+        return None
+    heads = load_tensors(path)[0].get("heads", {}) if (path := Path(run, HEADS)).exists() else {}
+    with seeded(0):
+        kept = stored_kept_pixels(heads, encoder.observation.geometry)
+    if kept is None:
+        return None
+    marked = kept.shown(encoder.preprocess.at_stored_size(frames).cpu()).permute(0, 3, 1, 2)
+    return interpolate(marked, frames.shape[1:3]).permute(0, 2, 3, 1)

@@ -19,8 +19,10 @@ from vidrep.data.observations import ObservationSpec
 from vidrep.data.reading import Observations
 from vidrep.nn.backbones import find_network
 from vidrep.nn.bottleneck import Codebook, Quantiser
+from vidrep.nn.foreground import Foreground
 from vidrep.nn.heads import mlp
 from vidrep.nn.preprocess import Preprocess, Scaling, Standardise
+from vidrep.nn.shared_colours import SharedColours
 from vidrep.nn.whitening import Whitening
 from vidrep.noise.pixels import to_float
 
@@ -103,6 +105,13 @@ class EncoderSpec:
     scaling: Scaling = "centred"
     foreground: bool = False
     """Dim the colours that the training episodes do not share."""
+    learnt_mask: bool = False
+    """Dim by `Foreground`, which also goes by shape, instead."""
+
+    def dimmer(self, geometry: Geometry) -> nn.Module | None:
+        if not self.foreground:
+            return None
+        return Foreground(geometry.shape) if self.learnt_mask else SharedColours(geometry.shape[2])
 
 
 class Encoder(FrameEncoder):
@@ -118,7 +127,7 @@ class Encoder(FrameEncoder):
         self.spec, self.features, self.observation = spec, spec.features, spec.observation
         history, network = spec.observation.history, find_network(spec.architecture)
         self.preprocess, *others = (
-            Preprocess(geometry, spec.scaling, history, spec.foreground)
+            Preprocess(geometry, spec.scaling, history, spec.dimmer(geometry))
             for geometry in spec.observation.cameras.values()
         )
         self.network = network(self.preprocess.shape, spec.features)

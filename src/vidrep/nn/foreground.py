@@ -1,54 +1,71 @@
-"""Dim the colours that recordings do not share.
+"""Learn, without labels, which pixels show what all recordings share.
 
-The agent and its task look alike in all recordings, while distractors differ between them. So a
-colour is kept as far as its frequency in the episodes where it is rarest matches its mean
-frequency.
+Counts (`recurrence`) give rough targets. A table of colours and a small network that sees each
+pixel's surroundings and place are fitted to them. Half of the frames are tinted meanwhile, so the
+network comes to know a shared thing by its shape too, where its colour cannot be trusted.
 """
 
-from collections.abc import Iterable
+import math
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import binary_cross_entropy_with_logits, pad, pixel_shuffle
 
-LEVELS = 32  # for each channel
-QUANTILE = 0.1  # of the episodes
-GAIN = 2.0  # a colour whose frequency varies only this much is kept whole
+from vidrep.data.geometry import Shape
+from vidrep.nn.recurrence import LEVELS, colour_codes
+from vidrep.noise.pixels import to_float
+
+PATCH, HIDDEN = 4, 32
+UPDATES, BATCH_PIXELS = 400, 65_536
+TINT = 0.12
+# Counts understate a thing whose colour varies, so a chance of 1 in 4 is enough to keep a pixel.
+BIAS, SHARPNESS = 1.1, 2.0
 
 
-class SharedColours(nn.Module):
-    weights: Tensor
+class Foreground(nn.Module):
+    """Frames [N, H, W, C] of one shape to a weight from 0 to 1 for each pixel: [N, H, W, 1]."""
 
-    def __init__(self, channels: int) -> None:
+    colours: Tensor
+
+    def __init__(self, shape: Shape) -> None:
         super().__init__()
-        self.register_buffer("weights", torch.ones(LEVELS**channels))
-
-    def fit(self, episodes: Iterable[Tensor]) -> float:
-        """Count colours in some uint8 frames of each episode. Return the share of pixels dimmed."""
-        counts = [
-            torch.bincount(_codes(x).flatten(), minlength=len(self.weights)) for x in episodes
-        ]
-        shares = torch.stack([each / each.sum() for each in counts])
-        usual = shares.mean(dim=0)
-        weights = (GAIN * shares.quantile(QUANTILE, dim=0) / (usual + 1e-12)).clamp(max=1)
-        self.weights.copy_(weights)
-        return float(usual @ (1 - weights))
+        self.register_buffer("colours", torch.zeros(LEVELS ** shape[2]))
+        self.patches = nn.Conv2d(shape[2] + 1, HIDDEN, 2 * PATCH, PATCH, PATCH // 2)
+        grid = [math.ceil(side / PATCH) for side in shape[:2]]
+        self.places = nn.Parameter(torch.zeros(*grid, HIDDEN))
+        self.context = nn.Sequential(
+            *(nn.ReLU(), nn.Linear(HIDDEN, HIDDEN)), *(nn.ReLU(), nn.Linear(HIDDEN, PATCH**2))
+        )
+        self.requires_grad_(False)
 
     def forward(self, frames: Tensor) -> Tensor:
-        """Return a weight from 0 to 1 for each pixel of frames [..., C]: [..., 1]."""
-        codes = _codes(frames)
-        return self.weights.index_select(0, codes.flatten()).view(*codes.shape, 1)
+        return (SHARPNESS * (self._logits(frames) + BIAS)).sigmoid()[..., None]
 
+    def fit(self, frames: Tensor, chances: Tensor) -> None:
+        """Learn from uint8 frames and their pixels' `shared_chances`, and then stay fixed."""
+        codes, kinds = colour_codes(frames).flatten(), len(self.colours)
+        kept = torch.bincount(codes, chances.flatten(), kinds)
+        self.colours.copy_((kept / (torch.bincount(codes, minlength=kinds) + 1)).logit(0.01))
+        optimiser = torch.optim.Adam(self.requires_grad_().parameters(), 0.01, fused=True)
+        decay = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, UPDATES)
+        size = min(16, max(2, BATCH_PIXELS // chances[0].numel()))
+        for rows in torch.randint(len(frames), (UPDATES, size)):
+            tints = TINT * (2 * torch.rand(size, 1, 1, frames.shape[3]) - 1)
+            tints[::2] = 0
+            logits = self._logits(to_float(frames[rows]) + tints)
+            optimiser.zero_grad()
+            torch.autograd.backward(binary_cross_entropy_with_logits(logits, chances[rows]))
+            optimiser.step()
+            decay.step()
+        self.requires_grad_(False)
 
-def _codes(frames: Tensor) -> Tensor:
-    if frames.dtype != torch.uint8:
-        frames = (frames * 255 + 0.5).clamp(0, 255).byte()
-    # Shifting is far faster than dividing, but ONNX shifts no tensor by a number.
-    step = 256 // LEVELS
-    coarse = (
-        frames.int() // step if torch.compiler.is_exporting() else frames >> (step.bit_length() - 1)
-    )
-    codes, *rest = coarse.unbind(-1)
-    codes = codes.int()
-    for levels in rest:
-        codes = levels.int().add(codes, alpha=LEVELS)
-    return codes
+    def _logits(self, frames: Tensor) -> Tensor:
+        height, width = frames.shape[1:3]
+        codes = colour_codes(frames)
+        prior = self.colours.index_select(0, codes.flatten()).view(*codes.shape, 1)
+        seen = torch.cat([4 * to_float(frames) - 2, prior / 3], dim=3).permute(0, 3, 1, 2)
+        if height % PATCH or width % PATCH:
+            seen = pad(seen, (0, -width % PATCH, 0, -height % PATCH))
+        hidden = self.patches(seen).permute(0, 2, 3, 1) + self.places
+        context = pixel_shuffle(self.context(hidden).permute(0, 3, 1, 2), PATCH)
+        return prior[..., 0] + context[:, 0, :height, :width]

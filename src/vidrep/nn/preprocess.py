@@ -10,7 +10,6 @@ from torch.nn.functional import pad
 
 from vidrep.core.errors import VidrepError
 from vidrep.data.geometry import LUMA, Geometry, describe
-from vidrep.nn.foreground import SharedColours
 from vidrep.nn.unmask import Unmask
 from vidrep.noise.pixels import to_float
 
@@ -36,13 +35,14 @@ class Preprocess(nn.Module):
         geometry: Geometry,
         scaling: Scaling = "centred",
         history: int = 1,
-        foreground: bool = False,
+        foreground: nn.Module | None = None,
     ) -> None:
+        """`foreground` gives each pixel a weight, by which it is multiplied first."""
         super().__init__()
         self.stored, self.scaling, self.history = geometry.shape, scaling, history
         self.shape = (*self.stored[:2], history * self.stored[2])
         self.unmask = Unmask(*self.stored[:2]) if scaling == "unmasked" else None
-        self.foreground = SharedColours(self.stored[2]) if foreground else None
+        self.foreground = foreground
         self.accepted = geometry.accepted
         self.register_buffer("mean", torch.zeros(geometry.shape))
         self.register_buffer("std", torch.ones(()))

@@ -1,17 +1,46 @@
 """What the objectives that predict an observation share: a decoder for each camera and input."""
 
+from dataclasses import dataclass
+
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import mse_loss
 
+from vidrep.core.progress import say
+from vidrep.data.reading import Observations
+from vidrep.data.splits import Spans
 from vidrep.nn.encoder import Encoder, Observation
 from vidrep.nn.heads import Decoder, mlp
+from vidrep.nn.kept_pixels import KeptPixels
 from vidrep.nn.preprocess import Preprocess
 from vidrep.objectives.base import Objective
 
 
-class Decoding(Objective):
-    def build_decoders(self, encoder: Encoder, inputs: int) -> None:
+@dataclass(frozen=True)
+class ForegroundOption:
+    foreground: bool | None = None
+    """Predict only what the recordings share, as the objective `foreground` does."""
+
+
+class PixelObjective(Objective):
+    """An objective whose targets are frames, from which it may leave distractors out."""
+
+    def build_targets(self, encoder: Encoder, foreground: bool | None, cameras: list[str]) -> None:
+        spec, self._cameras = encoder.observation, cameras if foreground else []
+        self.kept = nn.ModuleList(KeptPixels(spec.cameras[n], spec.history) for n in self._cameras)
+
+    @property
+    def kept_pixels(self) -> dict[str, KeptPixels]:
+        return dict(zip(self._cameras, self.kept, strict=True))  # type: ignore[arg-type]
+
+    def fit_targets(self, source: Observations, spans: Spans) -> None:
+        for name, kept in self.kept_pixels.items():
+            if reason := kept.fit(source.camera(name), spans):
+                say(f"{reason}. Every pixel of {name!r} is predicted, as without `foreground`.")
+
+
+class Decoding(PixelObjective):
+    def build_decoders(self, encoder: Encoder, inputs: int, foreground: bool | None = None) -> None:
         self.decoder, *others = (
             Decoder(inputs, each.shape)
             if isinstance(each, Preprocess)
@@ -19,12 +48,15 @@ class Decoding(Objective):
             for each in encoder.standardisers.values()
         )
         self.other_decoders = nn.ModuleList(others)
+        self.build_targets(encoder, foreground, list(encoder.observation.cameras))
 
     def error(self, encoder: Encoder, features: Tensor, target: Observation) -> Tensor:
         """Return the squared error of standardised values, in the mean over cameras and inputs."""
         named, decoders = encoder.observation.named(target), [self.decoder, *self.other_decoders]
-        parts = zip(encoder.standardisers.items(), decoders, strict=True)
-        errors = [
-            mse_loss(decode(features), prepare(named[name])) for (name, prepare), decode in parts
-        ]
+        errors = []
+        for (name, prepare), decode in zip(encoder.standardisers.items(), decoders, strict=True):
+            kept = self.kept_pixels.get(name)
+            values = named[name]
+            wanted = kept.standardise(kept(values)) if kept and kept.used else prepare(values)
+            errors.append(mse_loss(decode(features), wanted))
         return torch.stack(errors).mean()

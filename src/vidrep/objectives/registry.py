@@ -13,6 +13,7 @@ from vidrep.objectives.autoencoder import Autoencoder
 from vidrep.objectives.base import Objective
 from vidrep.objectives.contrastive import Contrastive
 from vidrep.objectives.cpc import Cpc
+from vidrep.objectives.foreground import ForegroundForward
 from vidrep.objectives.forward import Forward
 from vidrep.objectives.semi_acro import SemiAcro
 from vidrep.objectives.stdim import MstDim, StDim
@@ -24,6 +25,7 @@ BUILT_IN: dict[str, type[Objective]] = {
     "random": Untrained,
     "autoencoder": Autoencoder,
     "forward": Forward,
+    "foreground": ForegroundForward,
     "contrastive": Contrastive,
     "acro": Acro,
     "semi-acro": SemiAcro,

@@ -14,12 +14,13 @@ from vidrep.core.limits import check_range
 from vidrep.data.dataset import Dataset
 from vidrep.nn.encoder import Encoder
 from vidrep.nn.heads import Decoder
-from vidrep.objectives.base import Batch, Objective, latest
+from vidrep.objectives.base import Batch, latest
+from vidrep.objectives.decoding import ForegroundOption, PixelObjective
 
 
-class Vae(Objective):
+class Vae(PixelObjective):
     @dataclass(frozen=True)
-    class Options:
+    class Options(ForegroundOption):
         beta: float = 1.0
 
         def __post_init__(self) -> None:
@@ -29,13 +30,17 @@ class Vae(Objective):
         self.log_variance = nn.Linear(encoder.features, encoder.features)
         nn.init.zeros_(self.log_variance.weight)  # large vectors would overflow the exponential
         self.decoder = Decoder(encoder.features, encoder.preprocess.stored)
+        self.build_targets(encoder, self.options.foreground, [encoder.observation.camera])
 
     def loss(self, encoder: Encoder, batch: Batch) -> dict[str, Tensor]:
         mean = encoder(batch.anchor)
         log_variance = self.log_variance(mean).clamp(-20, 20)
         sample = mean + (log_variance / 2).exp() * torch.randn_like(mean)
         decoded = encoder.preprocess.restore(self.decoder(sample))
-        error = (decoded - latest(batch.frames[0])).square().sum() / len(mean)
+        frames = latest(batch.frames[0])
+        error = (decoded - (self.kept[0](frames) if self.kept else frames)).square().sum() / len(
+            mean
+        )
         divergence = (mean.square() + log_variance.exp() - 1 - log_variance).sum() / (2 * len(mean))
         return {
             "loss": error + self.options.beta * divergence,

@@ -23,6 +23,10 @@ class RunSummary(_Folder):
     preset: NotRequired[str]
     """The named preset that `default` or `paper` stood for."""
     observation: NotRequired[str]
+    columns: NotRequired[list[str]]
+    """The actions, rewards and labels that the objective learnt from."""
+    left_out: NotRequired[dict[str, float]]
+    """For `foreground`: the share of each camera's pixels that it took for distractors."""
     best_step: int
     validation: dict[str, float]
     codebook: dict[str, float] | None
@@ -69,7 +73,10 @@ class ImitationSummary(_Folder, ActionError):
     labelled_episodes: int
     discrete: bool
     foreground: bool
+    slow_features: NotRequired[int | None]
+    """How many the policy sees through, if it sees through no network."""
     inverse: ActionError | None
     """How well the missing actions were guessed."""
+    seconds: NotRequired[float]
     device: str
     resumed_from: NotRequired[int]

@@ -8,6 +8,7 @@ from vidrep.theory.model import BlockMDP
 from vidrep.theory.model_file import load_model, save_model
 from vidrep.theory.noise_preference import noise_bits
 from vidrep.theory.separation import margins
+from vidrep.theory.shared_looks import shared_looks
 from vidrep.theory.values import optimal_value
 from vidrep.theory.videos import sample_videos
 
@@ -26,4 +27,5 @@ __all__ = [
     "pair_distribution",
     "sample_videos",
     "save_model",
+    "shared_looks",
 ]

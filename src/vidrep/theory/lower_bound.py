@@ -107,16 +107,19 @@ def best_decoder(models: list[BlockMDP], codes: int) -> tuple[float, list[int]]:
 
     Only the first action matters, so neither a second decoder nor memory would help.
     """
-    regrets = []  # [instance, X, A]: what each action costs, times the chance of the observation
-    for model in models:
-        action_values = optimal_action_values(model)[0]
-        cost = action_values.max(axis=1, keepdims=True) - action_values
-        seen = np.einsum("s,e,sex->xs", model.initial, model.exogenous_initial, model.emissions)
-        regrets.append(seen @ cost)
+    regrets = [regret_by_observation(model) for model in models]
     decoders: Integers = np.array(list(partitions(models[0].n_observations, codes)))
     by_code = np.einsum("dxn,ixa->dina", np.eye(codes)[decoders], regrets)
     worst = by_code.min(axis=3).sum(axis=2).max(axis=1)
     return float(worst.min()), decoders[worst.argmin()].tolist()
+
+
+def regret_by_observation(model: BlockMDP) -> Floats:
+    """Return [X, A]: what each first action costs, times the chance of the observation."""
+    action_values = optimal_action_values(model)[0]
+    cost = action_values.max(axis=1, keepdims=True) - action_values
+    seen = np.einsum("s,e,sex->xs", model.initial, model.exogenous_initial, model.emissions)
+    return np.asarray(seen @ cost, np.float64)
 
 
 def partitions(size: int, parts: int) -> Iterator[tuple[int, ...]]:

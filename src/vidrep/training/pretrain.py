@@ -21,6 +21,7 @@ from vidrep.nn.encoder import Encoder, EncoderSpec
 from vidrep.nn.features import encode_frames
 from vidrep.noise.spec import sample_noise
 from vidrep.objectives.base import Objective
+from vidrep.objectives.decoding import PixelObjective
 from vidrep.objectives.registry import code_hash, find_objective, identify
 from vidrep.runs.metrics import check_tensorboard
 from vidrep.runs.results import RunSummary
@@ -98,6 +99,9 @@ class Job:
     def fit_preprocessing(self) -> None:
         self.training.fit(self.encoder.standardisers)
         self.encoder.to(self.training.device)
+        if isinstance(self.objective, PixelObjective):
+            with seeded(derive_seed(self.config.seed, "foreground")):
+                self.objective.fit_targets(self.training.feed.source, self.training.spans)
 
     def trainer(self, folder: Path, compiled: bool = False) -> Trainer:
         config = self.config
@@ -170,7 +174,11 @@ def _train(job: Job, folder: Path, compiled: bool, tensorboard: bool) -> int:
         encoder.whitening.fit(torch.from_numpy(features))
     save_encoder(folder, encoder)
     save_tensors(folder / HEADS, {"heads": job.objective.state_dict()})
+    kept = job.objective.kept_pixels if isinstance(job.objective, PixelObjective) else {}
+    windows = filter(None, (job.objective.window, job.objective.labelled_window))
     outcome = {
+        "columns": sorted({name for window in windows for name in window.columns}),
+        "left_out": {name: float(each.left_out) for name, each in kept.items()},
         "preset": job.preset,
         "observation": encoder.observation.describe(),
         "steps": state.steps,
