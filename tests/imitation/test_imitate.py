@@ -8,11 +8,15 @@ import torch
 import vidrep
 from vidrep.data.columns import ACTION, to_column
 from vidrep.data.films import save_mp4
+from vidrep.data.reading import Observations
+from vidrep.imitation import sight
 from vidrep.imitation.action_error import action_error
 from vidrep.imitation.demonstrations import Demonstrations
 from vidrep.imitation.imitate import METHODS
+from vidrep.imitation.slow_features import slowest
 from vidrep.nn.action_head import ActionHead, ActionLevels
-from vidrep.nn.foreground import SharedColours
+from vidrep.nn.motion import Motion
+from vidrep.nn.shared_colours import SharedColours
 from vidrep.noise.pixels import shifted
 from vidrep.training import loop
 
@@ -294,4 +298,55 @@ def test_colours_that_compression_changed_are_not_trusted(zoom, dimmed, store, t
             np.savetxt(tmp_path / "in" / f"{number}.csv", episode.actions, header="action")
     data = vidrep.import_data(tmp_path / "in", tmp_path / "data", size="16x8")
     vidrep.imitate(data, tmp_path / "agent", steps=4, **SMALL)
-    assert (tmp_path / "agent" / "metrics-foreground.jsonl").exists() == dimmed
+    assert (tmp_path / "agent" / "metrics-foreground-slow64.jsonl").exists() == dimmed
+
+
+def test_slow_features_find_the_smooth_signal_under_larger_flicker():
+    time = torch.arange(2000) / 20
+    values = 3 * torch.randn(2000, 6, generator=torch.Generator().manual_seed(0))
+    values[:, 0] = 2 * time.sin()
+    mixed = values @ torch.linalg.qr(torch.arange(36.0).view(6, 6).square().sin())[0]
+    found = mixed @ slowest(mixed - mixed.mean(dim=0), mixed.diff(n=2, dim=0), 8)
+    assert abs(np.corrcoef(found[:, 0], time.sin())[0, 1]) > 0.95
+    assert not found[:, 6:].any()
+
+
+def test_motion_gives_each_order_of_difference_the_same_size():
+    time = torch.arange(3.0)[:, None]
+    place, speed, force = torch.randn(3, 500, 1, 1, generator=torch.Generator().manual_seed(0))
+    vectors, motion = place + speed * time / 10 + force * time**2 / 200, Motion(3, 1)
+    motion.fit(vectors)
+    torch.testing.assert_close(motion(vectors).square().mean(dim=0), torch.ones(3))
+    assert np.corrcoef(motion(vectors)[:, 2], force.ravel())[0, 1] > 0.999
+
+
+def test_a_force_is_read_from_a_fraction_of_a_pixel(store, tmp_path):
+    rng, episodes = np.random.default_rng(0), []
+    for number in range(40):
+        forces, places = rng.uniform(-1, 1, 30), [rng.uniform(-3, 3)] * 2
+        for force in forces:
+            places.append(1.9 * places[-1] - places[-2] + 0.1 * force)
+        blobs = 255 * np.exp(-np.square(np.arange(24) - 12 - np.c_[places[1:]]) / 30)
+        frames = np.uint8(blobs.round())[:, None, :, None].repeat(4, axis=1)
+        episodes.append({"frames": frames, "actions": forces if number < 12 else None})
+    assert (
+        vidrep.label(store(episodes), tmp_path, slow=True, steps=150, batch_size=32)["score"] > 0.7
+    )
+
+
+@pytest.mark.parametrize("pretrained", [False, True])
+def test_a_frozen_encoder_runs_once_and_the_agent_acts_as_it_was_scored(
+    pretrained, robot, tmp_path, monkeypatch
+):
+    encoded, real = [], sight.encode_frames
+    monkeypatch.setattr(sight, "encode_frames", lambda *x: encoded.extend(x[2]) or real(*x))
+    vidrep.pretrain(robot, tmp_path / "run", objective="random", history=2, features=16)
+    how = {"encoder": tmp_path / "run"} if pretrained else {"slow": True, "foreground": False}
+    summary = vidrep.imitate(robot, tmp_path / "agent", steps=10, batch_size=32, **how)
+    assert sorted(encoded) == list(range(len(robot.frames)))
+    policy, data = vidrep.load_agent(tmp_path / "agent").policy, Demonstrations(robot, None, 0)
+    seen = Observations(robot, policy.observation)[data.scored]
+    acted = policy({name: torch.from_numpy(each) for name, each in seen.items()})[:, 0].numpy()
+    found = action_error(acted, *(data.actions.values[x] for x in (data.scored, data.learnt)))
+    assert found["action_error"] == pytest.approx(summary["action_error"], rel=1e-3)
+    vidrep.export_agent(tmp_path / "agent", tmp_path / "agent.onnx")

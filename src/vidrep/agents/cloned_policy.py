@@ -26,6 +26,8 @@ class ClonedSpec:
     action_repeat: int = 1
     latent: int | None = None
     """The size of a latent action, if the policy gives one and the head decodes it."""
+    motion: bool = False
+    """Whether the head reads the vectors' differences over time."""
 
 
 class ClonedPolicy(Policy):
@@ -46,7 +48,7 @@ class ClonedPolicy(Policy):
             least,
             repeat=spec.action_repeat,
         )
-        self.body = Sliding(encoder, encoder.features, spec.observation)
+        self.body = Sliding(encoder, encoder.features, spec.observation, spec.motion)
         self.neck = (
             mlp(self.body.features, HIDDEN, spec.latent, depth=2) if spec.latent else nn.Identity()
         )

@@ -110,6 +110,8 @@ class Dataset:
             "types": self.types | {name: column.type},
             "_columns": self._columns | {name: column},
         }
+        if name.startswith(columns.INPUT):
+            view["inputs"] = self.inputs | {name.removeprefix(columns.INPUT): column.type.shape[0]}
         dataset = object.__new__(Dataset)
         dataset.__dict__ = view
         return dataset

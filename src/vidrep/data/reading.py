@@ -41,8 +41,6 @@ class Observations:
         found = spec.matched(list(dataset.cameras), dataset.inputs, dataset.path)
         self.dataset, self.spec, self.lead = dataset, spec, lead
         self.sources = dict(zip(spec.names, found, strict=True))
-        self.frames = dataset.camera(found[0])
-        """Those of the first camera that is read."""
         for name, size in spec.inputs.items():
             require(
                 dataset.inputs[name] == size,
@@ -51,10 +49,19 @@ class Observations:
             )
 
     @property
+    def frames(self) -> Frames:
+        """Those of the first camera that is read."""
+        return self.camera(self.spec.camera)
+
+    def camera(self, name: str) -> Frames:
+        return self.dataset.camera(self.sources[name])
+
+    @property
     def values(self) -> int:
-        """The pixel values in one observation."""
+        """The pixel values in one observation, or its inputs' if it has no camera."""
         cameras = (self.dataset.cameras[self.sources[name]] for name in self.spec.cameras)
-        return self.spec.history * sum(math.prod(each.shape) for each in cameras)
+        pixels = sum(math.prod(each.shape) for each in cameras)
+        return self.spec.history * (pixels or sum(self.spec.inputs.values()))
 
     def steps(self, frames: NDArray[np.int64]) -> NDArray[np.int64]:
         """Return the frames of each history, which never leaves its episode."""
@@ -69,7 +76,7 @@ class Observations:
     def whole(self, name: str) -> NDArray[np.float64] | Frames:
         """Return one camera or input for all frames."""
         if name in self.spec.cameras:
-            return self.dataset.camera(self.sources[name])
+            return self.camera(name)
         return self.dataset.column(INPUT + name).values
 
     def __getitem__(self, frames: NDArray[np.int64]) -> Arrays:

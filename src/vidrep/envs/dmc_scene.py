@@ -17,7 +17,6 @@ from vidrep.noise.clips import Backdrop
 from vidrep.noise.spec import Noise
 
 OVERSAMPLING = 2
-IS_BLACK = [255] + [0] * 255
 DRIFT = 0.03  # the deviation of a step, as a share of how far a camera or a colour may stray
 
 
@@ -83,8 +82,9 @@ class Scene:
         if self.backdrop is None:
             return drawn
         # Where nothing is drawn the picture is black, so the background can simply be added.
-        empty = picture.convert("L").point(IS_BLACK).reduce(OVERSAMPLING).convert("RGB")
-        behind = self.backdrop.picture() * np.asarray(empty, np.uint16) >> 8
+        black = (np.asarray(picture.convert("L")) == 0).view(np.uint8) * np.uint8(255)
+        empty = np.asarray(Image.fromarray(black).reduce(OVERSAMPLING)).repeat(3).astype(np.uint16)
+        behind = self.backdrop.picture() * empty.reshape(drawn.shape) >> 8
         return np.asarray(np.minimum(drawn + behind, 255), np.uint8)
 
     def _render(self, context: Any) -> None:

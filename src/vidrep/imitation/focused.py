@@ -1,20 +1,95 @@
-"""vidrep's own method: `inverse`, on frames in which what the recordings do not share is dimmed.
+"""vidrep's own method: `inverse`, seeing in whichever way predicts held-out actions best.
 
-A few labelled episodes show a few backgrounds, and a model fitted to them fails on the others. The
-unlabelled ones show which colours belong to the task. That can be wrong, as when the agent changes
-colour, so two short trials on held-out actions decide whether to dim.
+A few labelled episodes show a few backgrounds and a few poses, and a network fitted to them fails
+on the others. The unlabelled ones show which colours belong to the task, so that the rest can be
+dimmed, and which features follow its motion. Either can be wrong, as when the agent changes colour
+or a small object decides the action, so each must win a trial.
 """
 
-from vidrep.agents.cloned_policy import ClonedPolicy
+from collections.abc import Callable
+from functools import cache, partial
+from typing import TypeVar
+
 from vidrep.core.progress import say
 from vidrep.data.columns import SOURCE
 from vidrep.data.dataset import Dataset
-from vidrep.imitation.inverse import InverseModel, clone_with_guesses
-from vidrep.imitation.lesson import Lesson
+from vidrep.imitation.clone import Cloned, clone_from
+from vidrep.imitation.dimming import Dimming
+from vidrep.imitation.inverse import GUESSING, InverseModel, all_actions, inverse
+from vidrep.imitation.lesson import Lesson, Stage
+from vidrep.imitation.sight import Sight
+from vidrep.imitation.slow_features import slow_sights
 
 LEAST_DIMMED = 0.05  # of the pixels; below this there is nothing to gain
 LOSSLESS = (".png", ".bmp", ".ppm", ".pgm", ".tif", ".tiff", ".npy", ".npz")
-TRIAL_SHARE = 0.05  # of the budget, for each trial
+TRIAL = Stage("", 0.04, enough=600)
+CLONING = Stage("clone", 1, enough=6000, passes=15)
+SLOW_SHARE = 0.6  # the most that slow features take of a stage, if a network is to follow them
+MARGIN = 0.9  # at a like error, policies on slow features play better than a network's
+CLEAR_GAIN = 0.5  # of the error without dimming
+Model = TypeVar("Model", InverseModel, Cloned)
+
+
+class Focus:
+    """Chooses whether to dim, and then the best sight for each model that it is asked for."""
+
+    def __init__(self, lesson: Lesson) -> None:
+        self._lesson, self._slow = lesson, cache(partial(slow_sights, lesson))
+        self._dimming = self._choose_dimming()
+
+    def best(self, stage: Stage, train: Callable[[Stage, Sight], Model]) -> Model:
+        """Train on slow features, then a network with the rest of the stage's share."""
+        slow, network = self._lesson.config.slow, Sight(self._dimming)
+        if slow is False:
+            return train(stage, network)
+        trial = TRIAL._replace(name=f"{stage.name}-trial")
+        sight = min(self._slow(self._dimming), key=lambda each: _error(train(trial, each)))
+        first = train(stage if slow else stage._replace(share=SLOW_SHARE * stage.share), sight)
+        if slow or not _error(first):
+            return first
+        second = train(stage, network)
+        return second if _error(second) < MARGIN * _error(first) else first
+
+    def _choose_dimming(self) -> Dimming:
+        lesson, wanted = self._lesson, self._lesson.config.foreground
+        little = max(each.dimmed_share for each in lesson.dimmers.values()) < LEAST_DIMMED
+        if wanted is False or (wanted is None and little):
+            return "plain"
+        if wanted is None and _has_smeared_colours(lesson.data.dataset):
+            say("Nothing is dimmed, since compression has changed these frames' colours.")
+            return "plain"
+        slow = lesson.config.slow is not False
+
+        @cache
+        def tried(dimming: Dimming) -> float:
+            sight = self._slow(dimming)[-1] if slow else Sight(dimming)
+            return _error(InverseModel(lesson, TRIAL._replace(name=dimming), sight))
+
+        choices: list[Dimming] = ["foreground"] if wanted else ["foreground", "plain"]
+        # The mask is dearer, most of all for a network, and where colours do it is no better.
+        if slow and not wanted and tried("foreground") > CLEAR_GAIN * tried("plain"):
+            choices.append("mask")
+        return min(choices, key=tried) if len(choices) > 1 else choices[0]
+
+
+def focused(lesson: Lesson) -> Cloned:
+    if lesson.pretrained is not None:
+        return inverse(lesson)
+    focus = Focus(lesson)
+    actions = all_actions(lesson, lambda: focus.best(GUESSING, partial(InverseModel, lesson)))
+    return focus.best(CLONING, lambda stage, sight: clone_from(lesson, stage, sight, actions))
+
+
+def best_inverse_model(lesson: Lesson) -> InverseModel:
+    """Spend the whole budget on the model that `focused` would guess with."""
+    stage = GUESSING._replace(share=1)
+    if lesson.pretrained is not None:
+        return InverseModel(lesson, stage, lesson.pretrained_sight())
+    return Focus(lesson).best(stage, partial(InverseModel, lesson))
+
+
+def _error(model: InverseModel | Cloned) -> float:
+    return model.error["action_error"]
 
 
 def _has_smeared_colours(dataset: Dataset) -> bool:
@@ -29,22 +104,3 @@ def _has_smeared_colours(dataset: Dataset) -> bool:
         for geometry in dataset.cameras.values()
         for source in geometry.sources
     )
-
-
-def choose_foreground(lesson: Lesson) -> tuple[bool, float]:
-    """Return whether to dim, and the share of the budget that is left."""
-    if lesson.config.foreground is not None or lesson.dimmed_share() < LEAST_DIMMED:
-        return bool(lesson.config.foreground), 1
-    if _has_smeared_colours(lesson.data.dataset):
-        say("Nothing is dimmed, since compression has changed these frames' colours.")
-        return False, 1
-    plain, dimmed = (
-        InverseModel(lesson, stage, TRIAL_SHARE, stage == "foreground").error["action_error"]
-        for stage in ("plain", "foreground")
-    )
-    return dimmed <= plain, 1 - 2 * TRIAL_SHARE
-
-
-def focused(lesson: Lesson) -> ClonedPolicy:
-    foreground, left = choose_foreground(lesson)
-    return clone_with_guesses(lesson, left, foreground)

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import torch
 
-from vidrep.agents.cloned_policy import ClonedPolicy
 from vidrep.agents.familiarity import REMEMBERED, Familiarity
 from vidrep.agents.storage import POLICY, save_policy
 from vidrep.core import folders
@@ -21,19 +20,20 @@ from vidrep.core.settings import Settings, build
 from vidrep.data.dataset import Dataset, open_dataset
 from vidrep.data.reading import Observations
 from vidrep.data.splits import episode_spans, some_frames_of
-from vidrep.imitation.clone import clone
+from vidrep.imitation.clone import Cloned, clone
 from vidrep.imitation.focused import focused
 from vidrep.imitation.inverse import inverse
 from vidrep.imitation.latent import latent
 from vidrep.imitation.lesson import Lesson
 from vidrep.imitation.settings import ImitateSettings
+from vidrep.imitation.sight import Sight
 from vidrep.nn.backbones import anchored, network_hash
 from vidrep.nn.encoder import Encoder
 from vidrep.runs.results import ImitationSummary
 from vidrep.runs.run import as_encoder, versions
 from vidrep.runs.tensors import load_tensors, remove_checkpoints
 
-METHODS: dict[str, Callable[[Lesson], ClonedPolicy]] = {
+METHODS: dict[str, Callable[[Lesson], Cloned]] = {
     "focused": focused,
     "clone": clone,
     "inverse": inverse,
@@ -54,7 +54,7 @@ def prepare(
     )
     assert pretrained is None or isinstance(pretrained, Encoder)
     lesson = Lesson(dataset, config, pretrained, pick_device(device))
-    lesson.body(lesson.observation.history, False, "trial")
+    lesson.body(Sight(encoder=pretrained), lesson.observation.history, "trial")
     return lesson, {
         "dataset": dataset.fingerprint,
         "encoder": None if pretrained is None else pretrained.fingerprint(),
@@ -83,12 +83,13 @@ def imitate(
     with folders.claim(folder, "agent", request, overwrite) as work:
         if folders.is_finished(work):
             load_tensors(work / POLICY)
-            lesson.resumed_from = folders.read_manifest(work, "agent")["steps"]
+            resumed_from = folders.read_manifest(work, "agent")["steps"]
         else:
             lesson.folder = work
             _finish(lesson, METHODS[method](lesson), request)
+            resumed_from = lesson.budget.resumed_from
     summary = folders.summary(folder, "agent", ImitationSummary)
-    summary["resumed_from"] = lesson.resumed_from
+    summary["resumed_from"] = resumed_from
     if not summary["beats_guessing"]:
         say(
             "On held-out episodes the policy was not shown to beat guessing. Label more, or train "
@@ -97,9 +98,8 @@ def imitate(
     return summary
 
 
-def _finish(lesson: Lesson, policy: ClonedPolicy, request: Settings) -> None:
-    dataset, folder = lesson.data.dataset, lesson.folder
-    error = lesson.judge(lambda observation: policy.eval()(observation)[:, 0], policy.observation)
+def _finish(lesson: Lesson, cloned: Cloned, request: Settings) -> None:
+    dataset, folder, policy = lesson.data.dataset, lesson.folder, cloned.policy
     source, familiar = Observations(dataset, policy.observation), {}
     frames = some_frames_of(episode_spans(dataset), 4 * REMEMBERED // 3, np.random.default_rng(0))
     for name, geometry in policy.observation.cameras.items():
@@ -116,10 +116,12 @@ def _finish(lesson: Lesson, policy: ClonedPolicy, request: Settings) -> None:
         "labelled_episodes": lesson.data.labelled_episodes,
         "discrete": lesson.levels.discrete,
         "foreground": policy.spec.encoder.foreground,
+        "slow_features": policy.spec.encoder.features if cloned.sight.tag else None,
         "inverse": lesson.inverse,
-        "steps": lesson.steps,
+        "steps": lesson.budget.steps,
+        "seconds": round(lesson.budget.seconds, 1),
         "device": str(lesson.device),
         "versions": versions(),
     }
-    folders.finish(folder, "agent", {**request, **error, **outcome})
+    folders.finish(folder, "agent", {**request, **cloned.error, **outcome})
     remove_checkpoints(folder, "agent")

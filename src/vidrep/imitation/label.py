@@ -16,9 +16,8 @@ from vidrep.data import shards
 from vidrep.data.columns import ACTION, GUESS, Column
 from vidrep.data.dataset import Dataset, open_dataset
 from vidrep.data.manifest import finish_dataset
-from vidrep.imitation.focused import choose_foreground
+from vidrep.imitation.focused import best_inverse_model
 from vidrep.imitation.imitate import OUT_OF_MEMORY, prepare
-from vidrep.imitation.inverse import InverseModel
 from vidrep.imitation.lesson import Lesson
 from vidrep.imitation.settings import ImitateSettings, LabelSettings
 from vidrep.nn.encoder import Encoder
@@ -90,8 +89,7 @@ def _unknown(lesson: Lesson) -> Any:
 
 def _guess(lesson: Lesson, request: Settings) -> None:
     dataset, folder, rows = lesson.data.dataset, lesson.folder, _unknown(lesson)
-    foreground, left = choose_foreground(lesson)
-    model = InverseModel(lesson, "inverse", left, foreground)
+    model = best_inverse_model(lesson)
     true = dataset.column(ACTION)
     values, known = np.zeros_like(true.values), np.zeros_like(true.known)
     values[rows], known[rows] = model.guess(rows), True

@@ -18,7 +18,10 @@ from torch.nn.functional import mse_loss
 from vidrep.agents.cloned_policy import ClonedPolicy
 from vidrep.data.columns import ACTION, Column, ColumnType
 from vidrep.data.windows import Window
-from vidrep.imitation.lesson import Lesson
+from vidrep.imitation.clone import Cloned
+from vidrep.imitation.lesson import Lesson, Stage
+from vidrep.imitation.sight import Sight
+from vidrep.imitation.slow_features import given_sight
 from vidrep.nn.action_head import ActionHead
 from vidrep.nn.heads import mlp
 from vidrep.nn.sliding import Sliding
@@ -28,7 +31,6 @@ LATENT = 512  # as wide as the layer before it, so a wider one could hold no mor
 GAP = 10
 AVERAGING = 0.005
 ACTION_WEIGHT = 1.0
-SHARES = (0.5, 0.45, 0.05)
 
 
 class LatentActions(Objective):
@@ -87,26 +89,23 @@ class DecodeLatents(Objective):
         return {"loss": self.head.loss(logits, batch.columns[ACTION])}
 
 
-def latent(lesson: Lesson) -> ClonedPolicy:
-    foreground, history = bool(lesson.config.foreground), lesson.observation.history
-    body = lesson.body(history, foreground, "latent")
+def latent(lesson: Lesson) -> Cloned:
+    sight = given_sight(lesson)
+    body = lesson.body(sight, lesson.observation.history, "latent")
     with lesson.seeded("latent heads"):
         model = LatentActions(body, lesson)
-    lesson.train("latent", SHARES[0], body, model)
-    policy = lesson.policy(foreground, LATENT)
-    lesson.train(
-        "clone", SHARES[1], policy.body, CloneLatents(policy), latent=_latents(lesson, body, model)
-    )
-    lesson.train("decoder", SHARES[2], policy.body.freeze(), DecodeLatents(policy))
-    return policy
+    lesson.train(Stage("latent", 0.5), sight, body, model)
+    policy, latents = lesson.policy(sight, LATENT), _latents(lesson, sight, body, model)
+    lesson.train(Stage("clone", 0.9), sight, policy.body, CloneLatents(policy), latent=latents)
+    lesson.train(Stage("decoder", 1), sight, policy.body.freeze(), DecodeLatents(policy))
+    return Cloned(lesson, sight, policy)
 
 
-def _latents(lesson: Lesson, body: Sliding, model: LatentActions) -> Column:
+def _latents(lesson: Lesson, sight: Sight, body: Sliding, model: LatentActions) -> Column:
     """Give every step its latent action, standardised so that cloning weighs all parts alike."""
     dataset = lesson.data.dataset
-    vectors = torch.from_numpy(
-        lesson.predict(body, body.observation, 0, np.arange(len(dataset.frames)))
-    )
+    frames = np.arange(len(dataset.frames))
+    vectors = torch.from_numpy(lesson.predict(sight, body, nn.Identity(), frames))
     values, known = np.zeros((len(vectors), LATENT), np.float16), np.ones(len(vectors), bool)
     known[dataset.starts[1:] - 1] = False
 

@@ -1,11 +1,10 @@
 """What the methods share: the data, a way to make an encoder, and a budget to train stages from."""
 
 import copy
-import math
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -13,25 +12,27 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from vidrep.agents.cloned_policy import ClonedPolicy, ClonedSpec
-from vidrep.core.devices import seeded
+from vidrep.core.devices import CPU, seeded
 from vidrep.core.errors import require
-from vidrep.core.progress import progress, say
+from vidrep.core.progress import say
 from vidrep.core.settings import derive_seed
 from vidrep.data.columns import ACTION, Column
 from vidrep.data.dataset import Dataset
 from vidrep.data.observations import ObservationSpec
 from vidrep.data.reading import Observations, choose
-from vidrep.data.splits import some_frames_of
+from vidrep.data.windows import Window
 from vidrep.imitation.action_error import action_error
+from vidrep.imitation.budget import Budget
 from vidrep.imitation.demonstrations import Demonstrations
+from vidrep.imitation.dimming import Dimmers, Dimming
+from vidrep.imitation.sight import Sight, StoredVectors
 from vidrep.nn.action_head import ActionLevels
 from vidrep.nn.backbones import anchored
-from vidrep.nn.encoder import BATCH_VALUES, Encoder, EncoderSpec, as_tensors
-from vidrep.nn.features import noisy
-from vidrep.nn.foreground import SharedColours
-from vidrep.nn.sliding import Sliding
+from vidrep.nn.encoder import Encoder, EncoderSpec, as_tensors
+from vidrep.nn.features import noisy_batches
+from vidrep.nn.sliding import VECTORS, Sliding
 from vidrep.nn.whitening import Whitening
-from vidrep.noise.spec import sample_noise
+from vidrep.noise.spec import Noise, sample_noise
 from vidrep.objectives.base import Objective
 from vidrep.runs.results import ActionError
 from vidrep.training.batches import Batches, Sampling
@@ -39,83 +40,93 @@ from vidrep.training.feed import Feed
 from vidrep.training.loop import Schedule, Trainer
 
 WEIGHT_DECAY = 0.05
-COLOUR_EPISODES, COLOUR_PIXELS = 200, 160_000  # the second for each episode
 MOST_SCORED = 10_000
-Predictor = Callable[[dict[str, Tensor]], Tensor]
+MOTION_FRAMES = 4096
+PRETRAINED_JITTER = 0.1
+Head = Callable[[Tensor], Tensor]
+
+
+class Stage(NamedTuple):
+    name: str
+    share: float
+    """Of the budget that is left."""
+    enough: int | None = None
+    """On stored vectors, end after this many updates or `passes` over the data, if that is more."""
+    passes: int = 0
 
 
 class Lesson:
     def __init__(
         self, dataset: Dataset, config: Any, pretrained: Encoder | None, device: torch.device
     ) -> None:
-        self.config, self.device, self._pretrained = config, device, pretrained
+        self.config, self.device, self.pretrained = config, device, pretrained
         self.data = Demonstrations(dataset, config.labelled_episodes, config.seed)
         self.observation = _observation(dataset, config, pretrained)
         self.noise = sample_noise(config.noise, dataset.noise)
         known = np.zeros(len(dataset.frames), bool)
         known[self.data.learnt] = True
         self.levels = ActionLevels.of(replace(self.data.actions, known=known))
-        self.folder = Path()
-        self.steps = self.resumed_from = 0
+        self.folder, self.budget = Path(), Budget(config.steps, config.minutes)
         self.inverse: ActionError | None = None
         self._sampling = Sampling(self.noise, keep_uint8=True, shift=config.shift)
         self._feed = Feed(Observations(dataset, self.observation), device)
-        self._colours: dict[str, tuple[SharedColours, float]] = {}
-        self._batches(self.data.spans, Objective.window, dataset, self.observation).check_size(
-            2 * config.batch_size
-        )
+        self.dimmers = {
+            name: Dimmers(self._feed.source.camera(name), self.data.spans, config.seed)
+            for name in self.observation.cameras
+        }
+        self._all = Batches(self._feed, self.data.spans, Window(), self._sampling)
+        self._all.check_size(2 * config.batch_size)
 
-    @property
-    def own_history(self) -> int:
-        """The least history that the encoder can be given."""
-        return self._pretrained.observation.history if self._pretrained else 1
+    def pretrained_sight(self) -> Sight:
+        """See through the user's encoder. Frozen, and with no augmentation, it runs only once."""
+        assert self.pretrained is not None
+        if self.config.tune or self.config.shift or self.noise != Noise():
+            return Sight(encoder=self.pretrained)
+        encoder = copy.deepcopy(self.pretrained).to(self.device)
+        stored = StoredVectors(encoder, self.data.dataset, self.noise)
+        return Sight(encoder=encoder, stored=stored, jitter=PRETRAINED_JITTER)
 
-    def dimmed_share(self) -> float:
-        """The largest share of a camera's pixels in colours that episodes do not share."""
-        return (
-            0
-            if self._pretrained
-            else max(self._shared(name)[1] for name in self.observation.cameras)
-        )
+    def new_encoder(self, spec: EncoderSpec, dimming: Dimming, purpose: str) -> Encoder:
+        spec = replace(spec, foreground=dimming != "plain", learnt_mask=dimming == "mask")
+        with self.seeded(purpose):
+            encoder = Encoder(spec)
+        for name in spec.observation.cameras if spec.foreground else ():
+            encoder.standardisers[name].foreground = copy.deepcopy(self.dimmers[name].of(dimming))
+        self._all.fit(encoder.standardisers)
+        return encoder
 
-    def body(self, history: int, foreground: bool, purpose: str) -> Sliding:
-        """Return a new encoder of `history` steps, or a copy of the pretrained one."""
+    def body(self, sight: Sight, history: int, purpose: str) -> Sliding:
+        """Return what gives a stage its features, from `history` steps."""
         observation, config = replace(self.observation, history=history), self.config
-        batches = self._batches(self.data.spans, Objective.window, self.data.dataset, observation)
-        if self._pretrained is not None:
-            encoder = copy.deepcopy(self._pretrained)
-            if config.tune:  # whitening is skipped in training, so it would not fit afterwards
-                encoder.frozen, encoder.whitening = False, Whitening(encoder.features)
-                encoder.requires_grad_()
+        if sight.encoder is None:
+            network = anchored(config.architecture)
+            spec = EncoderSpec(observation, config.features, architecture=network)
+            encoder = self.new_encoder(spec, sight.dimming, purpose)
+        elif config.tune:  # whitening is skipped in training, so it would not fit afterwards
+            encoder = copy.deepcopy(sight.encoder).requires_grad_()
+            encoder.frozen, encoder.whitening = False, Whitening(encoder.features)
         else:
-            spec = EncoderSpec(
-                observation,
-                config.features,
-                None,
-                anchored(config.architecture),
-                foreground=foreground,
-            )
-            with self.seeded(purpose):
-                encoder = Encoder(spec)
-            for name in observation.cameras if foreground else ():
-                encoder.standardisers[name].foreground = self._shared(name)[0]
-            batches.fit(encoder.standardisers)
-        body = Sliding(encoder, encoder.features, observation)
-        batches.fit(body.standardisers)
+            encoder = sight.encoder
+        body = Sliding(encoder, encoder.features, observation, bool(sight.stored), sight.jitter)
+        self._all.fit(body.standardisers)
+        if sight.stored:
+            frames = self.data.learnt[:: -(-len(self.data.learnt) // MOTION_FRAMES)]
+            source = self._source(sight, body, self.data.dataset, frames)
+            body.fit_motions(as_tensors(source.spec, source[frames], CPU))
         return body
 
-    def policy(self, foreground: bool, latent: int | None = None) -> ClonedPolicy:
-        config, body = self.config, self.body(self.observation.history, foreground, "policy")
+    def policy(self, sight: Sight, latent: int | None = None) -> ClonedPolicy:
+        config, body = self.config, self.body(sight, self.observation.history, "policy")
         assert isinstance(body.encoder, Encoder)
-        repeat = self.data.dataset.action_repeat
         spec = ClonedSpec(
             self.observation,
             body.encoder.spec,
             self.levels,
             config.chunk,
             config.execute,
-            repeat,
+            self.data.dataset.action_repeat,
             latent,
+            motion=bool(sight.stored),
         )
         with self.seeded("head"):
             policy = ClonedPolicy(spec, body.encoder)
@@ -126,99 +137,69 @@ class Lesson:
         return seeded(derive_seed(self.config.seed, "weights", purpose))
 
     def train(
-        self, stage: str, share: float, body: Sliding, objective: Objective, **columns: Column
+        self, stage: Stage, sight: Sight, body: Sliding, objective: Objective, **columns: Column
     ) -> None:
-        """Spend `share` of the budget on a stage, or load it if it is done."""
-        config, view = self.config, self.data.dataset
-        for name, column in {ACTION: self.data.actions, **columns}.items():
-            view = view.with_column(name, column)
+        """Spend part of the budget on a stage, or load it if it is done."""
+        config, view, name = self.config, self.data.dataset, stage.name + sight.tag
+        for key, column in {ACTION: self.data.actions, **columns}.items():
+            view = view.with_column(key, column)
+        known = np.ones(len(view.frames), bool)
+        for key in objective.window.columns:
+            known &= view.column(key).known
+        source = self._source(sight, body, view, np.flatnonzero(known), objective.window.lead)
+        feed = Feed(source, self.device) if sight.stored else self._feed.of(source)
         parts = []
         for spans in (self.data.spans, self.data.held_out):
-            parts.append(self._batches(spans, objective.window, view, body.observation))
+            parts.append(Batches(feed, spans, objective.window, self._sampling))
             if window := objective.labelled_window:
-                parts[-1].labelled = self._batches(spans, window, view, body.observation)
-        length = max(
-            1,
-            math.ceil(60 * config.minutes * share)
-            if config.minutes
-            else round(config.steps * share),
-        )
-        schedule = Schedule(
-            length,
+                parts[-1].labelled = Batches(feed, spans, window, self._sampling)
+        usual = Schedule(
+            0,
             config.batch_size,
             config.learning_rate,
             decay=True,
             validate_every=1000,
             patience=0,
-            seed=derive_seed(config.seed, stage),
-            timed=bool(config.minutes),
+            seed=derive_seed(config.seed, stage.name),
             weight_decay=WEIGHT_DECAY,
             keep_best=False,  # so that the held-out error is of weights that it did not choose
         )
-        trainer = Trainer(body, objective, (parts[0], parts[1]), schedule, self.folder, stage=stage)
-        self.resumed_from += trainer.resumed_from
-        self.steps += trainer.run(f"Training ({stage})").steps
+        stored, most = bool(sight.stored), None
+        if stored and stage.enough:
+            passes = stage.passes * len(parts[0].sampler) // config.batch_size
+            most = max(stage.enough, passes)
+        schedule = self.budget.schedule(usual, stage.share, stored, most)
+        trainer = Trainer(body, objective, (parts[0], parts[1]), schedule, self.folder, stage=name)
+        before = copy.copy(trainer.state)
+        self.budget.spend(before, trainer.run(f"Training ({name})"), stored)
 
     @torch.no_grad()
     def predict(
-        self,
-        predictor: Predictor,
-        observation: ObservationSpec,
-        lead: int,
-        frames: NDArray[np.int64],
+        self, sight: Sight, body: Sliding, head: Head, frames: NDArray[np.int64], lead: int = 0
     ) -> NDArray[Any]:
-        source, generator = (
-            Observations(self.data.dataset, observation, lead),
-            torch.Generator().manual_seed(0),
-        )
-        size, found = max(1, BATCH_VALUES // source.values), []
-        with progress("Predicting", len(frames)) as advance:
-            for start in range(0, len(frames), size):
-                read = noisy(
-                    observation, source[frames[start : start + size]], self.noise, generator
-                )
-                found.append(predictor(as_tensors(observation, read, self.device)).cpu().numpy())
-                advance(len(found[-1]))
-        return np.concatenate(found)
-
-    def judge(
-        self, predictor: Predictor, observation: ObservationSpec, lead: int = 0
-    ) -> ActionError:
-        """Score a predictor of one action [N, ...] on the held-out episodes."""
-        frames, values = (
-            self.data.scored[:: -(-len(self.data.scored) // MOST_SCORED)],
-            self.data.actions.values,
-        )
-        return action_error(
-            self.predict(predictor, observation, lead, frames),
-            values[frames],
-            values[self.data.learnt],
+        """Apply `head` to the features of `frames`, whose histories end `lead` steps later."""
+        source = self._source(sight, body, self.data.dataset, frames, lead)
+        return np.concatenate(
+            [
+                head(body(as_tensors(source.spec, read, self.device))).cpu().numpy()
+                for read in noisy_batches(source, frames, self.noise, 0, "Predicting")
+            ]
         )
 
-    def _batches(
-        self, spans: Any, window: Any, view: Dataset, observation: ObservationSpec
-    ) -> Batches:
-        feed = self._feed.of(Observations(view, observation, window.lead))
-        return Batches(feed, spans, window, self._sampling)
+    def judge(self, sight: Sight, body: Sliding, head: Head, lead: int = 0) -> ActionError:
+        """Score a head that gives one action [N, ...] on the held-out episodes."""
+        frames = self.data.scored[:: -(-len(self.data.scored) // MOST_SCORED)]
+        values = self.data.actions.values
+        predicted = self.predict(sight, body, head, frames, lead)
+        return action_error(predicted, values[frames], values[self.data.learnt])
 
-    def _shared(self, camera: str) -> tuple[SharedColours, float]:
-        if camera not in self._colours:
-            frames, spans, rng = (
-                self._feed.source.whole(camera),
-                self.data.spans,
-                np.random.default_rng(0),
-            )
-            count = math.ceil(COLOUR_PIXELS / math.prod(frames.shape[1:3]))
-            chosen = (
-                some_frames_of(span[None], count, rng)
-                for span in rng.permutation(spans)[:COLOUR_EPISODES]
-            )
-            colours = SharedColours(frames.shape[3])
-            self._colours[camera] = (
-                colours,
-                colours.fit(torch.from_numpy(frames[each]) for each in chosen),
-            )
-        return self._colours[camera]
+    def _source(
+        self, sight: Sight, body: Sliding, view: Dataset, needed: NDArray[np.int64], lead: int = 0
+    ) -> Observations:
+        if sight.stored is None:
+            return Observations(view, body.observation, lead)
+        view = sight.stored.added_to(view, needed, body.from_vectors.inputs[VECTORS])
+        return Observations(view, body.from_vectors, lead)
 
 
 def _observation(dataset: Dataset, config: Any, pretrained: Encoder | None) -> ObservationSpec:

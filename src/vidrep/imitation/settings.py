@@ -14,7 +14,8 @@ NETWORK = {"architecture": "fine", "features": 256}
 @dataclass(frozen=True, kw_only=True)
 class LabelSettings:
     steps: int | None = None
-    """Updates in all, which a method shares out among its stages."""
+    """Updates in all, which a method shares out among its stages. Twenty on stored vectors
+    count as one."""
     minutes: float | None = None
     """The same budget in time. Such a run resumes, but no two are alike."""
     camera: Names = ()
@@ -26,10 +27,13 @@ class LabelSettings:
     foreground: bool | None = None
     """Dim the colours that the recordings do not share. By default `focused` and `label` try both,
     and keep what guesses held-out actions better."""
+    slow: bool | None = None
+    """See through slow features of the pixels, instead of a network. By default `focused` and
+    `label` try both, unless --architecture names another network."""
     labelled_episodes: int | None = None
     """Use the actions of only this many episodes, to see what fewer labels would give."""
     shift: int | None = None
-    """Shift training frames by up to this many pixels."""
+    """Shift training frames by up to this many pixels; 2 by default, and 0 for a frozen encoder."""
     batch_size: int | None = None
     learning_rate: float | None = None
     architecture: str | None = None
@@ -64,13 +68,17 @@ class ImitateSettings(LabelSettings):
         check_range(self, 1, "history", "chunk", "execute")
 
     def resolved(self, pretrained: bool, steps: int = STEPS) -> "ImitateSettings":
-        given = [name for name in (*NETWORK, "foreground") if getattr(self, name)]
+        given = [name for name in (*NETWORK, "foreground", "slow") if getattr(self, name)]
         require(
             not (pretrained and given),
             "--encoder brings its own network and preprocessing. Leave out "
             f"--{' and --'.join(given)}.",
         )
         require(pretrained or not self.tune, "--tune needs an encoder. Add --encoder RUN.")
+        require(
+            not (self.slow and self.architecture not in (None, NETWORK["architecture"])),
+            "--slow True takes the place of a network. Leave out --architecture.",
+        )
         chunk = max(4, self.execute or 1)
         require(
             (self.execute or 1) <= (self.chunk or chunk),
@@ -81,6 +89,7 @@ class ImitateSettings(LabelSettings):
             self,
             DEFAULTS
             | budget
-            | {"chunk": chunk, "execute": 1, "shift": SHIFT}
+            | {"chunk": chunk, "execute": 1, "shift": 0 if pretrained and not self.tune else SHIFT}
+            | ({"slow": False} if self.architecture not in (None, NETWORK["architecture"]) else {})
             | ({} if pretrained else NETWORK),
         )

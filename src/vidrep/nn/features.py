@@ -32,19 +32,22 @@ def features_on(encoder: FrameEncoder, dataset: Dataset) -> int:
     )
 
 
+def noisy_batches(
+    source: Observations, frames: NDArray[np.int64], noise: Noise, seed: int, title: str
+) -> Iterator[Arrays]:
+    generator, size = torch.Generator().manual_seed(seed), max(1, BATCH_VALUES // source.values)
+    with progress(title, len(frames)) as advance:
+        for start in range(0, len(frames), size):
+            part = frames[start : start + size]
+            yield noisy(source.spec, source[part], noise, generator)
+            advance(len(part))
+
+
 def feature_batches(
     encoder: FrameEncoder, dataset: Dataset, frames: NDArray[np.int64], noise: Noise, seed: int
 ) -> Iterator[NDArray[np.float32]]:
-    generator, source = (
-        torch.Generator().manual_seed(seed),
-        Observations(dataset, encoder.observation),
-    )
-    size = max(1, BATCH_VALUES // source.values)
-    with progress("Encoding", len(frames)) as advance:
-        for start in range(0, len(frames), size):
-            part = frames[start : start + size]
-            yield encoder.encode(noisy(source.spec, source[part], noise, generator))
-            advance(len(part))
+    source = Observations(dataset, encoder.observation)
+    return map(encoder.encode, noisy_batches(source, frames, noise, seed, "Encoding"))
 
 
 def encode_frames(

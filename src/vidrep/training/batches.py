@@ -99,8 +99,9 @@ class Batches:
                 else read[name]
             )
             read[name], whole[name] = self._noisy(moved, generator)
-        gap, named = torch.from_numpy(gaps).to(self.device), read if len(read) > 1 else {}
-        return Batch(read[spec.camera], gap, columns, whole[spec.camera], named=named)
+        gap = torch.from_numpy(gaps).to(self.device)
+        named = {} if len(spec.cameras) == len(read) == 1 else read
+        return Batch(read[spec.camera], gap, columns, whole.get(spec.camera), named=named)
 
     def _noisy(self, pixels: Tensor, generator: torch.Generator) -> tuple[Tensor, Tensor | None]:
         """Return a window's noisy frames and, if only the anchor is masked, that without masks."""

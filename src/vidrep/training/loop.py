@@ -54,9 +54,14 @@ class Schedule:
     weight_decay: float = 0.0
     keep_best: bool = True
     """End with the weights that were best on validation, instead of the last."""
+    most_updates: int | None = None
+    """Where the length is a time: hurry the schedule along, so as to end after these."""
 
     def position(self, state: "TrainingState") -> float:
-        return min(state.seconds, self.length) if self.timed else state.steps
+        if not self.timed:
+            return state.steps
+        hurried = self.length * state.steps / self.most_updates if self.most_updates else 0
+        return min(max(state.seconds, hurried), self.length)
 
     def rate(self, position: float) -> float:
         if not self.decay:
