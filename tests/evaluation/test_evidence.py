@@ -3,10 +3,11 @@ import pytest
 import torch
 
 import vidrep
-from vidrep.data.splits import hold_out
+from vidrep.data.splits import episode_spans, hold_out
 from vidrep.evaluation import bare_video
 from vidrep.evaluation.response import response_map
-from vidrep.evaluation.transitions import score_transitions
+from vidrep.evaluation.scarcity import folds
+from vidrep.evaluation.transitions import score_each_episode, score_transitions
 
 
 @pytest.fixture(scope="module")
@@ -53,3 +54,21 @@ def test_the_response_map_marks_the_pixels_that_are_read():
     found = response_map(vidrep.wrap_module(corner), {"camera": frame[None]}, frame * 0)
     assert found[:4, :4].min() > 0
     assert found[5:].max() == found[:, 5:].max() == 0
+
+
+@pytest.mark.parametrize("count", [4, 5, 11, 50])
+def test_every_episode_is_tested_once_and_never_trained_on_meanwhile(count):
+    dealt = list(folds(count))
+    assert sorted(np.concatenate([test for _, _, test in dealt])) == list(range(count))
+    for fold in dealt:
+        assert all(map(len, fold))
+        assert sorted(np.concatenate(fold)) == list(range(count))
+
+
+def test_each_of_a_few_episodes_gets_a_score(world, monkeypatch):
+    monkeypatch.setattr("vidrep.evaluation.transitions.UPDATES", 150)
+    data, _, state, distractor = world
+    few = episode_spans(data)[:8]
+    good, bad = (score_each_episode(each, data, few, 2000, 0) for each in (state, distractor))
+    assert len(good) == 8
+    assert np.mean(good) > 0.2 > 0.05 > np.mean(bad)

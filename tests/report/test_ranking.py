@@ -1,9 +1,11 @@
+from dataclasses import replace
+
 import pytest
 import scipy.stats
 
-from vidrep.report.compare_page import verdict
-from vidrep.report.ranking import rank
+from vidrep.report.ranking import rank, rank_blocks
 from vidrep.report.results import METRICS, Estimate
+from vidrep.report.verdict import verdict
 
 
 def ranked(metric="label_score", **scores):
@@ -41,3 +43,28 @@ def test_bare_video_names_no_winner_if_none_beats_the_mean_frame():
     said = verdict(ranked("video_score", random=(-0.2, -0.2), a=(-0.1, -0.1)))
     assert "this order says nothing" in said
     assert "Try a" not in said
+
+
+def crossed(**blocks):
+    metric = next(each for each in METRICS if each.name == "action_score")
+    named = {name: [dict(enumerate(own))] * 2 for name, own in blocks.items()}
+    counts = {name: len(own) for name, own in blocks.items()}
+    return replace(rank_blocks(metric, named), episodes=counts)
+
+
+def test_cross_validated_scores_are_compared_episode_by_episode():
+    floor, a = (0.1, 0.9, 0.3, 0.7, 0.5), (0.3, 1.0, 0.5, 0.85, 0.7)
+    ranking = crossed(random=floor, a=a, acro=(0.2, 1.0))
+    interval = scipy.stats.ttest_rel(a, floor).confidence_interval()
+    assert ranking.lead("a", "random") == pytest.approx((0.17, (interval.high - interval.low) / 2))
+    assert ranking.scores["acro"].mean == pytest.approx(0.6)
+    assert "5 cross-validated episodes, but on 2 for acro" in verdict(ranking)
+
+
+def test_no_difference_is_told_from_too_little_evidence():
+    floor = (0.1, 0.9, 0.3, 0.7)
+    assert "too small to matter" in verdict(crossed(random=floor, a=(0.11, 0.9, 0.31, 0.7)))
+    said = verdict(crossed(random=floor, a=(0.6, 0.8, 0.7, 0.6)), to_label=["episode 7"])
+    assert "too little evidence" in said
+    assert "Label about 16 more episodes" in said
+    assert "episode 7" in said

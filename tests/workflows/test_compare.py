@@ -53,7 +53,7 @@ def test_compare_finds_the_objective_that_locks_onto_a_distractor(
     assert (words[1], words[words.index("--seeds") + 1]) == ("compare", "2")
     page = Path(result["report"]).read_text()
     assert page.index("One seed cannot tell") < page.index("Ranking")
-    assert page.count("data:image/png") == 6
+    assert page.count("data:image/png") == 7
 
 
 def test_an_environment_decides_and_a_failing_objective_is_listed(
@@ -92,7 +92,7 @@ def test_a_mistake_is_found_before_any_work(words, message, static, cli_error, t
 def test_the_shortlist_depends_on_how_many_episodes_have_actions(labelled, added, store):
     episode = {"frames": np.zeros((3, 2, 2, 1), np.uint8)}
     data = store([episode | {"actions": [0, 1] if n < labelled else None} for n in range(6)])
-    assert list(_shortlist(data)) == ["autoencoder", "forward", "contrastive", *added]
+    assert list(_shortlist(data)) == ["autoencoder", "forward", "foreground", "contrastive", *added]
 
 
 @pytest.mark.parametrize("lengths", [[10] * 60, [600]], ids=["episodes", "one video"])
@@ -108,3 +108,23 @@ def test_pretraining_never_sees_what_it_is_judged_on(lengths, store):
         drawn = (job.training, job.validation, job.training.labelled, job.validation.labelled)
         seen = frames_of(np.concatenate([each.spans for each in drawn if each]))
         assert not np.isin(np.concatenate(parts[1:]), seen).any()
+
+
+def test_scarce_actions_are_cross_validated_unless_the_encoder_saw_them(
+    tinted, store, in_process, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("vidrep.evaluation.transitions.UPDATES", 30)
+    monkeypatch.setattr("vidrep.nn.foreground.UPDATES", 5)
+    episodes = list(tinted.episodes)[:30]
+    data = store(
+        [
+            {"frames": x.frames[:], "actions": x.actions if n < 10 else None}
+            for n, x in enumerate(episodes)
+        ]
+    )
+    result = vidrep.compare(data, tmp_path, objective=["acro"], steps=2, workers=1)
+    assert result["episodes"] == {"acro": 3, "random": 10}
+    assert "10 cross-validated episodes, but on 3 for acro" in result["verdict"]
+    study = Results(tmp_path / "study")
+    suggested = study.result(study.cells[0], "diagnose")["to_label"]
+    assert len({int(name.split()[1]) for name in suggested} - set(range(10))) == 5

@@ -8,8 +8,8 @@ from torch.nn.functional import adaptive_avg_pool2d
 
 from vidrep.data.dataset import Dataset
 from vidrep.data.splits import Spans
-from vidrep.evaluation.probe_frames import Frames, some_frames
-from vidrep.evaluation.transitions import Encode
+from vidrep.evaluation.probe_frames import Encode, Frames, some_frames
+from vidrep.nn.kept_pixels import KeptPixels
 
 NEIGHBOURS = 5
 COMPARED_SIDE = 64  # larger frames are shrunk to this before their pixels are compared
@@ -44,19 +44,25 @@ def episode_accuracy(encode: Encode, spans: Spans, seed: int) -> dict[str, float
 
 
 def next_frame_transfer(
-    encode: Encode, dataset: Dataset, parts: list[Spans], most: int, seed: int
+    encode: Encode,
+    dataset: Dataset,
+    parts: list[Spans],
+    most: int,
+    seed: int,
+    kept: KeptPixels | None = None,
 ) -> float | None:
     """Predict a held-out frame's successor by those of its neighbours in training, and give R².
 
     State recurs across episodes and decides what comes next, so neighbours that share it predict
-    well. Neighbours that share only an episode's distractors do not.
+    well. Neighbours that share only an episode's distractors do not. With `kept`, only the
+    pixels that recordings share are compared, or large distractors would decide the score.
     """
     everything = np.ones(len(dataset.frames), bool)
     bank, queries = some_frames([parts[0] - (0, 1), parts[2] - (0, 1)], everything, most, seed)
     if len(bank) < NEIGHBOURS or not len(queries):
         return None
     nearest = _nearest(encode(queries), encode(bank), NEIGHBOURS)
-    known, truth = _small_pixels(dataset, bank + 1), _small_pixels(dataset, queries + 1)
+    known, truth = (_small_pixels(dataset, each + 1, kept) for each in (bank, queries))
     missed = sum(
         float(np.square(known[rows].mean(axis=0) - frame).sum())
         for rows, frame in zip(nearest, truth, strict=True)
@@ -70,10 +76,11 @@ def _nearest(queries: NDArray[np.float32], bank: NDArray[np.float32], count: int
     return distances.topk(count, largest=False).indices.numpy()
 
 
-def _small_pixels(dataset: Dataset, frames: Frames) -> NDArray[np.float32]:
+def _small_pixels(dataset: Dataset, frames: Frames, kept: KeptPixels | None) -> NDArray[np.float32]:
     size = tuple(min(side, COMPARED_SIDE) for side in dataset.frame_shape[:2])
     batches = (
-        torch.from_numpy(dataset.frames[frames[start : start + 32]]).permute(0, 3, 1, 2).float()
+        torch.from_numpy(dataset.frames[frames[start : start + 32]])
         for start in range(0, len(frames), 32)
     )
+    batches = ((kept(x) if kept else x.float()).permute(0, 3, 1, 2) for x in batches)
     return torch.cat([adaptive_avg_pool2d(x, size).flatten(1) for x in batches]).numpy()  # type: ignore[arg-type]

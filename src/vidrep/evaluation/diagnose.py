@@ -8,19 +8,25 @@ from typing import Any, TypedDict
 import numpy as np
 from numpy.typing import NDArray
 
+from vidrep.core.devices import seeded
+from vidrep.core.folders import read_manifest
 from vidrep.core.limits import check_range
 from vidrep.core.settings import Names, build
+from vidrep.data.columns import ACTION, LABEL, REWARD
 from vidrep.data.dataset import Dataset
 from vidrep.data.reading import Observations
 from vidrep.data.sheets import save_sheet
-from vidrep.data.splits import frames_of, hold_out
+from vidrep.data.splits import Spans, frames_of, hold_out
 from vidrep.evaluation import bare_video
 from vidrep.evaluation.probe import ProbeSettings, score_labels
 from vidrep.evaluation.probe_frames import Frames, labelled_frames, some_frames
 from vidrep.evaluation.probe_scores import ProbeResult
 from vidrep.evaluation.response import lit, response_map
-from vidrep.evaluation.transitions import score_transitions
+from vidrep.evaluation.scarcity import episodes_of, folds, least_covered, scarce_episodes
+from vidrep.evaluation.transitions import score_each_episode, score_transitions
+from vidrep.nn.encoder import Encoder
 from vidrep.nn.features import encode_frames
+from vidrep.nn.kept_pixels import KeptPixels
 from vidrep.noise.spec import sample_noise
 from vidrep.runs.run import load_encoder
 
@@ -31,6 +37,9 @@ SHOWN, BACKGROUND_FRAMES, RANK_FRAMES = 8, 64, 2000
 class DiagnoseSettings:
     frames: int = 16_000
     """The most frames that one kind of evidence uses."""
+    edition: int | None = None
+    """Of the scores. From 2, scarce labels are cross-validated, and bare video is judged on the
+    pixels that recordings share. A study gives its own."""
     noise: Names = ()
     seed: int = 0
 
@@ -46,6 +55,11 @@ class Diagnosis(TypedDict):
     transitions: dict[str, float]
     effective_rank: float
     episode: dict[str, float] | None
+    episodes: dict[str, int]
+    """How many episodes each kind of evidence was tested on."""
+    blocks: dict[str, dict[str, float]]
+    """For evidence that was cross-validated, the score of each episode or fold."""
+    to_label: list[str]
 
 
 def diagnose(run: Path, data: Path, out: Path, *, device: str, **settings: Any) -> Diagnosis:
@@ -55,43 +69,112 @@ def diagnose(run: Path, data: Path, out: Path, *, device: str, **settings: Any) 
     each kind of evidence, higher being better, or None where the dataset has no such evidence.
     """
     config, dataset = build(DiagnoseSettings, settings), Dataset(data)
-    encoder, noise = load_encoder(run, device), sample_noise(config.noise, dataset.noise)
-    parts, seed = hold_out(dataset, config.seed), config.seed
-
-    def encode(frames: Frames) -> NDArray[np.float32]:
-        return encode_frames(encoder, dataset, frames, noise, seed + int(frames.sum()))
-
-    labels: ProbeResult | None = None
-    if dataset.labels:
-        frames = some_frames(parts, labelled_frames(dataset), config.frames, seed)
-        if all(map(len, frames)):
-            labels = score_labels(encoder, dataset, frames, noise, ProbeSettings(seed=seed))
-    transitions = score_transitions(encode, dataset, parts, config.frames, seed)
+    exam = _Exam(run, dataset, config, device)
+    encoder, parts, seed = exam.encoder, exam.parts, config.seed
+    labels = exam.probe(parts) if dataset.labels else None
+    transitions = score_transitions(exam.encode, dataset, parts, config.frames, seed)
     unseen = np.random.default_rng(seed).permutation(frames_of(parts[2]))
     # Whitening would make a collapsed encoder look rich.
-    unwhitened = encode(unseen[:RANK_FRAMES]) @ np.linalg.inv(
-        encoder.whitening.matrix.cpu().numpy()
-    )
+    whitening = encoder.whitening.matrix.cpu().numpy()
+    unwhitened = exam.encode(unseen[:RANK_FRAMES]) @ np.linalg.inv(whitening)
+    _draw_response(out, encoder, dataset, unseen)
+    scores = {
+        "labels": _state_score(labels),
+        "actions": statistics.fmean(transitions.values())
+        if "action_from_pair" in transitions
+        else None,
+        "rewards": transitions.get("reward"),
+        "video": exam.video_score(),
+    }
+    known = _known_by_evidence(dataset)
+    episodes = {kind: len(episodes_of(dataset, unseen[x[unseen]])) for kind, x in known.items()}
+    blocks = {}
+    for kind, score_blocks in (
+        ("labels", exam.labels_by_fold),
+        ("actions", exam.actions_by_episode),
+    ):
+        scarce = scarce_episodes(dataset, known[kind]) if exam.newer and kind in known else None
+        if scarce is not None and (found := score_blocks(scarce)):
+            blocks[kind], scores[kind] = found, statistics.fmean(found.values())
+            episodes[kind] = len(found if kind == "actions" else scarce)
+    some = known.get("actions", known.get("labels"))
+    return {
+        "scores": scores,
+        "labels": {key: value for key, value in (labels or {}).items() if key != "variables"},
+        "split_in_time": not np.isin(parts[2][:, 0], dataset.starts).any(),
+        "transitions": transitions,
+        "effective_rank": bare_video.effective_rank(unwhitened),
+        "episode": bare_video.episode_accuracy(exam.encode, parts[2], seed),
+        "episodes": episodes,
+        "blocks": blocks,
+        "to_label": [] if some is None else least_covered(exam.encode, dataset, some),
+    }
+
+
+class _Exam:
+    def __init__(self, run: Path, dataset: Dataset, config: DiagnoseSettings, device: str) -> None:
+        self.encoder, self.parts = load_encoder(run, device), hold_out(dataset, config.seed)
+        self.newer = (config.edition or 1) > 1
+        self._dataset, self._config = dataset, config
+        self._noise = sample_noise(config.noise, dataset.noise)
+        self._learnt_from = read_manifest(run, "run").get("columns", [ACTION, LABEL])
+
+    def encode(self, frames: Frames) -> NDArray[np.float32]:
+        seed = self._config.seed + int(frames.sum())
+        return encode_frames(self.encoder, self._dataset, frames, self._noise, seed)
+
+    def probe(self, parts: list[Spans]) -> ProbeResult | None:
+        dataset, seed = self._dataset, self._config.seed
+        frames = some_frames(parts, labelled_frames(dataset), self._config.frames, seed)
+        if not all(map(len, frames)):
+            return None
+        return score_labels(self.encoder, dataset, frames, self._noise, ProbeSettings(seed=seed))
+
+    def video_score(self) -> float | None:
+        dataset, config, kept = self._dataset, self._config, None
+        if self.newer:
+            with seeded(config.seed):
+                kept = KeptPixels(dataset.geometry)
+                kept.fit(dataset.frames, self.parts[0])
+        most = config.frames // 2
+        return bare_video.next_frame_transfer(
+            self.encode, dataset, self.parts, most, config.seed, kept
+        )
+
+    def labels_by_fold(self, episodes: Spans) -> dict[str, float]:
+        if any(name.startswith(LABEL) for name in self._learnt_from):
+            return {}
+        probed = (self.probe([episodes[part] for part in fold]) for fold in folds(len(episodes)))
+        return {str(n): x for n, x in enumerate(map(_state_score, probed)) if x is not None}
+
+    def actions_by_episode(self, episodes: Spans) -> dict[str, float]:
+        """An encoder that learnt from actions is tested only where it was given none."""
+        config, tested = self._config, np.ones(len(episodes), bool)
+        scores = score_each_episode(
+            self.encode, self._dataset, episodes, config.frames, config.seed
+        )
+        if ACTION in self._learnt_from:
+            trained = episodes_of(self._dataset, self.parts[0][:, 0])
+            tested = ~np.isin(episodes_of(self._dataset, episodes[:, 0]), trained)
+        return {str(n): score for n, score in enumerate(scores or ()) if tested[n]}
+
+
+def _known_by_evidence(dataset: Dataset) -> dict[str, NDArray[np.bool_]]:
+    known = {"video": np.ones(len(dataset.frames), bool)}
+    if dataset.labels:
+        known["labels"] = labelled_frames(dataset)
+    columns = {"actions": ACTION, "rewards": REWARD}
+    return known | {k: dataset.column(x).known for k, x in columns.items() if x in dataset.types}
+
+
+def _state_score(labels: ProbeResult | None) -> float | None:
+    state = [x for x in (labels["f1"], labels["r2"]) if x is not None] if labels else []
+    return statistics.fmean(state) if state else None
+
+
+def _draw_response(out: Path, encoder: Encoder, dataset: Dataset, unseen: Frames) -> None:
     source = Observations(dataset, encoder.observation)
     shown = source.frames[unseen[:SHOWN]]
     background = np.median(source.frames[unseen[-BACKGROUND_FRAMES:]], axis=0).astype(np.uint8)
     maps = np.stack([response_map(encoder, source[n], background) for n in unseen[:SHOWN, None]])
     save_sheet(out, [shown, lit(shown, maps)])
-    state = [x for x in (labels["f1"], labels["r2"]) if x is not None] if labels else []
-    return {
-        "scores": {
-            "labels": statistics.fmean(state) if state else None,
-            "actions": statistics.fmean(transitions.values())
-            if "action_from_pair" in transitions
-            else None,
-            "rewards": transitions.get("reward"),
-            "video": bare_video.next_frame_transfer(
-                encode, dataset, parts, config.frames // 2, seed
-            ),
-        },
-        "labels": {key: value for key, value in (labels or {}).items() if key != "variables"},
-        "split_in_time": not np.isin(parts[2][:, 0], dataset.starts).any(),
-        "transitions": transitions,
-        "effective_rank": bare_video.effective_rank(unwhitened),
-        "episode": bare_video.episode_accuracy(encode, parts[2], seed),
-    }

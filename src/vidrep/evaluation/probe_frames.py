@@ -1,6 +1,7 @@
 """Which frames a probe is trained, validated and tested on."""
 
 import hashlib
+from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +13,7 @@ from vidrep.data.splits import SHARES, Spans, at_least, episode_spans, frames_of
 
 SHORTEST_EPISODE = 65  # under the paper's protocol
 Frames = NDArray[np.int64]
+Encode = Callable[[Frames], NDArray[np.float32]]
 
 
 def choose_frames(dataset: Dataset, most: int, as_published: bool, seed: int) -> list[Frames]:

@@ -19,6 +19,7 @@ USUAL_COLOURS = {
     "random": "#777777",
     "autoencoder": "#0072b2",
     "forward": "#d55e00",
+    "foreground": "#8c510a",
     "contrastive": "#009e73",
     "acro": "#cc79a7",
 }
@@ -37,6 +38,23 @@ def curves(results: Results, cells: Sequence[Cell], metric: Metric) -> bytes | N
                 for step, same in sorted(group(points, lambda point: point["step"]).items())
             ]
     return _draw(panels, cells, "environment steps", metric.title) if panels else None
+
+
+def training_curves(results: Results, cells: Sequence[Cell]) -> bytes | None:
+    """Draw the validation loss of pretraining, with a panel for each objective."""
+    panels: dict[str, dict[str, Line]] = {}
+    for row, own in group(cells, lambda cell: cell.row).items():
+        runs = filter(None, (results.result(cell, "pretrain") for cell in own))
+        # A run whose budget is a time ends at a step of its own.
+        checks = group((x for run in runs for x in enumerate(run["curve"])), lambda x: x[0])
+        if checks:
+            panels[row] = {
+                row: [
+                    (same[0][1]["step"], Estimate(tuple(x["loss"] for _, x in same), len(own)))
+                    for same in checks.values()
+                ]
+            }
+    return _draw(panels, cells, "updates", "validation loss", share_y=False) if panels else None
 
 
 def ablations(
@@ -81,6 +99,7 @@ def _draw(
     across: str,
     up: str,
     scale: str = "linear",
+    share_y: bool = True,
 ) -> bytes:
     colours = _colours(list(group(cells, lambda cell: cell.method)))
     styles = {cell.row: (colours[cell.method], "--" if cell.vq else "-") for cell in cells}
@@ -91,7 +110,7 @@ def _draw(
         figure, handles, first = Figure(figsize=size, layout="constrained"), {}, None
         for number, (title, lines) in enumerate(panels.items()):
             axes = figure.add_subplot(rows, columns, number + 1, sharey=first)
-            first = first or axes
+            first = first or (axes if share_y else None)
             for row, line in lines.items():
                 xs = [x for x, _ in line]
                 means = [float("nan") if each.mean is None else each.mean for _, each in line]

@@ -86,6 +86,8 @@ def _of_encoder(
         for name in (name for name, kind in KINDS.items() if kind.on_dataset):
             unseen = name == "reconstruct" and "diagnose" in grid.evaluations
             own = fixed | {"hold_out": True} if unseen else fixed
+            if name == "diagnose" and study.edition > 1:
+                own = own | {"edition": study.edition}
             settings = settings_of(KINDS[name].settings, grid.settings[name], name, own)
             if name in grid.evaluations:
                 data = source.probing_data if name == "probe" else source.data

@@ -17,23 +17,24 @@ from vidrep.data.geometry import describe
 from vidrep.envs.registry import make_batch_env
 from vidrep.noise.spec import Noise, parse_noise
 from vidrep.objectives.registry import find_objective
-from vidrep.report.compare_page import verdict, write_compare_page
+from vidrep.report.compare_page import write_compare_page
 from vidrep.report.ranking import FLOOR, Ranking, rankings
 from vidrep.report.results import Results
+from vidrep.report.verdict import doubted, verdict
 from vidrep.studies.plan import plan_study
 from vidrep.studies.run import StudySettings, run_study
 from vidrep.studies.spec import Study, parse_study
 from vidrep.training.pretrain import Job
 
-SHORTLIST = ("autoencoder", "forward", "contrastive")
+SHORTLIST = ("autoencoder", "forward", "foreground", "contrastive")
 STEPS, DECODER_STEPS = 1500, 500
 
 
 @dataclass(frozen=True, kw_only=True)
 class CompareSettings:
     objective: tuple[str, ...] = ()
-    """Compare these instead of autoencoder, forward, contrastive and, given actions, acro; and
-    semi-acro where most steps lack them. Repeatable; `random` is always included."""
+    """Compare these instead of autoencoder, forward, foreground, contrastive and, given actions,
+    acro; and semi-acro where most steps lack them. Repeatable; `random` is always in."""
     steps: int | None = None
     """Updates for each encoder; 1500 by default."""
     minutes: float | None = None
@@ -69,6 +70,8 @@ class Comparison(TypedDict):
     leaders: list[str]
     evidence: str
     verdict: str
+    episodes: NotRequired[dict[str, int]]
+    """How many episodes each objective's score rests on."""
     next: str
     scores: dict[str, dict[str, float | None]]
     failed: dict[str, str]
@@ -90,7 +93,7 @@ def compare(
     """
     config, dataset, folder = build(CompareSettings, settings), open_dataset(data), Path(out)
     running = build(StudySettings, {"workers": workers, "device": device})
-    study = _study(dataset, config)
+    study = _study(dataset, config, folders.edition(folder, overwrite))
     _check(study, dataset, config)
     with folders.claim(folder, "comparison", {"dataset": dataset.fingerprint}, overwrite) as work:
         with folders.with_defaults_of(work):
@@ -108,12 +111,15 @@ def compare(
         if ranking is None or FLOOR in failures or len(ranking.scores) < 2:
             reason = next(iter(failures.values()), "The frames do not change. Check the dataset.")
             raise VidrepError(f"There is nothing to rank. {reason}")
-        found = filter(None, (results.result(cell, "diagnose") for cell in results.cells))
+        cells = sorted(results.cells, key=lambda cell: cell.method != ranking.leaders[0])
+        found = list(filter(None, (results.result(cell, "diagnose") for cell in cells)))
+        in_time, to_label = any(x["split_in_time"] for x in found), found[0].get("to_label", [])
         summary: Comparison = {
             "ranking": list(ranking.scores),
             "leaders": ranking.leaders,
             "evidence": ranking.evidence,
-            "verdict": verdict(ranking, any(each["split_in_time"] for each in found)),
+            "verdict": verdict(ranking, in_time, to_label),
+            "episodes": ranking.episodes,
             "next": _next_command(ranking, dataset, folder, config),
             "scores": {
                 evidence: {name: score.mean for name, score in each.scores.items()}
@@ -126,16 +132,17 @@ def compare(
     return {**summary, "report": str(folder / "report.html")}
 
 
-def _shortlist(dataset: Dataset) -> tuple[str, ...]:
+def _shortlist(dataset: Dataset, edition: int = folders.NEWEST_EDITION) -> tuple[str, ...]:
+    bare = tuple(name for name in SHORTLIST if edition > 1 or name != "foreground")
     if ACTION not in dataset.types:
-        return SHORTLIST
+        return bare
     steps = len(dataset.frames) - len(dataset.episodes)
     few = dataset.column(ACTION).known.sum() <= steps / 2
-    return (*SHORTLIST, "acro", "semi-acro") if few else (*SHORTLIST, "acro")
+    return (*bare, "acro", "semi-acro") if few else (*bare, "acro")
 
 
-def _study(dataset: Dataset, config: CompareSettings) -> Study:
-    objectives = list(dict.fromkeys([*(config.objective or _shortlist(dataset)), FLOOR]))
+def _study(dataset: Dataset, config: CompareSettings, edition: int) -> Study:
+    objectives = list(dict.fromkeys([*(config.objective or _shortlist(dataset, edition)), FLOOR]))
     require(len(objectives) > 1, "There is nothing to compare random with. Add an --objective.")
     recording: dict[str, object] = {"path": str(dataset.path), "env": config.env}
     specs = config.noise
@@ -219,9 +226,10 @@ def _next_command(ranking: Ranking, dataset: Dataset, out: Path, config: Compare
             ["vidrep", "pretrain", str(dataset.path), *chosen, *flags, *_flags(_reads(config))]
         )
     values = {**vars(config), "seeds": config.seeds + 1, "seed": config.seed or None, "vq": None}
-    if ranking.margin is not None and config.minutes:
+    longer = ranking.margin is not None and not doubted(ranking)  # more seeds alone may settle it
+    if longer and config.minutes:
         values["minutes"] = 2 * config.minutes
-    elif ranking.margin is not None:
+    elif longer:
         values["steps"] = 2 * (config.steps or STEPS)
     return shlex.join(
         ["vidrep", "compare", str(dataset.path), "--out", str(out), *flags, *_flags(values)]
