@@ -9,14 +9,14 @@ import pytest
 
 import vidrep
 from vidrep.core import folders
-from vidrep.importing import episode_import, file_import
+from vidrep.importing import episode_import, file_import, trials
 
 
 @pytest.fixture
 def clips(tmp_path, clip, write_video, monkeypatch):
     """Six videos, which show 0 to 11 in natural order and fill three shards."""
     monkeypatch.setattr(file_import, "SHARD_SOURCES", 2)
-    monkeypatch.setattr(file_import, "TRIAL_SOURCES", 1)
+    monkeypatch.setattr(trials, "TRIAL_SOURCES", 1)
     for place, name in enumerate(["clip1", "Clip2", "clip2b", "clip10", "clip11", "more/clip0"]):
         write_video(tmp_path / "clips" / f"{name}.mp4", clip([2 * place, 2 * place + 1]))
     return tmp_path / "clips"

@@ -31,6 +31,10 @@ def dataset_output(summary: DatasetSummary) -> Output:
         rows.append([f"{kind} labels", some_names(names, 4) or "none"])
     rows.append(["noise", " ".join(summary["noise"]) or "none"])
     rows.append(["on disk", f"{summary['bytes'] / 1e6:,.1f} MB"])
+    rows.append(["fingerprint", summary["fingerprint"]])
+    appended: Any = summary["origin"].get("appended", ())
+    for before in (each["before"] for each in appended[::-1]):
+        rows.append(["  earlier", f"{before['fingerprint']}, with {before['episodes']:,} episodes"])
     return Output(summary, table(rows))
 
 
@@ -50,6 +54,7 @@ def run_output(summary: RunSummary) -> Output:
     rows: list[list[object]] = [
         ["run", summary["path"]],
         ["objective", summary["objective"]],
+        ["dataset", summary["dataset"]],
         ["preset", summary.get("preset", summary["settings"]["preset"])],
         ["reads", summary.get("observation", "one frame")],
         *left_out,

@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
+from functools import cached_property
 from pathlib import Path
 from typing import Any, BinaryIO, TypedDict
 
@@ -26,11 +27,36 @@ from vidrep.data.geometry import Shape, describe
 
 UNKNOWN, TERMINATED, TRUNCATED = 0, 1, 2
 LEVEL = 3
+COPY_BYTES = 1 << 20
 
 
 class Skipped(TypedDict):
     input: str
     reason: str
+
+
+class Stored(TypedDict):
+    """One source of a shard's episodes."""
+
+    name: str
+    episodes: int
+    frames: str | None
+    """A hash of the state of its files of frames, where that is known."""
+    steps: str | None
+    """Likewise of its log, and of the settings that it was read with."""
+    whole: bool
+    """Whether every frame is stored, with nothing drawn on it."""
+
+
+class Matched(TypedDict):
+    """The logs whose rows were matched to frames in one way."""
+
+    log: str
+    """The first of them."""
+    recordings: int
+    frames: int
+    with_action: int
+    gap: float | None
 
 
 class Notes(TypedDict, total=False):
@@ -48,6 +74,8 @@ class Notes(TypedDict, total=False):
     columns: dict[str, list[str]]
     """Each column's kind, and the first source that had it."""
     ranges: dict[str, list[str]]
+    sources: list[Stored]
+    matches: dict[str, Matched]
 
 
 def paths(folder: Path, number: int) -> tuple[Path, Path]:
@@ -104,24 +132,29 @@ class ShardWriter:
         self,
         *,
         actions: ArrayLike | None = None,
+        guesses: ArrayLike | None = None,
         rewards: ArrayLike | None = None,
         labels: Mapping[str, ArrayLike] | None = None,
         inputs: Mapping[str, ArrayLike] | None = None,
         times: ArrayLike | None = None,
         sources: ArrayLike | None = None,
         ending: int = UNKNOWN,
+        length: int | None = None,
     ) -> None:
-        """End an episode of the T frames just added: T - 1 actions and rewards, T of the rest."""
+        """End an episode of the T frames just added: T - 1 actions and rewards, T of the rest.
+
+        With `length`, it takes only so many of them, and leaves the others to the next.
+        """
         start = self._starts[-1]
-        length = self.frames - start
+        length = length or self.frames - start
         require(length > 0, "An episode has no frames. Leave it out.")
-        given = {columns.ACTION: actions, columns.REWARD: rewards}
+        given = {columns.ACTION: actions, columns.GUESS: guesses, columns.REWARD: rewards}
         given |= {columns.TIME: times, columns.SOURCE: sources}
         given |= {columns.LABEL + name: values for name, values in (labels or {}).items()}
         given |= {columns.INPUT + name: values for name, values in (inputs or {}).items()}
         parts = {n: columns.to_column(n, data) for n, data in given.items() if data is not None}
         for name, part in parts.items():
-            rows = length - (name in (columns.ACTION, columns.REWARD))
+            rows = length - (name in (columns.ACTION, columns.GUESS, columns.REWARD))
             require(
                 len(part.known) == rows,
                 f"{name} has {len(part.known)} rows for {length} frames. Give it {rows}.",
@@ -129,8 +162,24 @@ class ShardWriter:
         for name, part in parts.items():
             if part.known.any():
                 self._parts[name].append((start, part))
-        self._starts.append(self.frames)
+        self._starts.append(start + length)
         self._endings.append(ending)
+
+    def copy_episodes(self, shard: "Shard", episodes: range) -> None:
+        """Add episodes of another shard, without unpacking their frames."""
+        start, stop = shard.starts[[episodes.start, episodes.stop]].tolist()
+        offsets = shard.offsets[start * len(self.shapes) : stop * len(self.shapes) + 1]
+        for name, column in shard.all_columns.items():
+            if column.known[start:stop].any():
+                part = Column(column.type, column.values[start:stop], column.known[start:stop])
+                self._parts[name].append((self.frames, part))
+        ends = shard.starts[episodes.start + 1 : episodes.stop + 1]
+        self._starts += (ends - start + self.frames).tolist()
+        self._endings += shard.endings[episodes.start : episodes.stop].tolist()
+        with shard.map_frames() as packed:
+            for first in range(offsets[0], offsets[-1], COPY_BYTES):
+                self._file.write(packed[first : min(first + COPY_BYTES, offsets[-1])])
+        self._offsets.extend((offsets[1:] - offsets[0] + self._offsets[-1]).tolist())
 
     def roll_back(self, episodes: int) -> None:
         """Keep the first `episodes` episodes, and forget whatever was added after them."""
@@ -195,6 +244,10 @@ class Shard:
             for name in names
             if name in self.types
         }
+
+    @cached_property
+    def all_columns(self) -> dict[str, Column]:
+        return self.read_columns(self.types)
 
     def with_columns(self, changed: Mapping[str, Column]) -> bytes:
         """Return an index for the same frames, in which some columns are new or replaced."""

@@ -32,13 +32,13 @@ def save_sheet(path: Path, rows: Sequence[NDArray[np.uint8]] | NDArray[np.uint8]
 
 def save_contact_sheet(path: Path, dataset: Dataset, episodes: int = 6, frames: int = 10) -> None:
     """Draw evenly spaced frames of evenly spaced episodes, one episode's camera a row."""
-    chosen = (dataset.episodes[number] for number in _spread(len(dataset.episodes), episodes))
+    chosen = (dataset.episodes[number] for number in spread(len(dataset.episodes), episodes))
     rows = [
-        each[_spread(len(each), frames)] for episode in chosen for each in episode.cameras.values()
+        each[spread(len(each), frames)] for episode in chosen for each in episode.cameras.values()
     ]
     like_first = Geometry((*dataset.frame_shape[:2], 3), pad=True)
     save_sheet(path, [np.stack([fitted(frame, like_first) for frame in row]) for row in rows])
 
 
-def _spread(length: int, count: int) -> NDArray[np.int64]:
+def spread(length: int, count: int) -> NDArray[np.int64]:
     return np.unique(np.linspace(0, length - 1, count).round().astype(np.int64))

@@ -1,34 +1,24 @@
 """Make recordings of named arrays, whether they came from a file, from Minari or from Python."""
 
-import math
+import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from itertools import islice
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from vidrep.core.errors import VidrepError, require, unknown_name
-from vidrep.data.columns import ACTION, LABEL, REWARD, is_text
-from vidrep.data.shards import TERMINATED, TRUNCATED, UNKNOWN
-from vidrep.importing.frame_arrays import CHANNELS, LazyArray, read_pictures
-from vidrep.importing.logs.steps import Steps, Values
+from vidrep.importing.array_columns import steps_of_arrays
+from vidrep.importing.batches import each_environment, is_time_first
+from vidrep.importing.frame_arrays import CHANNELS, LazyArray, newest_of_stack, read_pictures
 from vidrep.importing.names import camera_name, label_name, plain_name
 from vidrep.importing.recording import Recording, Recordings
 from vidrep.importing.settings import ImportSettings
 
 FRAMES = {"frames", "observations", "observation", "obs", "images", "image", "pixels", "video"}
-FLAGS = {
-    **dict.fromkeys(["terminated", "terminations", "terminal", "terminals"], "terminated"),
-    **dict.fromkeys(["truncated", "truncations", "timeout", "timeouts"], "truncated"),
-    **dict.fromkeys(["done", "dones", "is_last"], "done"),
-    **dict.fromkeys(["is_first", "episode_starts"], "first"),
-    "is_terminal": "terminated",
-}
-MAX_LABEL_WIDTH = 256
-MAX_COLUMN_BYTES = 2**30
-MAX_ROWS = 10**8
+ACTIONS = re.compile(r"(?<![a-z])(?:actions?|acts)(?![a-z])", re.IGNORECASE)
+VECTORS = re.compile(r"state|qpos|qvel|joint|pose|reward|point", re.IGNORECASE)
+SMALLEST_SIDE = 16  # of a picture that nothing else shows to be one
 
 
 def flatten(name: str, episode: Mapping[Any, Any], prefix: str = "") -> dict[str, LazyArray]:
@@ -68,48 +58,81 @@ def read_arrays(
 ) -> Recordings:
     keys = [_find(name, arrays, each) for each in settings.camera_keys()]
     keys = keys or [_frames_key(name, arrays, settings.frames_key)]
-    read = [read_pictures(name, arrays[key], file, settings.white) for key in keys]
-    ranges = tuple(each for _, each in read if each)
+    arrays = _unstacked(name, arrays, keys, settings)
     frames = arrays[keys[0]]
-    batch = frames.shape[:1] if len(frames.shape) == 5 else ()
-    count = frames.shape[len(batch)]
-    for key in keys:
-        require(
-            arrays[key].shape[: len(batch) + 1] == (*batch, count),
-            f"{name} has {keys[0]} of shape {frames.shape} and {key} of shape {arrays[key].shape}. "
-            "Give every camera a frame for each step.",
-        )
-    wide = {each.pattern for each in settings.inputs()}
-    columns, unused = _columns(
-        name, {k: a for k, a in arrays.items() if k not in keys}, batch, count, wide
-    )
-    remarks = [
-        f"The array {each} is not imported: it is no label of each frame." for each in unused
-    ]
-    if ACTION in columns and LABEL + "discount" in columns and not settings.incoming_actions:
-        remarks.append("This looks like DrQ-v2 or V-D4RL data, which needs --incoming-actions.")
-    if any(each.white > 255 for each in ranges):
-        remarks.append("Its frames are read as 16-bit. If they come out dark, pass --white.")
-    for index in np.ndindex(batch):
-        own = {column: values[index] if batch else values for column, values in columns.items()}
-        flags = {flag: own.pop(flag) for flag in set(FLAGS.values()) & own.keys()}
-        steps = Steps(name, own, endings=_endings(name, flags, count))
-        steps.check(count, settings.incoming_actions)
-        # The last recording reads to the end, where a file's checksum is compared.
-        last = not batch or index[0] == batch[0] - 1
-        first, *others = (pictures if last else islice(pictures, count) for pictures, _ in read)
-        yield Recording(first, steps, tuple(remarks), ranges, tuple(others))
+    if len(frames.shape) != 5 or not is_time_first(name, frames, arrays, settings):
+        yield from _recordings(name, arrays, keys, settings, file)
+        return
+    remark = "Its arrays are read as [T, envs, ...]. If they are not, pass --first-axis episodes."
+    for own in each_environment(arrays, *frames.shape[:2]):
+        for recording in _recordings(name, own, keys, settings, file):
+            yield recording.remarking(remark)
 
 
 def read_episode(
     name: str, arrays: Mapping[str, LazyArray], cameras: Sequence[str], settings: ImportSettings
 ) -> Recording:
-    [recording] = read_arrays(name, arrays, replace(settings, camera=tuple(cameras)), name)
+    """Read arrays that are known to be one episode, whatever their flags say."""
+    keys = [_find(name, arrays, each) for each in cameras]
+    arrays = _unstacked(name, arrays, keys, settings)
+    for key in keys:
+        require(
+            len(arrays[key].shape) < 5,
+            f"{name} has {key} of shape {arrays[key].shape}, which is a stack of frames at each "
+            "step. Give their number with --stacked.",
+        )
+    [recording] = _recordings(name, arrays, keys, settings, name, whole=True)
     return recording
 
 
+def _unstacked(
+    name: str, arrays: Mapping[str, LazyArray], keys: list[str], settings: ImportSettings
+) -> dict[str, LazyArray]:
+    depth = settings.stacked
+    return {**arrays, **{key: newest_of_stack(name, arrays[key], depth) for key in keys if depth}}
+
+
+def _recordings(
+    name: str,
+    arrays: Mapping[str, LazyArray],
+    keys: list[str],
+    settings: ImportSettings,
+    file: str | None,
+    whole: bool = False,
+) -> Recordings:
+    read = [read_pictures(name, arrays[key], file, settings.white) for key in keys]
+    ranges = tuple(each for _, each in read if each)
+    frames = arrays[keys[0]]
+    lead = frames.shape[: 2 if len(frames.shape) == 5 else 1]
+    for key in keys:
+        require(
+            arrays[key].shape[: len(lead)] == lead,
+            f"{name} has {keys[0]} of shape {frames.shape} and {key} of shape {arrays[key].shape}. "
+            "Give every camera a frame for each step.",
+        )
+    remarks: tuple[str, ...] = ()
+    if any(each.white > 255 for each in ranges):
+        remarks = ("Its frames are read as 16-bit. If they come out dark, pass --white.",)
+    others = {key: array for key, array in arrays.items() if key not in keys}
+    for number, steps in enumerate(steps_of_arrays(name, others, lead, settings, whole), 1):
+        steps.check(lead[-1], settings.incoming_actions)
+        # The last recording reads to the end, where a file's checksum is compared.
+        last = len(lead) == 1 or number == lead[0]
+        first, *rest = (pictures if last else islice(pictures, lead[-1]) for pictures, _ in read)
+        yield Recording(first, steps, remarks, ranges, tuple(rest))
+
+
+def looks_like_pictures(key: str, array: LazyArray) -> bool:
+    """Tell frames, in whatever layout, from the actions or states that lie beside a recording."""
+    large = sum(side >= SMALLEST_SIDE for side in array.shape[-3:]) >= 2
+    if len(array.shape) > 3:
+        return large or array.dtype == np.uint8 or plain_name(key) in FRAMES
+    plausible = array.dtype == np.uint8 or (large and not VECTORS.search(key))
+    return len(array.shape) == 3 and plausible and not ACTIONS.search(key)
+
+
 def _find(name: str, arrays: Mapping[str, LazyArray], chosen: str) -> str:
-    for spelling in (str, camera_name):
+    for spelling in (str, camera_name, label_name):
         if found := [key for key in arrays if key and spelling(key) == chosen]:
             return found[0]
     raise VidrepError(f"{name}: {unknown_name('array', chosen, arrays)}")
@@ -123,6 +146,7 @@ def _frames_key(name: str, arrays: Mapping[str, LazyArray], chosen: str | None) 
     fitting = [key for key, array in arrays.items() if _could_be_frames(key, array.shape)]
     named = [key for key in fitting if plain_name(key.rpartition("/")[2]) in FRAMES]
     found = named or fitting or [key for key in arrays if key == "frames" or len(arrays) == 1]
+    found = [key for key in found if len(arrays[key].shape) > 3 or not ACTIONS.search(key)]
     shapes = ", ".join(f"{key} {array.shape}" for key, array in arrays.items())
     require(found, f"{name} holds no frames, only: {shapes or 'nothing'}. Give it [T, H, W, C].")
     require(
@@ -136,112 +160,3 @@ def _frames_key(name: str, arrays: Mapping[str, LazyArray], chosen: str | None) 
 def _could_be_frames(key: str, shape: tuple[int, ...]) -> bool:
     sides = [side for side in shape[1:] if side > max(CHANNELS)]
     return len(sides) >= 2 and not key.lower().startswith(("next", "action"))
-
-
-def _columns(
-    name: str, arrays: Mapping[str, LazyArray], batch: tuple[int, ...], count: int, wide: set[str]
-) -> tuple[dict[str, Values], list[str]]:
-    """Return the actions, rewards, flags and labels, and the arrays that are none of them."""
-    columns: dict[str, Values] = {}
-    actions, unused, lead = [], [], len(batch) + 1
-    for key, array in arrays.items():
-        head, *rest = (plain_name(part) for part in key.split("/"))
-        label = label_name(key)
-        width = math.prod(array.shape[lead:])
-        stepwise = array.shape[:lead] in ((*batch, count), (*batch, count - 1))
-        if head.removesuffix("s") == ACTION:
-            actions.append(_load(name, key, array, batch, lead))
-            continue
-        if label.removesuffix("s") == REWARD and head != "labels":
-            require(width == 1, f"{key} of {name} has shape {array.shape}. Give one number a step.")
-            found = {REWARD: _load(name, key, array, batch, lead).reshape(array.shape[:lead])}
-        elif label in FLAGS and not rest:
-            found = {FLAGS[label]: _load(name, key, array, batch, lead - 1)}
-        elif head == "labels" or (
-            stepwise
-            and (width <= MAX_LABEL_WIDTH or label in wide)
-            and array.dtype.kind in "biufSUO"
-            and (not array.dtype.hasobject or is_plain(array.load()))
-        ):
-            values = _load(name, key, array, batch, lead).reshape(*array.shape[:lead], width)
-            names = [label] if width == 1 else [f"{label}_{place}" for place in range(width)]
-            found = {LABEL + each: values[..., place] for place, each in enumerate(names)}
-        else:
-            unused.append(key)
-            continue
-        require(
-            columns.keys().isdisjoint(found),
-            f"{name} has another array that means the same as {key}. Leave one of them out.",
-        )
-        columns |= found
-    if actions:
-        columns[ACTION] = _join_actions(name, actions, lead)
-    return columns, unused
-
-
-def _load(name: str, key: str, array: LazyArray, batch: tuple[int, ...], axes: int) -> Values:
-    require(
-        array.dtype.kind in "biufSUO"
-        and len(array.shape) >= axes
-        and array.shape[: len(batch)] == batch,
-        f"{key} of {name} has shape {array.shape} and type {array.dtype}. "
-        "Give numbers or text, one row a step.",
-    )
-    require(
-        math.prod(array.shape) * array.dtype.itemsize <= MAX_COLUMN_BYTES,
-        f"{key} of {name} has shape {array.shape}, above the limit of {MAX_COLUMN_BYTES >> 30} GiB "
-        "for arrays other than frames. Split the file.",
-    )
-    values = array.load()
-    if values.dtype.kind == "S":
-        values = np.char.decode(values, errors="replace")
-    require(
-        is_plain(values), f"{key} of {name} holds objects. Give numbers or text, one row a step."
-    )
-    return np.ma.MaskedArray(values)
-
-
-def is_plain(values: NDArray[Any]) -> bool:
-    return not values.dtype.hasobject or all(isinstance(x, str) for x in np.asarray(values).flat)
-
-
-def _join_actions(name: str, parts: list[Values], lead: int) -> Values:
-    """Make one vector of the members of a dictionary of actions."""
-    if len(parts) == 1:
-        [only] = parts
-        return only[..., 0] if only.shape[lead:] == (1,) and only.dtype.kind != "f" else only
-    require(
-        len({(part.shape[:lead], is_text(part)) for part in parts}) == 1,
-        f"The actions of {name} differ in length or type. Give one array of them.",
-    )
-    rows = [part.reshape(*part.shape[:lead], math.prod(part.shape[lead:])) for part in parts]
-    joined: Values = np.ma.concatenate(rows, axis=-1)
-    return joined
-
-
-def _endings(name: str, flags: Mapping[str, Values], count: int) -> dict[int, int]:
-    """Return how episodes end, by their last frame. A single flag is about the last frame."""
-    endings: dict[int, int] = {}
-    done = TRUNCATED if "terminated" in flags else UNKNOWN
-    meanings = {"first": UNKNOWN, "done": done, "truncated": TRUNCATED, "terminated": TERMINATED}
-    for flag, ending in meanings.items():
-        if flag not in flags:
-            continue
-        values = np.ma.filled(flags[flag], 0)
-        require(
-            not is_text(values) and (values.ndim == 0 or values.size in (count, count - 1)),
-            f"{name} has {values.size} `{flag}` flags for {count} frames. "
-            "Give a truth value for each step.",
-        )
-        raised = np.flatnonzero(values)
-        if flag == "first":
-            raised = raised[raised > 0] - 1
-        elif values.size < count:
-            require(
-                (raised == values.size - 1).all(),
-                f"{name} has one frame more than steps and ends an episode midway, so it is "
-                "ambiguous where the next begins. Give each episode arrays of its own.",
-            )
-            raised += count - values.size
-        endings |= dict.fromkeys(raised.tolist(), ending)
-    return endings

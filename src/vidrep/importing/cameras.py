@@ -8,9 +8,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from vidrep.core.errors import VidrepError, require, some_names
-from vidrep.core.progress import say
-from vidrep.importing.logs.side_files import read_steps
+from vidrep.core.errors import VidrepError, require
 from vidrep.importing.recording import Reading, Recordings, Source, bad_source
 from vidrep.importing.settings import ImportSettings
 
@@ -26,7 +24,7 @@ def join_cameras(
 
     `find_table` takes the episode's path without the camera's name, and the folder that holds it.
     """
-    keys, unnamed = settings.camera_keys(), []
+    keys = settings.camera_keys()
     episodes: dict[str, dict[str, Source]] = {}
     for source in sources:
         if source.names_cameras:
@@ -37,8 +35,6 @@ def join_cameras(
                 f"{source.name} is not the only recording of {found[0]} for its episode. Remove "
                 "one.",
             )
-        else:
-            unnamed.append(source)
     if len(keys) == 1 and not any(keys[0] in own for own in episodes.values()):
         return list(sources)  # it only gives the one camera a name
     require(
@@ -46,15 +42,15 @@ def join_cameras(
         f"No recording has {' or '.join(keys)} in its path. Name them like ep1/{keys[0]}.mp4 or "
         f"ep1_{keys[0]}.mp4.",
     )
-    if unnamed:
-        say(
-            "Not used, as they are of no --camera: "
-            f"{some_names([each.name for each in unnamed], 3)}."
-        )
     return [
         own.get(MARK) or _joined(place, own, settings, find_table)
         for place, own in episodes.items()
     ]
+
+
+def camera_named(name: str, keys: Sequence[str]) -> str | None:
+    found = _camera_of(name, keys)
+    return found[0] if found else None
 
 
 def _camera_of(name: str, keys: Sequence[str]) -> tuple[str, str] | None:
@@ -94,38 +90,28 @@ def _joined(
         )
         episode = Path(before + after if alone else trimmed)
         table = find_table(episode, episode if alone and not after else episode.parent)
+        parts = [own[key] for key in keys]
+        logs = dict.fromkeys(
+            [*(log for each in parts for log in each.logs), *filter(None, [table])]
+        )
+        require(
+            len(logs) < 2,
+            f"{parts[0].name} has several side files: {', '.join(map(str, logs))}. Merge them "
+            "into one.",
+        )
     except VidrepError as error:
         return bad_source(Path(some.name), error)
-    parts = [own[key] for key in keys]
-    files = tuple(
-        dict.fromkeys([*(file for each in parts for file in each.files), *filter(None, [table])])
-    )
-    return Source(
-        parts[0].name,
-        files,
-        sum(each.size for each in parts),
-        partial(_read, parts, table, settings),
-    )
+    files = tuple(dict.fromkeys([*(file for each in parts for file in each.files), *logs]))
+    size, read = sum(each.size for each in parts), partial(_read, parts)
+    return Source(parts[0].name, files, size, read, logs=tuple(logs), episode=episode)
 
 
-def _read(
-    parts: list[Source], table: Path | None, settings: ImportSettings, reading: Reading
-) -> Recordings:
+def _read(parts: list[Source], reading: Reading) -> Recordings:
     with ExitStack() as stack:
         opened = [stack.enter_context(closing(each.read(reading))) for each in parts]
         for first, *others in zip(*opened, strict=False):
-            tables = {
-                each.steps.origin: each.steps for each in (first, *others) if each.steps.columns
-            }
-            tables |= {str(table): read_steps(table, settings)} if table else {}
-            require(
-                len(tables) < 2,
-                f"{parts[0].name} has several side files: {', '.join(tables)}. Merge them into "
-                "one.",
-            )
             yield replace(
                 first,
-                steps=next(iter(tables.values()), first.steps),
                 pixel_ranges=tuple(x for each in (first, *others) for x in each.pixel_ranges),
                 others=tuple(each.pictures for each in others),
             )

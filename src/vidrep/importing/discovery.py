@@ -1,216 +1,109 @@
-"""Find the sources under the paths that a user gives, and the side file of each."""
+"""Find the sources under the paths that a user gives, with their logs and what is left over."""
 
-import os
-import re
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+import sys
+from collections.abc import Sequence
 from itertools import groupby
 from pathlib import Path
 
-from vidrep.core import folders
-from vidrep.core.errors import VidrepError, require
+from vidrep.core.errors import require, some_names
 from vidrep.core.progress import say
 from vidrep.importing.cameras import join_cameras
-from vidrep.importing.logs import side_files
-from vidrep.importing.logs.side_files import read_steps
-from vidrep.importing.readers import images, readers, videos
-from vidrep.importing.recording import Reading, Recording, Recordings, Source, bad_source, size_of
+from vidrep.importing.logs.assigning import Assigner
+from vidrep.importing.logs.table_files import MAYBE_TABLES, TABLES
+from vidrep.importing.recording import Source
 from vidrep.importing.settings import ImportSettings
+from vidrep.importing.walking import Walker, is_image
 
-Folders = tuple[Path, ...]
-
-TABLE_LIKE = side_files.SUFFIXES | {".json", ".xlsx"}  # the user is told if these go unused
-BY_SUFFIX = {suffix: reader for reader in readers() for suffix in reader.suffixes}
-WHOLE = BY_SUFFIX.keys() - images.SUFFIXES  # files that are recordings by themselves
-LITTER = ("__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information", "__pycache__")
-# Recordings that cannot be read must not be passed over as if they were notes.
-UNSUPPORTED = frozenset(
-    {".heic", ".avif", ".exr", ".dng", ".tga", ".wmv", ".mxf", ".y4m", ".h264", ".h265"}
-)
-STEP_WORDS = re.compile(rb"\b(?:action|reward|label|frame\b)", re.IGNORECASE)
+MOST_LISTED = 200
 
 
-def find_sources(paths: Sequence[Path], settings: ImportSettings) -> list[Source]:
-    """Return the sources in the order of `paths`, and within a folder in natural order."""
-    finder, sources = _Finder(settings), []
-    for (parent, are_images), group in groupby(paths, lambda p: (p.parent, _is_image(p))):
-        given = list(group)
-        for path in given:
-            require(path.exists(), f"There is no file or folder {path}. Check the path.")
-            require(
-                path.is_dir() or path.is_file(), f"{path} is not a regular file. Save it as one."
-            )
-        if are_images:  # as a shell expands frames/*.png
-            sources += finder.images(parent, given, (parent,))
-            continue
-        for path in given:
-            found = list(finder.folder(path)) if path.is_dir() else finder.file(path)
-            require(
-                found or _suffix(path) in side_files.SUFFIXES,
-                f"{path} holds no videos, images, .npy or .npz files, or Minari datasets. "
-                "Check the path.",
-            )
-            sources += found
-    require(sources, f"{paths[0]} is a table. Give the recording that it lies beside.")
-    seen: set[str] = set()
-    for source in sources:
-        require(source.name not in seen, f"{source.name} is given twice. Give it once.")
-        seen.add(source.name)
-    if settings.camera:
-        sources = join_cameras(sources, settings, finder.table_of_episode)
-    if unused := sorted(finder.met - {file for source in sources for file in source.files}):
-        more = f" and {len(unused) - 3:,} more" if len(unused) > 3 else ""
-        listing = ", ".join(map(str, unused[:3]))
-        say(f"Not used, as no frame or side file of any recording: {listing}{more}.")
-    return sources
+def is_table(path: Path) -> bool:
+    return path.suffix.lower() in TABLES | MAYBE_TABLES and not path.is_dir()
 
 
-def _suffix(path: Path) -> str:
-    return path.suffix.lower()
+class Survey:
+    """`sources` are in the order of `paths`, and within a folder in natural order."""
 
-
-def _is_image(path: Path) -> bool:
-    return _suffix(path) in images.SUFFIXES and not path.is_dir()
-
-
-def _natural(path: Path) -> tuple[list[str | int], str]:
-    """Order clip2 before clip10, whatever the letter case."""
-    parts = re.split(r"(\d+)", (path.stem if _suffix(path) in WHOLE else path.name).casefold())
-    return [int(part) if place % 2 else part for place, part in enumerate(parts)], path.name
-
-
-class _Finder:
-    def __init__(self, settings: ImportSettings) -> None:
-        self._settings = settings
-        self._tables: dict[Path, dict[str, list[Path]]] = {}
-        self.met: set[Path] = set()
-        """The images and tables that a user would expect to be used."""
-
-    def folder(self, folder: Path, homes: Folders = (), above: Folders = ()) -> Iterator[Source]:
-        """`homes`, here and below, are the enclosing folders that hold no other recording."""
-        if folder.resolve() in above or folders.kind_of(folder):
-            return  # a link back up, or vidrep's own output
-        for reader in readers():
-            if reader.claims(folder):
-                yield from reader.sources(folder, None, self._settings)
-                return
-        try:
-            with os.scandir(folder) as listing:
-                entries = {
-                    folder / entry.name: entry.is_dir()
-                    for entry in listing
-                    if not entry.name.startswith((".", "~$")) and entry.name not in LITTER
-                }
-        except OSError as error:
-            message = f"{folder} cannot be read ({error.strerror}). Check its permissions."
-            yield bad_source(folder, VidrepError(message))
-            return
-        files = [path for path, is_folder in entries.items() if not is_folder]
-        whole = {path for path in files if _suffix(path) in WHOLE | UNSUPPORTED}
-        pictures = [path for path in files if _suffix(path) in images.SUFFIXES]
-        self.met.update(pictures, (path for path in files if _suffix(path) in TABLE_LIKE))
-        children = sorted(whole.union(path for path in entries if entries[path]), key=_natural)
-        homes = (folder, *homes)
-        inherited = homes if len(children) == 1 else ()
-        inside: list[Source] = []
-        for path in children:
-            if entries[path]:
-                inside += self.folder(path, inherited, (*above, folder.resolve()))
-            else:
-                inside += self.file(path, inherited)
-        # An image or so for each recording is a thumbnail, not a series of frames.
-        if not pictures or (inside and len(pictures) <= len(children) + 1):
-            yield from inside
-        elif whole:
-            message = (
-                f"{folder} holds both frames and {min(whole).name}, so it is ambiguous which are "
-                "the recording. Name the files that you mean, such as *.png, or move the others."
-            )
-            yield bad_source(folder, VidrepError(message))
-        else:
-            yield from self.images(folder, pictures, () if inside else homes)
-            yield from inside
-
-    def file(self, path: Path, homes: Folders = ()) -> list[Source]:
-        if _suffix(path) in side_files.SUFFIXES:
-            self.met.add(path)
-            return []
-        for reader in readers():
-            if reader.claims(path):
-                return reader.sources(path, None, self._settings)
-        try:
-            require(
-                _suffix(path) not in UNSUPPORTED,
-                f"{path} is of a format that vidrep does not read. Convert it to PNG or MP4.",
-            )
-            side = self._side_file(path, path.stem, homes)
-        except VidrepError as error:
-            return [bad_source(path, error)]
-        # FFmpeg goes by a file's content, so it is asked about a file of no known suffix.
-        return BY_SUFFIX.get(_suffix(path), videos.READER).sources(path, side, self._settings)
-
-    def table_of_episode(self, episode: Path, home: Path) -> Path | None:
-        return self._side_file(episode, episode.name, (home,) if home == episode else ())
-
-    def images(self, folder: Path, files: list[Path], homes: Folders) -> list[Source]:
-        if images.is_animation(min(files)) and images.is_animation(max(files)):
-            return [source for file in sorted(files, key=_natural) for source in self.file(file)]
-        try:
-            episodes = images.order_frames(files)
-            single = len(episodes) == 1
-            side = self._side_file(folder, folder.name, homes) if single else None
-        except VidrepError as error:
-            self.met.difference_update(files)
-            return [bad_source(folder, error)]
-        self.met.update(files)
-        names = [str(folder) if single else f"{each[0]} to {each[-1].name}" for each in episodes]
-        return [self._series(n, each, side) for n, each in zip(names, episodes, strict=True)]
-
-    def _series(self, name: str, files: list[Path], side: Path | None) -> Source:
-        def read(reading: Reading) -> Recordings:
-            steps = images.match_rows(read_steps(side, self._settings), files)
-            yield Recording(images.read_frames(files), steps, images.numbering_remarks(files))
-
-        return Source(
-            name, (*files, side) if side else tuple(files), sum(map(size_of, files)), read
-        )
-
-    def _side_file(self, path: Path, stem: str, homes: Folders) -> Path | None:
-        """Return the table named as `path` is, or else the one in the nearest of its `homes`."""
-        beside = self._tables_in(path.parent)
-        names = {path.name.casefold(), stem.casefold()}
-        found = [table for name in names for table in beside.get(name, ())]
-        for home in homes:
-            found = found or [
-                table
-                for name, group in self._tables_in(home).items()
-                for table in group
-                if name == home.name.casefold() or _mentions_steps(table)
-            ]
+    def __init__(self, paths: Sequence[Path], settings: ImportSettings) -> None:
+        self._walker, self._given = Walker(settings), set(paths)
+        self._chosen_cameras = bool(settings.camera)
+        walker, sources = self._walker, []
+        for (parent, are_images), group in groupby(paths, lambda p: (p.parent, is_image(p))):
+            given = list(group)
+            for path in given:
+                require(path.exists(), f"There is no file or folder {path}. Check the path.")
+                require(
+                    path.is_dir() or path.is_file(),
+                    f"{path} is not a regular file. Save it as one.",
+                )
+            if are_images:  # as a shell expands frames/*.png
+                sources += walker.images(parent, given, (parent,))
+                continue
+            for path in given:
+                before = len(walker.met)
+                found = walker.given(path)
+                require(
+                    found or len(walker.met) > before,
+                    f"{path} holds no videos, images, arrays or datasets. Check the path.",
+                )
+                sources += found
+        sources = sources or walker.without_pictures()
+        require(not all(map(is_table, paths)), f"{paths[0]} is a table. Give its recording too.")
         require(
-            len(found) < 2,
-            f"{path} has several side files: {', '.join(sorted(table.name for table in found))}. "
-            "Merge them into one.",
+            sources,
+            f"{paths[0]} holds no videos, images, arrays or datasets, only: "
+            f"{some_names(sorted(path.name for path in walker.met), 5)}. Check the path.",
         )
-        return found[0] if found else None
+        seen: set[str] = set()
+        for source in sources:
+            require(source.name not in seen, f"{source.name} is given twice. Give it once.")
+            seen.add(source.name)
+        self.sources = _selected(sources, settings)
 
-    def _tables_in(self, folder: Path) -> dict[str, list[Path]]:
-        """Return a folder's tables by their names without suffix or case, listing it only once."""
-        if folder not in self._tables:
-            found = self._tables[folder] = defaultdict(list)
-            with suppress(OSError):
-                for path in folder.iterdir():
-                    if _suffix(path) in side_files.SUFFIXES and not path.name.startswith(
-                        (".", "~$")
-                    ):
-                        found[path.stem.casefold()].append(path)
-        return self._tables[folder]
+    def with_logs(self, settings: ImportSettings) -> tuple[list[Source], list[str]]:
+        """Join the cameras, and give the sources their logs. Return them, and the unused files."""
+        sources = self.sources
+        if self._chosen_cameras or len(settings.camera) > 1:
+            sources = join_cameras(sources, settings, self._walker.table_of_episode)
+        spare = self._walker.met - {file for source in sources for file in source.files}
+        assigner = Assigner(sources, self._given, settings)
+        assigner.assign(spare)
+        unused = sorted(spare - {log for source in assigner.sources for log in source.logs})
+        if unused:
+            say("Not used, as no frames or log of any recording:")
+        for path in unused[:MOST_LISTED]:
+            say(f"  {assigner.reasons.get(path, path)}")
+        if len(unused) > MOST_LISTED:
+            say(f"  and {len(unused) - MOST_LISTED:,} more, which --json lists.")
+        if any(map(is_table, unused)) and not all(
+            each.logs or each.offer for each in assigner.sources
+        ):
+            say("If one of them is a log, name its actions with --action.")
+        return assigner.sources, list(map(str, unused))
 
 
-def _mentions_steps(table: Path) -> bool:
-    """Tell `labels.csv`, or `log.csv` with an action column, from a table of other things."""
-    start = b""
-    with suppress(OSError), table.open("rb") as file:
-        start = file.read(4096).replace(b"\0", b"")
-    return bool(STEP_WORDS.search(os.fsencode(table.name) + b" " + start))
+def _selected(sources: list[Source], settings: ImportSettings) -> list[Source]:
+    chosen = settings.chosen_episodes()
+    if not chosen:
+        return sources
+    for source in sources:
+        require(
+            source.tags or not source.size,
+            f"--episodes selects from datasets, and {source.name} is none. Name the files that you "
+            "want, or import them all and then select from the result.",
+        )
+
+    def has(source: Source, item: range | str) -> bool:
+        return item in source.tags if isinstance(item, str) else int(source.tags[0]) in item
+
+    numbered = [source for source in sources if source.tags]
+    numbers = [int(source.tags[0]) for source in numbered]
+    subsets = sorted({tag for source in numbered for tag in source.tags[1:]})
+    for item in chosen if numbered else ():
+        stop = "" if isinstance(item, str) or item.stop == sys.maxsize else item.stop
+        require(
+            any(has(source, item) for source in numbered),
+            f"There is no episode {item if isinstance(item, str) else f'{item.start}:{stop}'}. "
+            f"Choose from {some_names([f'{min(numbers)} to {max(numbers)}', *subsets])}.",
+        )
+    return [each for each in sources if not each.tags or any(has(each, item) for item in chosen)]

@@ -12,12 +12,13 @@ from vidrep.core import folders
 from vidrep.core.errors import VidrepError, require
 from vidrep.core.progress import progress
 from vidrep.data import shards
-from vidrep.importing.arrays import flatten, is_plain, read_arrays
-from vidrep.importing.file_import import try_sources
+from vidrep.importing.array_columns import is_plain
+from vidrep.importing.arrays import flatten, read_arrays
 from vidrep.importing.readers.minari_datasets import episode_arrays
 from vidrep.importing.recording import Reading, Recordings, Source
 from vidrep.importing.settings import ImportSettings
 from vidrep.importing.storing import Importer, Meter
+from vidrep.importing.trials import try_sources
 
 SHARD_FRAMES = 16384
 
@@ -69,11 +70,14 @@ def try_first(episodes: Iterable[Any], settings: ImportSettings) -> Iterator[Giv
 
 
 def import_episodes(
-    episodes: Iterator[GivenEpisode], total: int, out: Path, settings: ImportSettings
+    episodes: Iterator[GivenEpisode], total: int, out: Path, settings: ImportSettings, number: int
 ) -> int:
-    """Write the shards that `out` lacks, and return how many it has. `total` is 0 if unknown."""
+    """Write the shards from `number` on that `out` lacks, and return how many it then has.
+
+    `total` is the number of episodes, or 0 if that is unknown.
+    """
     other = f"{out} was made from other episodes. Choose another folder, or pass overwrite=True."
-    remaining, number = _counted(episodes, total) if total else episodes, 0
+    remaining = _counted(episodes, total) if total else episodes
     for first in remaining:
         if shards.has_shard(out, number):
             require(_holds(out, number, chain([first], remaining), settings), other)

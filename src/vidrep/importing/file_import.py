@@ -1,110 +1,66 @@
 """Import files into shards, several at a time, keeping the shards that are already there."""
 
-import os
 import threading
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
-from contextlib import closing, suppress
-from dataclasses import replace
-from itertools import islice
+from contextlib import closing
 from pathlib import Path
+from typing import NamedTuple
 
 from vidrep.core import folders
 from vidrep.core.contents import own_files
-from vidrep.core.errors import VidrepError, require, unknown_name
+from vidrep.core.errors import require
 from vidrep.core.processes import core_count
 from vidrep.core.progress import progress
-from vidrep.core.settings import digest
 from vidrep.data import shards
-from vidrep.data.columns import LABEL
-from vidrep.importing.logs.steps import unmatched
 from vidrep.importing.recording import Reading, Source
-from vidrep.importing.resizing import Resizer, upright_shape
 from vidrep.importing.settings import ImportSettings
-from vidrep.importing.storing import BadSource, Importer, Meter
+from vidrep.importing.stamps import shard_stamp
+from vidrep.importing.storing import BadSource, Importer, Kept, Meter
+from vidrep.importing.trials import with_way_out
 
 # A shard is the work that a kill can lose. Diamonds are seeded by shard, so these shape datasets.
 SHARD_SOURCES = 256
 SHARD_BYTES = 32 << 20
-
-# Opening a tiny file takes as long as importing it, so only the first few get a trial.
-TRIAL_SOURCES = 32
-TRIAL_BYTES = 1 << 20
 MAX_DECODER_THREADS = 16  # FFmpeg's own ceiling; each holds frames
 
 
-def try_sources(sources: Sequence[Source], settings: ImportSettings) -> None:
-    """Raise what the start of each source shows to be wrong, before anything is written."""
-    errors = []
-    with closing(Reading(settings)) as reading:
-        for number, source in enumerate(sources):
-            if number and not errors and source.files == sources[number - 1].files:
-                continue  # another episode of the same files
-            try:
-                for file in source.files:
-                    require(
-                        os.access(file, os.R_OK),
-                        f"{file} cannot be read. Check its permissions, and that it is no broken "
-                        "link.",
-                    )
-                if settings.skip_bad or number < TRIAL_SOURCES or source.size >= TRIAL_BYTES:
-                    _try_source(source, reading)
-            except VidrepError as error:
-                if not settings.skip_bad:
-                    raise _with_way_out(error, len(sources)) from error
-                errors.append(error)
-            else:
-                if settings.skip_bad:
-                    return
-    if errors:
-        raise VidrepError(f"No input can be imported. {errors[0]}")
+class Job(NamedTuple):
+    """What goes into one shard."""
 
-
-def check_column_names(sources: Sequence[Source], settings: ImportSettings) -> None:
-    """Refuse a misspelt column, reading no more sources than it takes to meet every name."""
-    names: dict[str, None] = {}
-    for source in sources:
-        if not unmatched(settings, names):
-            return
-        with (
-            suppress(VidrepError),
-            closing(Reading(settings)) as reading,
-            closing(source.read(reading)) as recordings,
-        ):
-            for recording in islice(recordings, 1):
-                names |= dict.fromkeys(n.removeprefix(LABEL) for n in recording.steps.columns)
-    if patterns := unmatched(settings, names):
-        raise unknown_name("column", patterns[0], names)
-
-
-def _try_source(source: Source, reading: Reading) -> None:
-    settings = reading.settings
-    resizer = Resizer(next(iter(settings.cameras().values())))
-    with closing(source.read(reading)) as recordings:
-        for recording in recordings:
-            replace(recording.steps, origin=recording.steps.origin or source.name).typed(settings)
-            for picture in recording.pictures:
-                resizer.check(source.name, upright_shape(picture))
-                require(
-                    settings.fps is None or picture.time is not None,
-                    f"{source.name} has no timestamps, which --fps needs. Use --stride.",
-                )
-                return
+    stamp: str
+    parts: Sequence[Source | Kept]
 
 
 def import_files(sources: Sequence[Source], out: Path, settings: ImportSettings) -> int:
     """Write the shards that `out` lacks, and return how many it has."""
-    groups = _group(sources)
-    stamps = [_stamp(group) for group in groups]
-    pending = [n for n, stamp in enumerate(stamps) if not _is_done(out, n, stamp, settings)]
-    if folders.is_finished(out):
-        require(
-            not pending and not shards.has_shard(out, len(groups)),
-            f"{out} was made from other inputs, or with --skip-bad. "
-            "Choose another --out, or pass --overwrite to replace it.",
-        )
+    groups = grouped(sources)
+    if not folders.is_finished(out):
+        write_shards(dict(enumerate(Job(shard_stamp(g), g) for g in groups)), out, settings)
         return len(groups)
-    wanted = {path for n in set(range(len(groups))) - set(pending) for path in shards.paths(out, n)}
+    same = [
+        _is_done(out, number, shard_stamp(group), settings)
+        or (
+            _is_done(out, number, shard_stamp(group, all_logs=False), settings)
+            and "sources" not in shards.Shard(out, number).notes
+        )
+        for number, group in enumerate(groups)
+    ]
+    require(all(same) and not shards.has_shard(out, len(groups)), other_inputs(out))
+    return len(groups)
+
+
+def other_inputs(out: Path) -> str:
+    return (
+        f"{out} was made from other inputs, or with --skip-bad. Choose another --out, pass "
+        "--append to add what is new, or pass --overwrite to replace it."
+    )
+
+
+def write_shards(jobs: Mapping[int, Job], out: Path, settings: ImportSettings) -> None:
+    """Leave `out` with these shards and no others."""
+    pending = [n for n, job in jobs.items() if not _is_done(out, n, job.stamp, settings)]
+    wanted = {path for n in jobs.keys() - pending for path in shards.paths(out, n)}
     for path in sorted(set(own_files(out, "dataset")) - wanted, reverse=True):  # each index first
         path.unlink()
 
@@ -112,6 +68,7 @@ def import_files(sources: Sequence[Source], out: Path, settings: ImportSettings)
     threads = min(max(workers // max(len(pending), 1), 1), MAX_DECODER_THREADS)
     stop = threading.Event()
     meters = {number: Meter(stop) for number in pending}
+    sources = {n: [x for x in job.parts if isinstance(x, Source)] for n, job in jobs.items()}
 
     def write(number: int) -> None:
         meter = meters[number]
@@ -119,18 +76,22 @@ def import_files(sources: Sequence[Source], out: Path, settings: ImportSettings)
             shards.write_shard(out, number, *settings.shapes()) as writer,
             closing(Reading(settings, threads)) as reading,
         ):
-            writer.notes["inputs"] = stamps[number]
+            writer.notes["inputs"] = jobs[number].stamp
             importer = Importer(writer, number, settings, meter)
-            for source in groups[number]:
-                meter.share, meter.current = 0.0, source.size
+            for part in jobs[number].parts:
+                if isinstance(part, Kept):
+                    importer.copy(part)
+                    continue
+                meter.share, meter.current = 0.0, part.size
                 try:
-                    importer.add(source, reading)
+                    importer.add(part, reading)
                 except BadSource as error:
-                    raise _with_way_out(error, len(sources)) from error
-                meter.current, meter.finished = 0, meter.finished + source.size
+                    raise with_way_out(error, sum(map(len, sources.values()))) from error
+                meter.current, meter.finished = 0, meter.finished + part.size
 
-    total = max(sum(source.size for source in sources), 1)
-    earlier = total - sum(source.size for number in pending for source in groups[number])
+    sizes = {number: sum(source.size for source in own) for number, own in sources.items()}
+    total = max(sum(sizes.values()), 1)
+    earlier = total - sum(sizes[number] for number in pending)
     shown = 100 * earlier // total
     with ThreadPoolExecutor(workers) as pool, progress("Importing (%)", 100, shown) as advance:
         try:
@@ -145,10 +106,9 @@ def import_files(sources: Sequence[Source], out: Path, settings: ImportSettings)
         finally:
             stop.set()
             pool.shutdown(cancel_futures=True)
-    return len(groups)
 
 
-def _group(sources: Sequence[Source]) -> list[list[Source]]:
+def grouped(sources: Sequence[Source]) -> list[list[Source]]:
     groups: list[list[Source]] = []
     size = 0
     for source in sources:
@@ -160,27 +120,8 @@ def _group(sources: Sequence[Source]) -> list[list[Source]]:
     return groups
 
 
-def _stamp(group: Sequence[Source]) -> str:
-    """Name the present state of the files, so that a shard of older ones is never reused."""
-    states = [(str(file), _state(file)) for source in group for file in source.files]
-    return digest([[source.name for source in group], states])
-
-
-def _state(file: Path) -> tuple[int, int] | None:
-    try:
-        status = file.stat()
-    except OSError:
-        return None
-    return status.st_size, status.st_mtime_ns
-
-
 def _is_done(out: Path, number: int, stamp: str, settings: ImportSettings) -> bool:
     if not shards.has_shard(out, number):
         return False
     notes = shards.Shard(out, number).notes
-    return notes["inputs"] == stamp and (settings.skip_bad or not notes["skipped"])
-
-
-def _with_way_out(error: VidrepError, sources: int) -> VidrepError:
-    hint = " To import the other inputs without it, pass --skip-bad." if sources > 1 else ""
-    return VidrepError(f"{error}{hint}")
+    return notes.get("inputs") == stamp and (settings.skip_bad or not notes["skipped"])

@@ -1,7 +1,7 @@
 """Read an array of frames in any usual layout and range, and refuse one that is ambiguous."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +13,8 @@ from vidrep.importing.recording import Picture, PixelRange, check_frame_size
 
 CHANNELS = (1, 3, 4)
 DRQ_STACK = 9  # three RGB frames, the newest last
+MAX_COLUMN_BYTES = 2**30
+MAX_ROWS = 10**8
 SLACK = 0.01  # of the range; filters overshoot
 LEAST_PEAK = 16  # floats that stay below this were hardly meant to run to 255
 
@@ -39,21 +41,42 @@ class LazyArray:
 
         return LazyArray(shape, np.asarray(array[:1] if shape else array).dtype, pieces)
 
+    @staticmethod
+    def of_rows(
+        shape: tuple[int, ...], dtype: np.dtype[Any], rows: Callable[[], Iterator[NDArray[Any]]]
+    ) -> "LazyArray":
+        """Wrap a function that yields the array's rows."""
+
+        def pieces(rank: int) -> Iterator[NDArray[Any]]:
+            if rank == len(shape):
+                yield np.array(list(rows()), dtype).reshape(shape)
+                return
+            inner = shape[1 : len(shape) - rank]
+            yield from (row[index] for row in rows() for index in np.ndindex(inner))
+
+        return LazyArray(shape, dtype, pieces)
+
     def load(self) -> NDArray[Any]:
         [whole] = self.pieces(len(self.shape))
         return whole
 
 
-def split(blocks: Iterable[NDArray[Any]], rank: int) -> Iterator[NDArray[Any]]:
-    """Yield `LazyArray.pieces` of an array that is read several rows at a time."""
-    whole = []
-    for block in blocks:
-        if rank == block.ndim:
-            whole.append(block)
-        else:
-            yield from (block[index] for index in np.ndindex(block.shape[: block.ndim - rank]))
-    if whole:
-        yield np.concatenate(whole)
+def newest_of_stack(name: str, array: LazyArray, depth: int) -> LazyArray:
+    """Keep the last of each step's `depth` frames, which have an axis or lie side by side."""
+    sides = array.shape[1:]
+    sizes = (depth,) if len(sides) > 3 else (depth, 3 * depth)
+    axes = [axis for axis, side in enumerate(sides) if side in sizes]
+    require(
+        len(sides) >= 3 and axes,
+        f"{name} has frames of shape {array.shape}, with no stack of {depth}. Correct --stacked.",
+    )
+    axis = min(axes, key=lambda each: (sides[each], each not in (0, len(sides) - 1)))
+    newest = -1 if len(sides) > 3 else slice(-sides[axis] // depth, None)
+    index = (*[slice(None)] * axis, newest)
+    shape = (array.shape[0], *np.broadcast_to(0, sides)[index].shape)
+    return LazyArray.of_rows(
+        shape, array.dtype, lambda: (step[index] for step in array.pieces(len(sides)))
+    )
 
 
 def read_pictures(
@@ -71,21 +94,25 @@ def read_pictures(
     arrange = _layout(name, shape)
     height, width, channels = arrange(np.broadcast_to(0, shape[-rank:])).shape
     check_frame_size(name, width, height)
-    scale, judged = _scale(name, array, rank, white)
+    top, judged = _white(name, array, rank, white)
+    scale = 255 / top
 
     def pictures() -> Iterator[Picture]:
         count = math.prod(shape[:-rank])
         for number, piece in enumerate(array.pieces(rank)):
             pixels = arrange(piece)
+            if array.dtype != np.uint8:
+                _check_range(name, float(piece.min()), float(piece.max()), top, array.dtype)
             if channels == 4:
                 require(
                     pixels[..., 3].min() * scale > 254.5 or not pixels[..., 3].any(),
                     f"{name} has 4 channels, which are ambiguous: RGBA that is not opaque, or a "
-                    "stack of grey frames. Keep only the three colours, or only the newest frame.",
+                    "stack of grey frames. Keep only the three colours, or pass --stacked 4.",
                 )
             pixels = pixels[..., :3]
             if pixels.dtype != np.uint8:
-                pixels = np.rint(pixels.astype(np.float32) * scale).clip(0, 255).astype(np.uint8)
+                scaled = np.multiply(pixels, scale, dtype=np.float32)
+                pixels = np.rint(scaled, out=scaled).clip(0, 255, out=scaled).astype(np.uint8)
             yield Picture(pixels, file, progress=number / count)
 
     return pictures(), judged
@@ -107,29 +134,39 @@ def _layout(name: str, shape: tuple[int, ...]) -> Callable[[NDArray[Any]], NDArr
         return lambda frame: frame[-3:].transpose(1, 2, 0)
     raise VidrepError(
         f"{name} has frames of shape {shape}, in which no axis is of 1, 3 or 4 channels. "
-        "Give [T, H, W, C] or [T, C, H, W]."
+        "Give [T, H, W, C] or [T, C, H, W], or pass --stacked for a stack of frames."
     )
 
 
-def _scale(
+def _white(
     name: str, array: LazyArray, rank: int, white: float | None
 ) -> tuple[float, PixelRange | None]:
-    """Return the factor to 0..255. It takes all frames to tell, since the first may be dark."""
+    """Return the value of white. It may take all frames to tell, since the first may be dark."""
     if array.dtype == np.uint8 or array.dtype.kind == "b":
-        return 1.0 if array.dtype == np.uint8 else 255.0, None
+        return 255 if array.dtype == np.uint8 else 1, None
+    if white:
+        return white, None
+    floats, deep = array.dtype.kind == "f", array.dtype.str[1:] == "u2"
+    decisive = LEAST_PEAK if floats else 256 if deep else 1
     least, greatest = math.inf, -math.inf
     for piece in array.pieces(rank):
-        low, high = float(piece.min()), float(piece.max())
-        require(math.isfinite(low + high), f"{name} has pixels that are NaN or infinite. Fix them.")
-        least, greatest = min(least, low), max(greatest, high)
-    floats = array.dtype.kind == "f"
-    usual = [1, 255] if floats else [255, 65535] if array.dtype.str[1:] == "u2" else [255]
-    for top in [white] if white else usual:
-        slack, faint = SLACK * top * floats, floats and top == 255 and greatest < LEAST_PEAK
-        if least >= -slack and greatest <= top + slack and (white or not faint):
-            judged = PixelRange("float" if floats else array.dtype.name, int(top))
-            return 255 / top, None if white or not greatest else judged
-    raise VidrepError(
-        f"{name} has pixels from {least:g} to {greatest:g}, a range that is ambiguous. Give uint8, "
-        "or floats from 0 to 1, or pixels from 0 to the value of --white."
-    )
+        least, greatest = min(float(piece.min()), least), max(float(piece.max()), greatest)
+        if not greatest < decisive:
+            break
+    bright = greatest >= decisive
+    top = (255 if bright else 1) if floats else 65535 if deep and bright else 255
+    _check_range(name, least, greatest, top, array.dtype)
+    return top, PixelRange("float" if floats else array.dtype.name, top) if greatest else None
+
+
+def _check_range(
+    name: str, least: float, greatest: float, top: float, dtype: np.dtype[Any]
+) -> None:
+    slack = SLACK * top * (dtype.kind == "f")
+    if not math.isfinite(least + greatest):
+        raise VidrepError(f"{name} has pixels that are NaN or infinite. Fix them.")
+    if least < -slack or greatest > top + slack:
+        raise VidrepError(
+            f"{name} has pixels from {least:g} to {greatest:g}, a range that is ambiguous. Give "
+            "uint8, or floats from 0 to 1, or pixels from 0 to the value of --white."
+        )

@@ -7,9 +7,10 @@ from dataclasses import replace
 
 from vidrep.core.errors import some_names
 from vidrep.core.progress import say
+from vidrep.data.dataset import Dataset
 from vidrep.data.observations import CAMERA
 from vidrep.importing.frame_arrays import CHANNELS, LazyArray
-from vidrep.importing.names import camera_name, is_action, label_name
+from vidrep.importing.names import camera_name, is_about_action, is_action, label_name
 from vidrep.importing.recording import Offer, Source
 from vidrep.importing.settings import ImportSettings
 
@@ -28,7 +29,7 @@ def offer_of_arrays(format_: str, episodes: str, arrays: Mapping[str, LazyArray]
     if len(set(map(camera_name, cameras))) < len(cameras):  # as in front/rgb and wrist/rgb
         cameras = list(map(label_name, cameras))
     inputs = [name for name in map(label_name, arrays) if JOINTS.fullmatch(name)]
-    actions = tuple(filter(is_action, arrays))
+    actions = tuple(filter(is_action, arrays)) or tuple(filter(is_about_action, arrays))
     return Offer(format_, episodes, main_first(cameras), tuple(inputs), actions)
 
 
@@ -55,8 +56,11 @@ def accept_offers(sources: Sequence[Source], settings: ImportSettings) -> Import
     [(cameras, _)] = Counter(offer.cameras for offer in offers).most_common(1)
     [(inputs, _)] = Counter(offer.inputs for offer in offers).most_common(1)
     named = {tuple(map(camera_name, offer.cameras)) for offer in offers}
-    if len(named) > 1 and all(len(each) == 1 for each in named):
-        cameras = ()  # one camera under several names
+    datasets = [offer.dataset for offer in offers if offer.dataset]
+    if datasets and not settings.size:
+        settings, cameras = _with_sizes_of(datasets[0], settings, cameras)
+    if named == {(CAMERA,)} or (len(named) > 1 and all(len(each) == 1 for each in named)):
+        cameras = ()  # one camera, with no name or with several
     return replace(
         settings,
         camera=settings.camera or ((settings.frames_key,) if settings.frames_key else cameras),
@@ -65,10 +69,23 @@ def accept_offers(sources: Sequence[Source], settings: ImportSettings) -> Import
     )
 
 
-def chosen_cameras(offer: Offer, settings: ImportSettings) -> list[str]:
+def _with_sizes_of(
+    dataset: Dataset, settings: ImportSettings, cameras: tuple[str, ...]
+) -> tuple[ImportSettings, tuple[str, ...]]:
+    sizes = {name: f"{each.shape[1]}x{each.shape[0]}" for name, each in dataset.cameras.items()}
+    size = next(iter(sizes.values()))
+    given, offered = (
+        tuple(name if sizes.get(name, size) == size else f"{name}={sizes[name]}" for name in names)
+        for names in (settings.camera, cameras)
+    )
+    grey = settings.grey or all(each.shape[2] == 1 for each in dataset.cameras.values())
+    return replace(settings, size=size, grey=grey, camera=given), offered
+
+
+def chosen_cameras(offer: Offer, settings: ImportSettings) -> tuple[str, ...]:
     keys = settings.camera_keys()
-    unnamed = keys in ([], [CAMERA]) and CAMERA not in offer.cameras
-    return list(offer.cameras[:1]) if unnamed else keys
+    unnamed = not keys or (keys == [CAMERA] and CAMERA not in offer.cameras)
+    return offer.cameras[:1] if unnamed else tuple(keys)
 
 
 def say_offers(sources: Sequence[Source], settings: ImportSettings) -> None:
@@ -78,7 +95,7 @@ def say_offers(sources: Sequence[Source], settings: ImportSettings) -> None:
         taken = {
             "cameras": chosen_cameras(offer, settings),
             "inputs": settings.input,
-            "action": offer.actions,
+            "action": settings.action or offer.actions,
         }
         parts = [f"{role}: {some_names(names) or 'none'}" for role, names in taken.items()]
         say(f"Read as {offer.format}. Episodes: {offer.episodes}; {'; '.join(parts)}.")

@@ -1,14 +1,11 @@
 """Make a dataset from a user's own recordings."""
 
-import dataclasses
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence, Sized
-from itertools import chain, islice
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Sized
+from dataclasses import asdict, replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
-
-import numpy as np
-from numpy.typing import NDArray
 
 from vidrep.core import folders
 from vidrep.core.contents import REQUEST
@@ -16,88 +13,65 @@ from vidrep.core.errors import VidrepError, require
 from vidrep.core.files import PathLike
 from vidrep.core.limits import enough_memory
 from vidrep.core.progress import say
-from vidrep.core.settings import Settings, build
-from vidrep.data.action_share import keep_actions
-from vidrep.data.columns import ACTION, LABEL, Label
+from vidrep.core.settings import build
 from vidrep.data.dataset import Dataset
-from vidrep.data.manifest import finish_dataset
-from vidrep.data.shards import Shard
-from vidrep.importing.discovery import find_sources
+from vidrep.importing import appending
+from vidrep.importing.changes import Changes
+from vidrep.importing.discovery import Survey, is_table
 from vidrep.importing.episode_import import import_episodes, try_first
-from vidrep.importing.file_import import check_column_names, import_files, try_sources
-from vidrep.importing.logs.steps import unmatched
-from vidrep.importing.names import matches
+from vidrep.importing.file_import import import_files, other_inputs, write_shards
+from vidrep.importing.finishing import datasets_among, finish
+from vidrep.importing.logs.attaching import with_keys_spelt_out
 from vidrep.importing.offers import accept_offers, say_offers
-from vidrep.importing.settings import ImportSettings
-from vidrep.importing.storing import note_kinds, note_ranges
-from vidrep.noise.diamonds import COVER_LABELS, DiamondField
+from vidrep.importing.settings import SIZE, ImportSettings
+from vidrep.importing.trials import check_column_names, try_sources
+from vidrep.noise.diamonds import DiamondField
 from vidrep.noise.spec import parse_noise
 
 NOT_IN_REQUEST = ("workers", "skip_bad")  # these may change when an import is resumed
-MAX_REMARKS = 10
 
 
 @enough_memory("Give a smaller --size, or fewer --workers.")
 def import_data(
-    inputs: PathLike | Iterable[Any], out: PathLike, *, overwrite: bool = False, **settings: Any
+    inputs: PathLike | Dataset | Iterable[Any],
+    out: PathLike,
+    *,
+    overwrite: bool = False,
+    append: bool = False,
+    **settings: Any,
 ) -> Dataset:
     """Import `inputs` into the folder `out`, resuming if it was stopped, and open the dataset.
 
-    `inputs` is a path, several paths, or an iterable of episodes. An episode is an array of
-    frames, or a mapping with `frames` and any of `actions`, `rewards`, `labels` (a mapping of
-    arrays), `terminated` and `truncated`. `settings` are the fields of `ImportSettings`. What
-    `skip_bad` left out is in the dataset's `origin["skipped"]`.
+    `inputs` is a path or a dataset, several of them, or an iterable of episodes. An episode is an
+    array of frames, or a mapping with `frames` and any of `actions`, `rewards`, `labels` (a mapping
+    of arrays), `terminated` and `truncated`. `settings` are the fields of `ImportSettings`. With
+    `append`, what is new or changed is added to the dataset in `out`. The dataset's `origin` lists
+    what was `skipped`, and the files that went `unused`.
     """
     config, folder = build(ImportSettings, settings), Path(out)
-    if diamonds := parse_noise(config.noise).diamonds:
-        DiamondField(diamonds, config.shapes()[0], 1, 0)  # refuses diamonds that are too large
-    names, config, write = _plan(inputs, folder, config)
-    chosen = {n: v for n, v in dataclasses.asdict(config).items() if n not in NOT_IN_REQUEST}
-    request = {"command": "import", "inputs": names, "settings": chosen}
-    with folders.claim(folder, "dataset", request, overwrite) as work:
-        if overwrite and not names:
-            folders.clear(work)  # episodes pass once, so those of earlier work cannot be compared
-        try:
-            count = write(work)
-            if not folders.is_finished(work):
-                _finish(work, count, config, request)
-        except VidrepError:
-            # With no work to resume, the corrected command should not need --overwrite.
-            if not folders.is_finished(work) and not any(work.glob("shard-*")):
-                (work / REQUEST).unlink()
-            raise
-    return Dataset(folder)
-
-
-def _plan(
-    inputs: PathLike | Iterable[Any], out: Path, settings: ImportSettings
-) -> tuple[Sequence[str], ImportSettings, Callable[[Path], int]]:
-    """Check all that is cheap. Return the inputs' names and the function that writes the shards."""
-    single = isinstance(inputs, str | os.PathLike | Mapping) or getattr(inputs, "ndim", 0) == 4
-    given: Any = [inputs] if single else inputs
+    require(not (append and overwrite), "--append keeps what --overwrite replaces. Give one.")
+    base = Dataset(folder) if append and folders.is_finished(folder) else None
+    single = isinstance(inputs, str | os.PathLike | Dataset | Mapping)
+    given: Any = [inputs] if single or getattr(inputs, "ndim", 0) == 4 else inputs
     require(isinstance(given, Iterable), f"{inputs!r} is neither a path nor episodes. Give one.")
     rest = iter(given)
     first = next(rest, None)
     require(first is not None, "There is nothing to import. Give at least one path or episode.")
     items = chain([first], rest)
-    if not isinstance(first, str | os.PathLike):
+    if isinstance(first, str | os.PathLike | Dataset):
+        paths = [_local_path(item, folder) for item in items]
+        if base:
+            _append_files(paths, base, config)
+        else:
+            _import_files(paths, folder, config, overwrite)
+    else:
         total = len(given) if isinstance(given, Sized) else 0
-        checked = try_first(items, settings)
-        return [], settings, lambda work: import_episodes(checked, total, work, settings)
-    paths = [_local_path(item, out) for item in items]
-    sources = find_sources(paths, settings)
-    settings = accept_offers(sources, settings)
-    try_sources(sources, settings)
-    say_offers(sources, settings)
-    check_column_names(sources, settings)
-    return (
-        [str(path) for path in paths],
-        settings,
-        lambda work: import_files(sources, work, settings),
-    )
+        _import_episodes(items, total, folder, config, overwrite, base)
+    return Dataset(folder)
 
 
 def _local_path(item: Any, out: Path) -> Path:
+    item = item.path if isinstance(item, Dataset) else item
     require(isinstance(item, str | os.PathLike), "Paths and episodes are mixed. Give one kind.")
     require("://" not in str(item), f"{item} is not a local file. Download it first.")
     path = Path(os.path.abspath(item))  # noqa: PTH100 (resolving a link would lose its side file)
@@ -108,48 +82,105 @@ def _local_path(item: Any, out: Path) -> Path:
     return path
 
 
-def _finish(out: Path, count: int, settings: ImportSettings, request: Settings) -> None:
-    shards = [Shard(out, number) for number in range(count)]
-    skipped = [entry for shard in shards for entry in shard.notes["skipped"]]
-    shapes = sorted({tuple(shape) for shard in shards for shape in shard.notes["shapes"]})
-    if not shapes:
-        raise VidrepError(f"No input can be imported. {skipped[0]['reason']}")
-    kinds: dict[str, list[str]] = {}
-    ranges: dict[str, list[str]] = {}
-    remarks: dict[str, str] = {}
-    for shard in shards:
-        note_kinds(kinds, shard.notes["columns"])
-        note_ranges(ranges, shard.notes.get("ranges", {}))
-        remarks = shard.notes["remarks"] | remarks
-    for remark, source in islice(remarks.items(), MAX_REMARKS):
-        say(f"{source}: {remark}")
-    columns = [name.removeprefix(LABEL) for name in kinds]
-    for pattern in unmatched(settings, columns):
-        say(f"No imported episode has a column {pattern!r}. They have: {', '.join(columns)}.")
-    noise = parse_noise(settings.noise)
-    distractors = [name for name in columns if matches(name, settings.distractor)]
-    cameras = {}
-    for place, (name, geometry) in enumerate(settings.cameras().items()):
-        others = {
-            tuple(x) for shard in shards for x in shard.notes.get("other_shapes", {}).get(name, ())
-        }
-        sources: Any = tuple(sorted(others) if place else shapes)
-        cameras[name] = dataclasses.replace(geometry, sources=sources)
-    if settings.action_share is not None:
-        keep_actions(out, settings.action_share, [_with_actions(shard) for shard in shards])
-    finish_dataset(
-        out,
-        count,
-        cameras,
-        labels=dict.fromkeys([*distractors, *COVER_LABELS], Label("distractor")),
-        noise=noise.specs(),
-        origin={**request, "skipped": skipped},
-    )
+def _import_files(paths: list[Path], out: Path, settings: ImportSettings, overwrite: bool) -> None:
+    survey = Survey(paths, settings)
+    settings = accept_offers(survey.sources, settings)
+    sources, unused = survey.with_logs(settings)
+    settings = with_keys_spelt_out(sources, settings)
+    parents = datasets_among(sources)
+    _check_diamonds(settings)
+    try_sources(sources, settings)
+    check_column_names(sources, settings)
+    say_offers(sources, settings)
+
+    def write(work: Path) -> int:
+        if folders.is_finished(work) and "appended" in (done := Dataset(work)).origin:
+            require(
+                settings.skip_bad or not Changes(done, sources, settings).jobs, other_inputs(out)
+            )
+            return len(done._shards)
+        return import_files(sources, work, settings)
+
+    _make(out, list(map(str, paths)), settings, overwrite, write, parents, unused)
 
 
-def _with_actions(shard: Shard) -> NDArray[np.bool_]:
-    found = shard.read_columns([ACTION])
-    known = (
-        found[ACTION].known if found and shard.endings.size else np.zeros(shard.starts[-1], bool)
-    )
-    return np.diff(np.concatenate([[0], np.cumsum(known)])[shard.starts]) > 0
+def _append_files(paths: list[Path], base: Dataset, asked: ImportSettings) -> None:
+    names = list(map(str, paths))
+    if all(map(is_table, paths)):  # they are for the recordings that the dataset was made from
+        earlier = (base.origin, *base.origin.get("appended", ()))
+        known = dict.fromkeys(Path(name) for each in earlier for name in each.get("inputs", ()))
+        paths += [path for path in known if path.exists() and not is_table(path)]
+    only_datasets = all(folders.kind_of(path) for path in paths)
+    settings = appending.appending_settings(base, asked, only_datasets)
+    sources, unused = Survey(paths, settings).with_logs(settings)
+    appending.say_inherited(settings, asked)
+    settings = with_keys_spelt_out(sources, settings, appending.earlier_settings(base))
+    parents, changes = datasets_among(sources, base), Changes(base, sources, settings)
+    if not settings.skip_bad:
+        try_sources([*changes.updated, *changes.added], settings)
+    if asked.action:
+        check_column_names(sources, settings)
+    say_offers(changes.added, settings)
+
+    def write(work: Path) -> list[int]:
+        if changes.jobs:
+            say(f"{len(changes.added):,} inputs are new, and {len(changes.updated):,} changed.")
+        write_shards(changes.jobs, work, settings)
+        return list(changes.jobs)
+
+    appending.append(base, settings, write, parents, names, unused)
+
+
+def _import_episodes(
+    episodes: Iterator[Any],
+    total: int,
+    out: Path,
+    settings: ImportSettings,
+    overwrite: bool,
+    base: Dataset | None,
+) -> None:
+    require(not settings.episodes, "`episodes` selects from a dataset's. Give only those you want.")
+    settings = appending.appending_settings(base, settings) if base else settings
+    _check_diamonds(settings)
+    checked, first = try_first(episodes, settings), len(base._shards) if base else 0
+
+    def write(work: Path) -> int:
+        if overwrite or base:
+            folders.clear(work)  # episodes pass once, so those of earlier work cannot be compared
+        return import_episodes(checked, total, work, settings, first)
+
+    if base:
+        appending.append(base, settings, lambda work: range(first, write(work)), [None], [], [])
+    else:
+        _make(out, [], settings, overwrite, write, [None], [])
+
+
+def _check_diamonds(settings: ImportSettings) -> None:
+    if diamonds := parse_noise(settings.noise).diamonds:
+        DiamondField(diamonds, settings.shapes()[0], 1, 0)  # refuses diamonds that are too large
+
+
+def _make(
+    out: Path,
+    names: Sequence[str],
+    settings: ImportSettings,
+    overwrite: bool,
+    write: Callable[[Path], int],
+    parents: Sequence[Dataset | None],
+    unused: Sequence[str],
+) -> None:
+    """`write` makes the shards that a folder lacks, and returns how many it has."""
+    chosen = asdict(replace(settings, size=settings.size or SIZE))
+    chosen["bgr"] = settings.bgr or None  # unset, as in a request from before there was the flag
+    recorded = {name: value for name, value in chosen.items() if name not in NOT_IN_REQUEST}
+    request = {"command": "import", "inputs": names, "settings": recorded}
+    with folders.claim(out, "dataset", request, overwrite) as work:
+        try:
+            count = write(work)
+            if not folders.is_finished(work):
+                finish(work, count, settings, {**request, "unused": unused}, parents)
+        except VidrepError:
+            # With no work to resume, the corrected command should not need --overwrite.
+            if not folders.is_finished(work) and not any(work.glob("shard-*")):
+                (work / REQUEST).unlink()
+            raise

@@ -3,17 +3,25 @@
 import math
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 from av import VideoFrame
 from numpy.typing import NDArray
 
 from vidrep.core.errors import VidrepError, require, some_names
+from vidrep.data.dataset import Dataset
+from vidrep.importing.logs.frame_numbers import Series
+from vidrep.importing.logs.side_files import Log
 from vidrep.importing.logs.steps import Steps
+from vidrep.importing.logs.tables import Table
 from vidrep.importing.settings import ImportSettings
+
+if TYPE_CHECKING:
+    from vidrep.importing.frame_arrays import LazyArray
 
 MAX_SIDE = 16384
 MAX_PIXELS = 2**26  # twice 8K video
@@ -37,6 +45,8 @@ class Picture(NamedTuple):
     progress: float = 0.0
     """The share of its source that has been read."""
     orientation: Orientation = Orientation()
+    final: bool = False
+    """It is a stored frame already, and needs no crop or resizing."""
 
 
 class PixelRange(NamedTuple):
@@ -57,6 +67,13 @@ class Recording:
     pixel_ranges: tuple[PixelRange, ...] = ()
     others: tuple[Iterable[Picture], ...] = ()
     """The pictures of the further cameras, in the order of `--camera`."""
+    series: Series = field(default_factory=Series)
+    log: Log | None = None
+    """Takes the place of `steps`, once the frames are known that its rows are matched to."""
+
+    @property
+    def rows(self) -> Steps:
+        return self.log.steps if self.log else self.steps
 
     def remarking(self, *remarks: str) -> "Recording":
         return replace(self, remarks=self.remarks + remarks)
@@ -97,6 +114,8 @@ class Offer:
     cameras: tuple[str, ...]
     inputs: tuple[str, ...]
     actions: tuple[str, ...]
+    dataset: Dataset | None = None
+    """Where the format is vidrep's own."""
 
     def require_pictures(self, path: Path, held: Mapping[str, object]) -> None:
         require(
@@ -122,28 +141,50 @@ class Source:
     offer: Offer | None = None
     tags: tuple[str, ...] = ()
     """For an episode of a dataset: its number there, and the subsets that it is in."""
+    logs: tuple[Path, ...] = ()
+    """A table, or files of arrays. A table that lies beside it is among the `files` too."""
+    log_part: Table | None = None
+    """Its rows of a table that is for several recordings."""
+    episode: Path | None = None
+    """For cameras that were joined: their path without a camera's name."""
+
+    @cached_property
+    def frame_files(self) -> list[Path]:
+        return [file for file in self.files if file not in self.logs]
+
+    def short_names(self) -> set[str]:
+        """What a log may call it."""
+        names = [
+            Path(self.name).name,
+            Path(self.name).stem,
+            *([self.episode.name] if self.episode else []),
+        ]
+        return {name.casefold() for name in names}
+
+    def with_table(self, table: Path | None) -> "Source":
+        return replace(self, files=(*self.files, table), logs=(table,)) if table else self
+
+
+ArrayOpener = Callable[[Path], AbstractContextManager[dict[str, "LazyArray"]]]
 
 
 @dataclass(frozen=True)
 class Reader:
     """A format. A module in `readers/` offers one as `READER`."""
 
-    sources: Callable[[Path, Path | None, ImportSettings], list[Source]]
-    """Takes a file or folder of this format, and the table beside it."""
+    sources: Callable[[Path], list[Source]]
+    """Takes a file or folder of this format."""
     suffixes: frozenset[str] = frozenset()
     claims: Callable[[Path], bool] = lambda _: False
     """Tells a folder or file of this format by its content."""
+    arrays: ArrayOpener | None = None
+    """For a file of named arrays, which may be no recording but the log of one."""
 
 
 def file_source(
-    path: Path,
-    table: Path | None,
-    read: Callable[[Reading], Recordings],
-    names_cameras: bool = False,
+    path: Path, read: Callable[[Reading], Recordings], names_cameras: bool = False
 ) -> list[Source]:
-    return [
-        Source(str(path), (path, table) if table else (path,), size_of(path), read, names_cameras)
-    ]
+    return [Source(str(path), (path,), size_of(path), read, names_cameras)]
 
 
 def size_of(path: Path) -> int:
@@ -173,11 +214,14 @@ def damage_explained(name: object, kind: str) -> Iterator[None]:
 
 def bad_source(path: Path, error: VidrepError) -> Source:
     """Return a source that raises `error` when it is read, which lets `skip_bad` leave it out."""
+    return Source(str(path), (path,), 0, failing(error))
 
+
+def failing(error: VidrepError) -> Callable[[Reading], Recordings]:
     def read(reading: Reading) -> Recordings:
         raise error
 
-    return Source(str(path), (path,), 0, read)
+    return read
 
 
 def check_frame_size(name: object, width: int, height: int) -> None:

@@ -31,8 +31,11 @@ def upright_shape(picture: Picture) -> Shape:
 class Resizer:
     """For one thread. It keeps swscale's tables, which cost more to build than a small video."""
 
-    def __init__(self, geometry: Geometry) -> None:
-        self.geometry = geometry
+    def __init__(self, geometry: Geometry, bgr: bool = False, flip: str | None = None) -> None:
+        self.geometry, self._bgr = geometry, bgr
+        self._flip = Orientation(
+            False, flip in ("vertical", "both"), flip in ("horizontal", "both")
+        )
         self._reformatter = VideoReformatter()
 
     def check(self, name: str, shape: Shape) -> None:
@@ -51,12 +54,15 @@ class Resizer:
 
     def resize(self, picture: Picture) -> Pixels:
         """Return a new, contiguous frame of the stored shape."""
+        if picture.final:
+            return np.asarray(picture.pixels)
         height, width, _ = upright_shape(picture)
         crop, place = self.geometry.crop, self.geometry.placed(height, width)
         # Shrinking before the conversion to RGB is ten times faster, and as good as long as the
         # colour planes, which have half the resolution, need no enlarging.
         direct = not crop and 2 * place.width <= width and 2 * place.height <= height
         pixels = self._upright(picture, (place.width, place.height) if direct else None)
+        pixels = _orient(pixels[..., ::-1] if self._bgr else pixels, self._flip)
         return fitted(pixels, self.geometry, (height, width))
 
     def _upright(self, picture: Picture, size: tuple[int, int] | None) -> Pixels:

@@ -1,7 +1,10 @@
 """The settings of `vidrep import`."""
 
 import codecs
+import math
+import re
 from dataclasses import dataclass
+from typing import Literal
 
 from vidrep.core.errors import VidrepError, require
 from vidrep.core.limits import check_range
@@ -9,14 +12,23 @@ from vidrep.core.settings import Names
 from vidrep.data.action_share import check_share
 from vidrep.data.geometry import Geometry, Shape, parse_crop, parse_size
 from vidrep.data.observations import CAMERA
-from vidrep.importing.names import Selection, camera_name, parse_selection
+from vidrep.importing.names import (
+    Selection,
+    camera_name,
+    parse_actions,
+    parse_episodes,
+    parse_selection,
+)
 from vidrep.noise.spec import parse_noise
+
+SIZE = "64x64"
 
 
 @dataclass(frozen=True, kw_only=True)
 class ImportSettings:
-    size: str = "64x64"
-    """Width and height of the stored frames, as WxH. Frames are stretched to it."""
+    size: str | None = None
+    """Width and height of the stored frames, as WxH. Frames are stretched to it. By default 64x64,
+    but vidrep's own datasets keep theirs."""
     crop: str | None = None
     """Keep only this part of each upright source frame: WxH+X+Y, in pixels from the top left."""
     pad: bool = False
@@ -34,10 +46,29 @@ class ImportSettings:
     Repeatable; the first is the dataset's main one."""
     input: Names = ()
     """An array or columns that a policy may read, such as joints or 'state[:2]'. Repeatable."""
+    action: Names = ()
+    """The columns or arrays that are the action, such as steering or 'mouse_*'. keys=w is 1 while
+    the column keys holds w. Repeatable."""
+    columns: Names = ()
+    """The names of the columns of tables without a header, such as image,steering,throttle."""
+    log_offset: float | None = None
+    """Match rows to frames by time, after adding these seconds to the log's. A clock that never
+    meets the frames' counts from its first row."""
+    episodes: Names = ()
+    """Only these episodes of a dataset: numbers, ranges such as 10:20 (without 20), or a
+    robomimic mask, with commas between."""
     action_share: float | None = None
     """Keep the actions of only this share of the episodes, to try fewer labels."""
     frames_key: str | None = None
     """The array that holds the frames, where a file or an episode has several that could."""
+    stacked: int | None = None
+    """Arrays hold this many frames at each step, of which the last is kept."""
+    first_axis: Literal["time", "episodes"] | None = None
+    """Whether arrays are [T, envs, H, W, C] or [episodes, T, H, W, C], where it does not show."""
+    bgr: bool = False
+    """The colours are in OpenCV's order: blue, green, red."""
+    flip: Literal["vertical", "horizontal", "both", "none"] | None = None
+    """Mirror the frames: vertical for OpenGL's, and both for a camera that hung upside down."""
     white: float | None = None
     """The value of white in arrays that are not uint8, such as 1023 for 10 bits."""
     encoding: str | None = None
@@ -60,7 +91,7 @@ class ImportSettings:
     """Threads to use; by default one a core. The dataset does not depend on it."""
 
     def __post_init__(self) -> None:
-        check_range(self, 1, "stride", "workers")
+        check_range(self, 1, "stride", "workers", "stacked")
         check_range(self, 0, "seed")
         require(
             self.fps is None or 0 < self.fps < float("inf"),
@@ -77,6 +108,9 @@ class ImportSettings:
             raise VidrepError(f"{self.encoding!r} is no encoding. Write it like cp1250.") from None
         for kind in parse_noise(self.noise).in_scene():
             raise VidrepError(f"The noise {kind} needs a simulator. Give it to `vidrep collect`.")
+        require(math.isfinite(self.log_offset or 0), "log_offset is not finite. Give seconds.")
+        self.actions()
+        self.chosen_episodes()
         check_share(self.action_share)
         require(
             not (self.camera and self.frames_key),
@@ -97,7 +131,7 @@ class ImportSettings:
     def cameras(self) -> dict[str, Geometry]:
         found = {}
         for key, _, size in (each.partition("=") for each in self.camera or [CAMERA]):
-            width, height = parse_size(size or self.size)
+            width, height = parse_size(size or self.size or SIZE)
             crop = None if self.crop is None else parse_crop(self.crop)
             found[camera_name(key)] = Geometry(
                 (height, width, 1 if self.grey else 3), crop, self.pad
@@ -109,3 +143,12 @@ class ImportSettings:
 
     def inputs(self) -> list[Selection]:
         return [parse_selection(each) for each in self.input]
+
+    def actions(self) -> list[Selection]:
+        return [selection for each in self.action for selection in parse_actions(each)]
+
+    def column_names(self) -> list[str]:
+        return [name.strip() for each in self.columns for name in re.split("[,;]", each)]
+
+    def chosen_episodes(self) -> list[range | str]:
+        return [item for each in self.episodes for item in parse_episodes(each)]

@@ -3,23 +3,26 @@
 import math
 import threading
 from array import array
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from itertools import zip_longest
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from vidrep.core.errors import VidrepError, require
-from vidrep.data.columns import LABEL
-from vidrep.data.geometry import Shape
-from vidrep.data.shards import ShardWriter
-from vidrep.importing.logs.steps import Steps
-from vidrep.importing.recording import Picture, PixelRange, Reading, Recording, Source
+from vidrep.data.shards import Matched, Shard, ShardWriter, Stored
+from vidrep.importing.logs.attaching import read_recordings
+from vidrep.importing.logs.hints import hints
+from vidrep.importing.logs.matching import Matcher
+from vidrep.importing.logs.steps import Steps, known_rows
+from vidrep.importing.notes import Findings, note_kinds, note_ranges
+from vidrep.importing.recording import Picture, Reading, Recording, Source
 from vidrep.importing.resizing import Pixels, Resizer, upright_shape
 from vidrep.importing.scenes import SceneCuts
 from vidrep.importing.settings import ImportSettings
+from vidrep.importing.stamps import frames_stamp, steps_stamp
 from vidrep.noise.diamonds import COVER_LABELS, DiamondField
 from vidrep.noise.spec import parse_noise
 
@@ -34,6 +37,21 @@ class BadSource(VidrepError):
 
 class Stopped(Exception):
     """The import was given up while this shard was being written."""
+
+
+class _OtherEndings(Exception):
+    """A log divides its recording elsewhere than the order of its rows suggested."""
+
+    def __init__(self, steps: Steps) -> None:
+        self.steps = steps
+
+
+class Kept(NamedTuple):
+    """The episodes of one source in an earlier shard."""
+
+    shard: Shard
+    episodes: range
+    stored: Stored
 
 
 @dataclass
@@ -56,32 +74,10 @@ class _Episode:
     """What is remembered of an episode while its frames go by: a few bytes each."""
 
     def __init__(self, first: int, time: float | None) -> None:
-        self.first, self.began, self.slot = first, time or 0.0, -1
+        self.first, self.last, self.began, self.slot = first, first, time or 0.0, -1
         self.kept, self.times = array("q"), array("d")
         self.files: list[str] = []
         self.cover = bytearray()
-
-
-def note_kinds(known: dict[str, list[str]], new: Mapping[str, list[str]]) -> None:
-    """Add to each column's kind and first source. Neither of two that differ is the bad one."""
-    for column, (kind, source) in new.items():
-        first_kind, first_source = known.setdefault(column, [kind, source])
-        require(
-            kind == first_kind,
-            f"{column.removeprefix(LABEL)} is {first_kind} in {first_source} and {kind} in "
-            f"{source}. Give it one form throughout, or make separate datasets.",
-        )
-
-
-def note_ranges(known: dict[str, list[str]], new: Mapping[str, list[str]]) -> None:
-    """Likewise for the value of white, so that no episode is scaled differently from another."""
-    for type_, (white, source) in new.items():
-        first_white, first_source = known.setdefault(type_, [white, source])
-        require(
-            white == first_white,
-            f"It is ambiguous what white is in the {type_} frames: {first_white} by the look of "
-            f"{first_source}, and {white} by that of {source}. Give it with --white.",
-        )
 
 
 def _in_step(name: str, recording: Recording) -> Iterator[tuple[Picture, ...]]:
@@ -107,77 +103,127 @@ class Importer:
         self, writer: ShardWriter, number: int, settings: ImportSettings, meter: Meter
     ) -> None:
         self._writer, self._number, self._settings, self._meter = writer, number, settings, meter
-        self._resizers = {name: Resizer(each) for name, each in settings.cameras().items()}
+        self._resizers = {
+            name: Resizer(each, settings.bgr, settings.flip)
+            for name, each in settings.cameras().items()
+        }
         diamonds = parse_noise(settings.noise).diamonds
         self._diamonds = diamonds and DiamondField(diamonds, writer.shapes[0], 1, 0)
         writer.notes.update({"shapes": [], "skipped": [], "remarks": {}, "columns": {}})
 
     def add(self, source: Source, reading: Reading) -> None:
         """Add all of a source or, with `skip_bad`, none of it."""
-        name, before, notes = source.name, self._writer.episodes, self._writer.notes
-        shapes: dict[str, set[Shape]] = {camera: set() for camera in self._resizers}
-        remarks: list[str] = []
-        kinds: dict[str, str] = {}
-        ranges: list[PixelRange] = []
+        before, notes, settings = self._writer.episodes, self._writer.notes, self._settings
         try:
-            with closing(source.read(reading)) as recordings:
-                for recording in recordings:
-                    forms = self._add_recording(name, recording, shapes).forms
-                    remarks += recording.remarks + recording.steps.remarks
-                    kinds |= recording.steps.kinds() | dict(forms)
-                    ranges += recording.pixel_ranges
+            try:
+                findings = self._add_source(source, reading, None)
+            except _OtherEndings as other:
+                self._writer.roll_back(before)
+                findings = self._add_source(source, reading, other.steps)
         except VidrepError as error:
-            if not self._settings.skip_bad:
+            if not settings.skip_bad:
                 raise BadSource(str(error)) from error
             self._writer.roll_back(before)
-            notes["skipped"].append({"input": name, "reason": str(error)})
-        else:
-            notes["shapes"] = sorted(shapes.pop(next(iter(shapes))).union(notes["shapes"]))
-            for camera, own in shapes.items():
-                others = notes.setdefault("other_shapes", {})
-                others[camera] = sorted(own.union(others.get(camera, ())))
-            notes["remarks"] = dict.fromkeys(remarks, name) | notes["remarks"]
-            note_kinds(notes["columns"], {column: [kind, name] for column, kind in kinds.items()})
-            for each in ranges:
-                note_ranges(notes.setdefault("ranges", {}), {each.type: [str(each.white), name]})
+            notes["skipped"].append({"input": source.name, "reason": str(error)})
+            return
+        findings.note(notes, source.name)
+        if source.files:
+            stored: Stored = {
+                "name": source.name,
+                "episodes": self._writer.episodes - before,
+                "frames": frames_stamp(source),
+                "steps": steps_stamp(source, settings),
+                "whole": settings.stride == 1 and not settings.fps and not self._diamonds,
+            }
+            notes.setdefault("sources", []).append(stored)
+
+    def copy(self, kept: Kept) -> None:
+        """Add episodes as they are stored."""
+        notes, earlier = self._writer.notes, kept.shard.notes
+        self._writer.copy_episodes(kept.shard, kept.episodes)
+        notes.setdefault("sources", []).append(kept.stored)
+        note_kinds(notes["columns"], earlier.get("columns", {}))
+        note_ranges(notes.setdefault("ranges", {}), earlier.get("ranges", {}))
+
+    def _add_source(self, source: Source, reading: Reading, matched: Steps | None) -> Findings:
+        findings = Findings({camera: set() for camera in self._resizers})
+        with closing(read_recordings(source, reading)) as recordings:
+            for recording in recordings:
+                self._add_recording(source, recording, findings, matched)
+        return findings
 
     def _add_recording(
-        self, name: str, recording: Recording, shapes: dict[str, set[Shape]]
-    ) -> Steps:
-        steps = replace(recording.steps, origin=recording.steps.origin or name).typed(
-            self._settings
+        self, source: Source, recording: Recording, findings: Findings, matched: Steps | None
+    ) -> None:
+        """`matched` are the steps of its log, if it was read through once already."""
+        settings, log = self._settings, recording.log
+        require(
+            len(recording.others) + 1 == len(self._resizers),
+            f"{source.name} has one camera, and the dataset has {', '.join(self._resizers)}. "
+            "Choose one with --camera, or import it apart.",
         )
+        assumed = recording.steps.endings.keys() | (matched or recording.rows).endings.keys()
+        if log and not matched:
+            assumed -= {log.rows - 1} - recording.steps.endings.keys()
+        episodes, times = self._add_frames(source.name, recording, assumed, findings)
+        count, steps = episodes[-1].last + 1, matched or recording.steps
+        if log and not matched:
+            shown = np.array(times) if len(times) == count else None
+            steps = Matcher(log, recording.series, settings, count, shown).steps()
+            steps = replace(steps, endings={**steps.endings, **recording.steps.endings})
+            if {last for last in assumed ^ steps.endings.keys() if last < count - 1}:
+                raise _OtherEndings(steps)
+        steps = steps.typed(settings)
+        steps.check(count, settings.incoming_actions)
+        with_action = sum(self._end(episode, steps) for episode in episodes)
+        findings.remarks += [*recording.remarks, *steps.remarks]
+        if source.files and not (source.offer and source.offer.dataset):
+            findings.remarks += hints(steps, settings)
+        findings.kinds |= steps.kinds()
+        findings.ranges += recording.pixel_ranges
+        if steps.match:
+            findings.matches[steps.match.how] = Matched(
+                log=steps.origin,
+                recordings=1,
+                frames=sum(len(episode.kept) - 1 for episode in episodes),
+                with_action=with_action,
+                gap=steps.match.gap,
+            )
+
+    def _add_frames(
+        self, name: str, recording: Recording, endings: set[int], findings: Findings
+    ) -> tuple[list[_Episode], "array[float]"]:
+        """Write the kept frames. Return their episodes, and for a log all frames' times."""
         first, *resizers = self._resizers.values()
         scenes = SceneCuts() if self._settings.cut_scenes else None
-        episode, index = None, -1
+        episodes: list[_Episode] = []
+        times = array("d")
         for index, pictures in enumerate(_in_step(name, recording)):
             picture = pictures[0]
             if self._meter.stop.is_set():
                 raise Stopped
             self._meter.share = picture.progress
-            for (camera, seen), each in zip(shapes.items(), pictures, strict=True):
-                if (shape := upright_shape(each)) not in seen:
+            for (camera, seen), each in zip(findings.shapes.items(), pictures, strict=True):
+                if not each.final and (shape := upright_shape(each)) not in seen:
                     self._resizers[camera].check(name, shape)
                     seen.add(shape)
-            frame, cut = None, index - 1 in steps.endings
+            if recording.log and picture.time is not None:
+                times.append(picture.time)
+            frame, cut = None, index - 1 in endings
             if scenes:
                 frame = first.resize(picture)
                 cut |= scenes.begins_scene(frame)
-            if episode and cut:
-                self._end(episode, steps, index - 1)
-            if not episode or cut:
-                episode = self._begin(index, picture)
-            slot = self._slot(name, episode, index, picture)
+            if not episodes or cut:
+                episodes.append(self._begin(index, picture, self._writer.episodes + len(episodes)))
+            episode = episodes[-1]
+            episode.last, slot = index, self._slot(name, episode, index, picture)
             if slot > episode.slot:
                 episode.slot = slot
                 frame = first.resize(picture) if frame is None else frame
                 others = map(Resizer.resize, resizers, pictures[1:])
                 self._keep(episode, index, picture, [frame, *others])
-        if episode is None:
-            raise VidrepError(f"{name} has no frames. Leave it out.")
-        steps.check(index + 1, self._settings.incoming_actions)
-        self._end(episode, steps, index)
-        return steps
+        require(episodes, f"{name} has no frames. Leave it out.")
+        return episodes, times
 
     def _slot(self, name: str, episode: _Episode, index: int, picture: Picture) -> int:
         """Number the stretches of an episode, of each of which the first frame is kept."""
@@ -187,10 +233,10 @@ class Importer:
             raise VidrepError(f"{name} has no timestamps, which --fps needs. Use --stride.")
         return math.floor((picture.time - episode.began + TIME_TOLERANCE) * self._settings.fps)
 
-    def _begin(self, index: int, picture: Picture) -> _Episode:
+    def _begin(self, index: int, picture: Picture, number: int) -> _Episode:
         if self._diamonds:
             # Seeded by place, so that neither the order of the work nor resuming matters.
-            place = [self._settings.seed, self._number, self._writer.episodes]
+            place = [self._settings.seed, self._number, number]
             self._diamonds.seed(int(np.random.SeedSequence(place).generate_state(1, np.uint64)[0]))
             self._diamonds.reset(ONE)
         return _Episode(index, picture.time)
@@ -207,8 +253,9 @@ class Importer:
         if picture.file is not None:
             episode.files.append(picture.file)
 
-    def _end(self, episode: _Episode, steps: Steps, last: int) -> None:
-        columns = steps.episode(episode.kept, last, self._settings.incoming_actions)
+    def _end(self, episode: _Episode, steps: Steps) -> int:
+        """Return how many of the episode's frames have an action."""
+        columns = steps.episode(episode.kept, episode.last, self._settings.incoming_actions)
         if self._diamonds:
             require(
                 columns["labels"].keys().isdisjoint(COVER_LABELS),
@@ -219,4 +266,7 @@ class Importer:
         sources: Any = np.array(episode.files, object) if episode.files else None
         if len(set(episode.files)) == 1:  # a long video's name is not worth a copy a frame
             sources = np.broadcast_to(episode.files[0], len(episode.files))
-        self._writer.end_episode(**columns, times=episode.times or None, sources=sources)
+        self._writer.end_episode(
+            **columns, times=episode.times or None, sources=sources, length=len(episode.kept)
+        )
+        return int(known_rows(columns["actions"]).sum()) if "actions" in columns else 0

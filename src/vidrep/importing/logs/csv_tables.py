@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -33,11 +33,19 @@ class _Row(NamedTuple):
     spaced: bool
 
 
-def read_delimited(path: Path, text: str) -> Table:
+def read_delimited(path: Path, text: str, given: Sequence[str], spaces: bool) -> Table:
+    """`given` names the columns in place of a header. With `spaces`, those may separate cells."""
     if hint := re.match(r'"?sep=(.)"?\n', text):  # Excel's way to name the delimiter
         text = text[hint.end() - 1 :]
     lines = [f"{line}\n" for line in text.removesuffix("\n").split("\n")]
-    delimiter, header = _find_header(path, lines, hint[1] if hint else DELIMITERS)
+    if spaces and _is_spaced_out(lines):
+        lines = [_with_tabs(line) for line in lines]
+    delimiters = hint[1] if hint else DELIMITERS
+    delimiter, header = (
+        _given_header(path, lines, delimiters, given)
+        if given
+        else _find_header(path, lines, delimiters)
+    )
     names = [plain_name(cell.lstrip("#")) for cell in header.cells]  # numpy.savetxt adds the #
     check_names(path, header.line, [name for name in names if name])
     below = _without_comments(path, names, list(_rows(path, lines, delimiter, header.line)))
@@ -63,7 +71,7 @@ def read_delimited(path: Path, text: str) -> Table:
     last = max(used, default=0)
     empty = (row for row in below if row.line not in used and row.line < last)
     gaps = tuple(row.line for row in empty if len(row.cells) >= len(names) - 1)
-    certain = header.marked or _reserved(header) or _heads_numbers(header, rows)
+    certain = given or header.marked or _reserved(header) or _heads_numbers(header, rows)
     columns = _columns(path, names, rows)
     remarks = tuple(
         f"Line {row.line} of {path} begins with #, and was read as a row. If it is a comment, "
@@ -173,9 +181,52 @@ def _find_header(path: Path, lines: list[str], delimiters: str) -> tuple[str, _R
     if best is None or (best[0] == (0, 1) and _splits_like_all(best[2], lines)):
         raise VidrepError(
             f"{path} has no header. Begin it with a row that names the columns, such as: "
-            "action,reward"
+            "action,reward. Or name them with --columns."
         )
     return best[1], best[2]
+
+
+def _given_header(
+    path: Path, lines: list[str], delimiters: str, names: Sequence[str]
+) -> tuple[str, _Row]:
+    """Return the delimiter that gives a cell for each name, and the names as the row above."""
+    widths = []
+    for delimiter in delimiters:
+        rows: list[_Row] = []
+        with suppress(VidrepError):
+            rows += islice(
+                (r for r in _rows(path, lines, delimiter) if any(r.cells)), HEADER_WITHIN
+            )
+        counts = [
+            max(len(names), len(row.cells)) - row.cells[len(names) :].count("") for row in rows
+        ]
+        fitting = [r for r, n in zip(rows, counts, strict=True) if len(r.cells) >= n == len(names)]
+        if 2 * len(fitting) > len(rows):
+            first, *below = fitting
+            own = [plain_name(cell.lstrip("#")) for cell in first.cells[: len(names)]]
+            worded = not any(map(_is_number, own)) and _heads_numbers(first, below)
+            replaced = worded or own == list(map(plain_name, names))
+            return delimiter, _Row(first.line - (not replaced), list(names), False, False)
+        widths += [len(row.cells) for row in rows[-1:]]
+    raise VidrepError(
+        f"{path} has {max(widths, default=0)} columns, and --columns names {len(names)}. Name each."
+    )
+
+
+def _is_spaced_out(lines: list[str]) -> bool:
+    """Say whether spaces separate the cells, as they do where most rows have no other mark."""
+    rows = [line for line in lines[:HEADER_WITHIN] if line.strip() and not line.startswith("#")]
+    marked = sum(
+        bool(re.search(r"[;\t|]|(?<!\d),|,(?!\d)", row)) or " " not in row.strip() for row in rows
+    )
+    commas = all("," in row for row in rows)
+    return 2 * marked < len(rows) and not commas
+
+
+def _with_tabs(line: str) -> str:
+    mark = "# " if line.startswith("# ") else ""
+    cells = re.findall(r'"[^"]*"|\d{4}-\d\d-\d\d \d\d:\S+|\S+', line.removeprefix(mark))
+    return mark + "\t".join(cells) + "\n"
 
 
 def _splits_like_all(header: _Row, lines: list[str]) -> bool:

@@ -1,19 +1,27 @@
-"""Read JSON Lines as a table. Objects and lists spread over columns; a set of keys is one name."""
+"""Read JSON records as a table. Objects and lists spread over columns; held keys are one name."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 
 from vidrep.core.errors import VidrepError, require
-from vidrep.data.columns import ACTION
-from vidrep.importing.logs.tables import NUMBER_LIKE, Table, check_names, check_size
-from vidrep.importing.names import matches, plain_name
+from vidrep.data.columns import ACTION, REWARD
+from vidrep.importing.logs.json_shapes import find_records
+from vidrep.importing.logs.tables import (
+    NO_NUMBER,
+    NUMBER_LIKE,
+    TRUTHS,
+    Table,
+    check_names,
+    check_size,
+    held_keys,
+)
+from vidrep.importing.names import is_about_action, matches, plain_name
+from vidrep.importing.settings import ImportSettings
 
-NO_KEYS = "none"
 
-
-def read_json_lines(path: Path, text: str, discrete: Sequence[str]) -> Table:
-    records = {}
+def read_json_lines(path: Path, text: str, settings: ImportSettings) -> Table:
+    records: dict[int, object] = {}
     for number, line in enumerate(text.split("\n"), 1):
         if line := line.strip().lstrip("\ufeff"):
             try:
@@ -26,36 +34,46 @@ def read_json_lines(path: Path, text: str, discrete: Sequence[str]) -> Table:
                 'Give one on each line, such as {"action": 2}.',
             )
             records[number] = record
-    return table_of_records(path, records, discrete, len(text))
+    return table_of_records(path, records, settings, len(text))
+
+
+def read_json(path: Path, text: str, settings: ImportSettings) -> Table:
+    """Read one JSON document, whose records count as its lines. Metadata has no rows."""
+    try:
+        records = find_records(json.loads(text), path, settings.column_names())
+    except (ValueError, RecursionError) as error:
+        if getattr(error, "msg", "") == "Extra data":
+            return read_json_lines(path, text, settings)
+        raise VidrepError(
+            f"{path} is not whole JSON ({error}). Correct it, or replace it with a complete copy."
+        ) from error
+    return table_of_records(path, dict(enumerate(records, 1)), settings, len(text))
 
 
 def table_of_records(
-    path: Path, records: dict[int, object], discrete: Sequence[str], characters: int
+    path: Path, records: dict[int, object], settings: ImportSettings, characters: int
 ) -> Table:
     """`records` are JSON objects by their lines."""
     fields: dict[str, list[object]] = {}
     for record in records.values():
         for name, value in _fields("", record):
             fields.setdefault(name, []).append(value)
-    sets = {name for name, values in fields.items() if _is_set(path, name, values, discrete)}
+    sets = {name for name, values in fields.items() if _is_set(path, name, values, settings)}
     rows = []
     for line, record in records.items():
         cells = [
             cell
             for name, value in _fields("", record)
-            for cell in ([(name, _held(value))] if name in sets else _cells(name, value))
+            for cell in ([(name, held_keys(value))] if name in sets else _cells(name, value))
         ]
         check_names(path, line, [name for name, _ in cells])
         rows.append(dict(cells))
     names = dict.fromkeys(name for row in rows for name in row)
     check_size(path, len(rows), len(names), characters)
     parts = _action_parts(path, records, rows, fields)
+    texts = sets | {name for name, values in fields.items() if _is_text(name, values)}
     columns = {name: [row.get(name, "") for row in rows] for name in names}
-    return Table(path, columns, list(records), names=frozenset(sets), action_parts=parts)
-
-
-def _is_action(name: str) -> bool:
-    return name.partition("_")[0].removesuffix("s") == ACTION
+    return Table(path, columns, list(records), names=frozenset(texts), action_parts=parts)
 
 
 def _fields(name: str, value: object) -> Iterator[tuple[str, object]]:
@@ -75,29 +93,41 @@ def _cells(name: str, value: object) -> Iterator[tuple[str, str]]:
             yield from _cells(*field)
 
 
-def _is_set(path: Path, name: str, values: list[object], discrete: Sequence[str]) -> bool:
+def _is_text(name: str, values: list[object]) -> bool:
+    """Strings are text, such as typed letters and digits, unless they are a column of numbers."""
+    strings = [value.strip().lower() for value in values if isinstance(value, str)]
+    if len(strings) < len(values) or name in ("frame", REWARD):
+        return False
+    words = (
+        {each for each in strings if not NUMBER_LIKE.fullmatch(each)} - NO_NUMBER - TRUTHS.keys()
+    )
+    seldom = 2 * strings.count("") > len(strings) and all(map(str.isdecimal, filter(None, strings)))
+    return bool(words) or (seldom and not is_about_action(name))
+
+
+def _is_set(path: Path, name: str, values: list[object], settings: ImportSettings) -> bool:
     """Lists of names are sets, unless all have one length and so could have a meaning by place."""
     lists = [value for value in values if isinstance(value, list)]
     items = [item for each in lists for item in each]
     lengths = {len(value) if isinstance(value, list) else 1 for value in values}
-    if not items or any(isinstance(item, list | dict) for item in items):
+    chosen = [each for each in settings.actions() if each.columns([name])]
+    if not lists or any(isinstance(item, list | dict) for item in items):
+        return False
+    if any(each.key for each in chosen) or (chosen and 0 in lengths):
+        return True
+    if not items:
         return False
     if all(isinstance(item, str) for item in items):
         lone = max(lengths) == 1 and not all(map(NUMBER_LIKE.fullmatch, items))
-        return len(lengths) > 1 or lone or matches(name, discrete)
-    if len(lengths) > 1 and matches(name, discrete):
+        return len(lengths) > 1 or lone or matches(name, settings.discrete)
+    if len(lengths) > 1 and (chosen or matches(name, settings.discrete)):
         return True
     require(
-        not _is_action(name) or len(lengths - {0}) < 2,
+        not is_about_action(name) or len(lengths - {0}) < 2,
         f"{path} has lists of {min(lengths - {0})} and of {max(lengths)} numbers in {name}. Give "
         f"them one length, or pass --discrete {name} if they are the codes of held keys.",
     )
     return False
-
-
-def _held(keys: object) -> str:
-    listed = keys if isinstance(keys, list) else [keys]
-    return "+".join(sorted({str(key).strip() or repr(key) for key in listed})) or NO_KEYS
 
 
 def _action_parts(

@@ -2,18 +2,38 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from vidrep.core.errors import VidrepError, require, some_names
-from vidrep.data.columns import ACTION, INPUT, LABEL, REWARD, is_text
+from vidrep.data.columns import ACTION, GUESS, INPUT, LABEL, REWARD, is_text
 from vidrep.data.shards import TRUNCATED, UNKNOWN
+from vidrep.importing.logs.actions import chosen_action, chosen_columns
+from vidrep.importing.logs.tables import Values
 from vidrep.importing.names import matches
 from vidrep.importing.settings import ImportSettings
 
-Values = np.ma.MaskedArray[Any, Any]
+
+class Match(NamedTuple):
+    """How a log's rows were matched to frames."""
+
+    how: str
+    gap: float | None = None
+    """The most seconds between a frame and the row that is nearest to it."""
+
+
+def known_rows(values: Values) -> NDArray[np.bool_]:
+    return np.asarray(~np.ma.getmaskarray(values).any(axis=tuple(range(1, values.ndim))))
+
+
+def rows_at(values: Values, rows: NDArray[np.int64]) -> Values:
+    """Return these rows of a column, masked where it has no such row."""
+    present = (rows >= 0) & (rows < len(values))
+    picked = np.ma.array(np.zeros((len(rows), *values.shape[1:]), values.dtype), mask=True)
+    picked[present] = values[rows[present]]
+    return picked
 
 
 @dataclass(frozen=True)
@@ -22,8 +42,6 @@ class Steps:
     """The file that they came from, for messages."""
     columns: Mapping[str, Values] = field(default_factory=dict)
     """`action`, `reward` and `label/NAME`, with one row a frame."""
-    frames: NDArray[np.int64] | None = None
-    """The ascending frame of each row, if rows were numbered. Else row t is of frame t."""
     endings: Mapping[int, int] = field(default_factory=dict)
     """How episodes end, by their last frame."""
     gaps: tuple[int, ...] = ()
@@ -33,13 +51,37 @@ class Steps:
     forms: Mapping[str, str] = field(default_factory=dict)
     """What else all recordings must agree on, such as the order of a vector's named components."""
     remarks: tuple[str, ...] = ()
+    match: Match | None = None
+
+    def labels(self) -> list[str]:
+        return [name.removeprefix(LABEL) for name in self.columns if name.startswith(LABEL)]
 
     def typed(self, settings: ImportSettings) -> "Steps":
-        """Make the columns that the user named discrete or continuous, and gather the inputs."""
-        columns = {name: self._typed(name, settings) for name in self.columns}
-        labels = [name.removeprefix(LABEL) for name in columns if name.startswith(LABEL)]
-        forms = dict(self.forms)
+        """Gather the action and the inputs that the user named, and give columns their types."""
+        return self._with_action(settings)._with_inputs(settings)
+
+    def _with_action(self, settings: ImportSettings) -> "Steps":
+        chosen = chosen_columns(self.origin, self.labels(), settings.actions())
+        if not chosen:
+            return self
+        parts = [(self.columns[LABEL + name], key) for name, key in chosen]
+        taken = {LABEL + name for name, _ in chosen}
+        columns = {name: values for name, values in self.columns.items() if name not in taken}
+        form = ", ".join(name if key is None else f"{name}={key}" for name, key in chosen)
+        return replace(
+            self,
+            columns=columns | {ACTION: chosen_action(self.origin, parts)},
+            forms={**self.forms, "the action": f"({form})"},
+            remarks=(*self.remarks, f"The action is made of {some_names(form.split(', '), 60)}."),
+        )
+
+    def _with_inputs(self, settings: ImportSettings) -> "Steps":
+        columns = {n: self._typed(n, settings) for n in self.columns if not n.startswith(INPUT)}
+        labels, forms = self.labels(), dict(self.forms)
         for selection in settings.inputs():
+            if (stored := self.columns.get(INPUT + selection.name)) is not None:
+                columns[INPUT + selection.name] = stored[:, selection.part]
+                continue
             whole = selection.columns(labels)
             require(
                 whole[selection.part] and (selection.part.stop or 0) <= len(whole),
@@ -69,13 +111,6 @@ class Steps:
 
     def check(self, count: int, incoming: bool) -> None:
         """Refuse rows that cannot be matched to `count` frames."""
-        if self.frames is not None:
-            require(
-                self.frames[-1] < count,
-                f"{self.origin} has a row for frame {self.frames[-1]}, and the frames are 0 to "
-                f"{count - 1}. Number frames from 0, and check that it belongs to this recording.",
-            )
-            return
         for name, values in self.columns.items():
             found = (
                 f"{self.origin} has {len(values)} rows of {name.removeprefix(LABEL)} "
@@ -110,8 +145,9 @@ class Steps:
         found: dict[str, Any] = {"labels": {}, "inputs": {}, "ending": ending}
         frames = np.asarray(kept)
         for name in self.columns:
-            if name == ACTION:
-                found["actions"] = self._at(name, frames[:-1] + incoming)
+            if name in (ACTION, GUESS):
+                taken = self._at(name, frames[:-1] + incoming)
+                found["actions" if name == ACTION else "guesses"] = taken
             elif name == REWARD and len(frames) > 1:
                 paid = self._at(name, np.arange(frames[0], frames[-1]) + incoming).filled(np.nan)
                 found["rewards"] = np.add.reduceat(paid, frames[:-1] - frames[0])
@@ -129,15 +165,7 @@ class Steps:
         return found
 
     def _at(self, name: str, frames: NDArray[np.int64]) -> Values:
-        """Return a column's rows for `frames`, masked where it has none."""
-        values = self.columns[name]
-        rows = frames if self.frames is None else np.searchsorted(self.frames, frames)
-        present = rows < len(values)
-        if self.frames is not None:
-            present[present] = self.frames[rows[present]] == frames[present]
-        picked = np.ma.array(np.zeros((len(frames), *values.shape[1:]), values.dtype), mask=True)
-        picked[present] = values[rows[present]]
-        return picked
+        return rows_at(self.columns[name], frames)
 
     def _typed(self, column: str, settings: ImportSettings) -> Values:
         values, name = self.columns[column], column.removeprefix(LABEL)

@@ -1,21 +1,26 @@
 """A table as columns of text, and how its cells are told apart."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from vidrep.core.errors import VidrepError, require
+
+Values = np.ma.MaskedArray[Any, Any]
 
 RESERVED = re.compile(r"frame|rewards?|actions?(?:[_.\[]?(\d+)\]?)?")
 NUMBER_LIKE = re.compile(r"[-+\u2212]?[.,]?\d[\d.,' \u00a0\u202f\u2019]*(?:[eE][-+]?\d+)?")
 TRUTHS = {"false": "0", "true": "1"}
 MISSING = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null"})
 NO_NUMBER = MISSING | {"none", "inf", "-inf", "infinity", "-infinity"}  # but maybe names
+NO_KEYS = "none"
 CELLS_A_CHARACTER = 16  # a file that leaves out more than this would not fit in memory as a table
 
 
-@dataclass(frozen=True)
-class Table:
+class Table(NamedTuple):
     path: Path
     columns: dict[str, list[str]]
     lines: list[int]
@@ -30,6 +35,17 @@ class Table:
     action_parts: tuple[str, ...] = ()
     """The columns that the file itself puts inside its action."""
     remarks: tuple[str, ...] = ()
+    guessed_encoding: str | None = None
+
+    def part(self, rows: Sequence[int], without: str | None) -> "Table":
+        columns = {n: [c[row] for row in rows] for n, c in self.columns.items() if n != without}
+        return self._replace(columns=columns, lines=[self.lines[row] for row in rows], gaps=())
+
+
+def held_keys(keys: object) -> str:
+    """Spell a set of keys as one name."""
+    listed = keys if isinstance(keys, list) else [keys]
+    return "+".join(sorted({str(key).strip() or repr(key) for key in listed})) or NO_KEYS
 
 
 def check_names(path: Path, line: int, names: list[str]) -> None:

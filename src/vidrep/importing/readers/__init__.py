@@ -3,8 +3,9 @@
 import importlib
 import pkgutil
 from functools import cache
+from pathlib import Path
 
-from vidrep.importing.recording import Reader
+from vidrep.importing.recording import ArrayOpener, Reader
 
 
 @cache
@@ -13,3 +14,7 @@ def readers() -> tuple[Reader, ...]:
         importlib.import_module(f"{__name__}.{m.name}") for m in pkgutil.iter_modules(__path__)
     )
     return tuple(module.READER for module in modules)
+
+
+def array_opener(path: Path) -> ArrayOpener | None:
+    return next((each.arrays for each in readers() if path.suffix.lower() in each.suffixes), None)

@@ -1,11 +1,8 @@
 """Read image files as frames: a numbered series of them, or one animation."""
 
-import dataclasses
-import re
+import io
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from decimal import Decimal
-from itertools import groupby, pairwise
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +10,6 @@ from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageSequence
 
 from vidrep.core.errors import VidrepError, require
-from vidrep.importing.logs.side_files import read_steps
 from vidrep.importing.logs.steps import Steps
 from vidrep.importing.recording import (
     MAX_PIXELS,
@@ -26,8 +22,9 @@ from vidrep.importing.recording import (
     Source,
     check_frame_size,
     file_source,
+    size_of,
 )
-from vidrep.importing.settings import ImportSettings
+from vidrep.importing.series import describe_series, numbering_remarks
 
 SUFFIXES = frozenset(
     {".png", ".apng", ".jpg", ".jpeg", ".bmp", ".webp", ".tif", ".tiff", ".ppm", ".pgm"}
@@ -42,77 +39,26 @@ EXIF_ORIENTATIONS = {
     7: Orientation(transpose=True, flip_rows=True, flip_columns=True),
     8: Orientation(transpose=True, flip_rows=True),
 }
-SECONDS = re.compile(r"\D*(\d+(?:\.\d+)?)\D*")
-EPISODE_WORD = re.compile(r"(?<![a-z])(?:ep|episode|traj|trajectory|rollout|seq|clip|video)$")
+SIGNATURES = (b"\xff\xd8\xff", b"\x89PNG")
 
 
-def order_frames(files: Sequence[Path]) -> list[list[Path]]:
-    """Sort a folder's images into episodes by the numbers in their names.
+def series_source(name: str, files: Sequence[Path]) -> Source:
+    def read(reading: Reading) -> Recordings:
+        series = describe_series(files)
+        yield Recording(read_frames(files), Steps(), numbering_remarks(series), series=series)
 
-    Among numbered images, those without a number are covers and the like, and are left out.
-    """
-    numbers = {file: _numbers(file) for file in files if _numbers(file)}
-    if len(numbers) < 2:
-        return [sorted(files, key=lambda file: (file.name.casefold(), file.name))]
-    ordered = sorted(numbers, key=lambda file: (numbers[file], file.name))
-    for first, second in pairwise(ordered):
-        require(
-            numbers[first] != numbers[second] and _prefix(first) == _prefix(second),
-            f"{first.parent} holds more than one series of frames, such as {first.name} and "
-            f"{second.name}. Give each series a folder of its own.",
-        )
-    if any(len(each) != 2 for each in numbers.values()):
-        return [ordered]
-    # The first of two numbers is an episode's if it is called so, or if the second starts over.
-    groups = [list(group) for _, group in groupby(ordered, lambda file: numbers[file][0])]
-    starts = {tuple(int(numbers[file][1]) for file in group[:2]) for group in groups}
-    named = EPISODE_WORD.search(_prefix(ordered[0]))
-    return groups if named or starts in ({(0, 1)}, {(1, 2)}) else [ordered]
+    return Source(name, tuple(files), sum(map(size_of, files)), read)
 
 
-def _numbers(file: Path) -> tuple[Decimal, ...]:
-    seconds = SECONDS.fullmatch(file.stem)  # 1.25.png comes before 1.5.png
-    return tuple(map(Decimal, [seconds[1]] if seconds else re.findall(r"\d+", file.stem)))
+def is_encoded(data: bytes) -> bool:
+    return data.startswith(SIGNATURES)
 
 
-def _prefix(file: Path) -> str:
-    return re.split(r"[-_ (]*\d", file.stem.casefold(), maxsplit=1)[0]
-
-
-def _counters(files: Sequence[Path]) -> list[int] | None:
-    """Return the frames' own numbers, if their names have rising whole ones."""
-    named = [_numbers(file) for file in files]
-    for place in (-1, 0) if all(named) else ():
-        found = [numbers[place] for numbers in named]
-        if all(number == int(number) for number in found) and found == sorted(set(found)):
-            return [int(number) for number in found]
-    return None
-
-
-def numbering_remarks(files: Sequence[Path]) -> tuple[str, ...]:
-    """Point out a gap in a series that otherwise counts by one."""
-    steps = np.diff(np.array(_counters(files) or [], object))
-    if not len(steps) or (steps == 1).all() or (steps == 1).mean() < 0.5:
-        return ()
-    before = files[int(np.argmax(steps != 1))]
-    return (f"The frames' numbers skip after {before.name}, so time jumps there.",)
-
-
-def match_rows(steps: Steps, files: Sequence[Path]) -> Steps:
-    """Let a `frame` column give either the numbers in the files' names or places from 0."""
-    counters = _counters(files)
-    if steps.frames is None or counters is None:
-        return steps
-    places = {counter: place for place, counter in enumerate(counters)}
-    if not places.keys() >= set(steps.frames.tolist()):
-        return steps
-    by_name = np.array([places[frame] for frame in steps.frames.tolist()])
-    require(
-        steps.frames[-1] >= len(files) or (by_name == steps.frames).all(),
-        f"In {steps.origin} it is ambiguous whether `frame` counts from 0 or gives the numbers in "
-        "the images' names. Add a row for the last frame, or number the images from 0.",
-    )
-    return dataclasses.replace(steps, frames=by_name)
+def decoded(name: str, data: bytes) -> NDArray[np.uint8]:
+    """Read an image that lies inside another file."""
+    with _explained(name), Image.open(io.BytesIO(data), formats=FORMATS) as image:
+        check_frame_size(name, *image.size)
+        return _pixels(name, image)
 
 
 def is_animation(path: Path) -> bool:
@@ -149,12 +95,18 @@ def read_animation(path: Path) -> Iterator[Picture]:
 
 @contextmanager
 def _opened(path: Path) -> Iterator[Image.Image]:
-    try:
+    with _explained(path):
         with Image.open(path, formats=FORMATS) as image:
             check_frame_size(path, *image.size)
             image.verify()  # decoding alone does not check a PNG's checksums
         with Image.open(path, formats=FORMATS) as image:
             yield image
+
+
+@contextmanager
+def _explained(path: object) -> Iterator[None]:
+    try:
+        yield
     except VidrepError:
         raise
     except Image.DecompressionBombError as error:
@@ -176,7 +128,7 @@ def _orientation(image: Image.Image) -> Orientation:
     return EXIF_ORIENTATIONS.get(image.getexif().get(ExifTags.Base.Orientation, 1), Orientation())
 
 
-def _pixels(path: Path, image: Image.Image) -> NDArray[np.uint8]:
+def _pixels(path: object, image: Image.Image) -> NDArray[np.uint8]:
     if image.mode.startswith("I;16") or (image.mode == "I" and image.format != "TIFF"):
         return np.atleast_3d(np.asarray(np.rint(np.asarray(image) / 257), np.uint8))
     require(
@@ -185,16 +137,15 @@ def _pixels(path: Path, image: Image.Image) -> NDArray[np.uint8]:
     )
     if image.mode == "P":
         image = image.convert("RGBA")  # a direct conversion warns about transparency
-    return np.atleast_3d(
-        np.asarray(image.convert("L" if image.mode in ("1", "L", "LA") else "RGB"))
-    )
+    mode = "L" if image.mode in ("1", "L", "LA") else "RGB"
+    return np.atleast_3d(np.asarray(image if image.mode == mode else image.convert(mode)))
 
 
-def _sources(path: Path, table: Path | None, settings: ImportSettings) -> list[Source]:
+def _sources(path: Path) -> list[Source]:
     def read(reading: Reading) -> Recordings:
-        yield Recording(read_animation(path), read_steps(table, reading.settings))
+        yield Recording(read_animation(path), Steps())
 
-    return file_source(path, table, read)
+    return file_source(path, read)
 
 
 READER = Reader(_sources, SUFFIXES)

@@ -11,7 +11,6 @@ from typing import Any
 from vidrep.core.errors import VidrepError, import_extra, require
 from vidrep.importing.arrays import flatten, read_arrays
 from vidrep.importing.recording import Reader, Reading, Recordings, Source, bad_source
-from vidrep.importing.settings import ImportSettings
 
 METADATA = "metadata.json"
 JPEG_SINCE = (0, 5, 3)
@@ -27,7 +26,7 @@ def is_minari_data(folder: Path) -> bool:
     return b'"minari_version"' in metadata or (folder / "main_data.hdf5").exists()
 
 
-def minari_sources(folder: Path, table: Path | None, settings: ImportSettings) -> list[Source]:
+def minari_sources(folder: Path) -> list[Source]:
     """Return a source for each episode, so that episodes are read in parallel and resumed."""
     minari = import_extra("minari", "minari", f"The Minari dataset {folder}")
     try:
@@ -52,7 +51,10 @@ def minari_sources(folder: Path, table: Path | None, settings: ImportSettings) -
         yield from read_arrays(name, flatten(name, episode_arrays(episode)), reading.settings, name)
 
     names = [f"{folder} (episode {number})" for number in range(len(dataset))]
-    return [Source(name, files, size, partial(read, name, n), True) for n, name in enumerate(names)]
+    return [
+        Source(name, files, size, partial(read, name, n), True, tags=(str(n),))
+        for n, name in enumerate(names)
+    ]
 
 
 def _as_written(dataset: Any, version: str) -> Any:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+import re
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
@@ -16,18 +17,18 @@ from numpy.lib import format as npy
 from numpy.typing import NDArray
 
 from vidrep.core.errors import VidrepError, require
-from vidrep.importing.arrays import MAX_COLUMN_BYTES, MAX_ROWS, read_arrays
-from vidrep.importing.frame_arrays import LazyArray
-from vidrep.importing.logs.side_files import read_steps
-from vidrep.importing.recording import Reader, Recordings, Source, file_source
-from vidrep.importing.settings import ImportSettings
+from vidrep.importing.arrays import read_arrays
+from vidrep.importing.frame_arrays import MAX_COLUMN_BYTES, MAX_ROWS, LazyArray
+from vidrep.importing.recording import Reader, Reading, Recordings, Source, file_source
 
 SUFFIXES = frozenset({".npy", ".npz"})
 MAX_BYTES = 2**38
 PICKLE_MARK = b"\x80"
 
 
-def read_array_file(path: Path, side_file: Path | None, settings: ImportSettings) -> Recordings:
+@contextmanager
+def _opened(path: Path, lone: str | None = None) -> Iterator[dict[str, LazyArray]]:
+    """The array of a .npy file is called `lone`, or by the last word in the file's name."""
     with ExitStack() as stack:
         with _reading(path):
             file = stack.enter_context(path.open("rb"))
@@ -41,18 +42,9 @@ def read_array_file(path: Path, side_file: Path | None, settings: ImportSettings
                     if member.filename.endswith(".npy")
                 }
             else:
-                arrays = {"frames": _describe(path, lambda: path.open("rb"), path.stat().st_size)}
-        for number, recording in enumerate(read_arrays(str(path), arrays, settings, str(path))):
-            if side_file:
-                require(
-                    number == 0 and not recording.steps.columns,
-                    f"{path} has several episodes, or actions or labels of its own, so "
-                    f"{side_file.name} cannot be matched to it. Put everything in one .npz file.",
-                )
-                steps = read_steps(side_file, settings)
-                steps = dataclasses.replace(steps, endings=recording.steps.endings)
-                recording = dataclasses.replace(recording, steps=steps)
-            yield recording
+                key = lone or ["frames", *re.findall(r"[^\W\d_]+", path.stem)][-1]
+                arrays = {key: _describe(path, lambda: path.open("rb"), path.stat().st_size)}
+        yield arrays
 
 
 def _describe(path: Path, reopen: Callable[[], IO[bytes]], size: int) -> LazyArray:
@@ -115,10 +107,15 @@ def _reading(path: Path) -> Iterator[None]:
         ) from error
 
 
-def _sources(path: Path, table: Path | None, settings: ImportSettings) -> list[Source]:
+def _sources(path: Path) -> list[Source]:
     several = path.suffix.lower() == ".npz"
-    own = settings if several else dataclasses.replace(settings, camera=())
-    return file_source(path, table, lambda _: read_array_file(path, table, own), several)
+
+    def read(reading: Reading) -> Recordings:
+        settings = reading.settings if several else dataclasses.replace(reading.settings, camera=())
+        with _opened(path, "frames") as arrays:
+            yield from read_arrays(str(path), arrays, settings, str(path))
+
+    return file_source(path, read, several)
 
 
-READER = Reader(_sources, SUFFIXES)
+READER = Reader(_sources, SUFFIXES, arrays=_opened)

@@ -2,7 +2,7 @@
 
 import math
 import struct
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from itertools import chain, islice
 from pathlib import Path
 from typing import TypeAlias
@@ -14,7 +14,7 @@ from av.stream import Disposition
 
 from vidrep.core.errors import VidrepError, require
 from vidrep.importing.containers import check_structure, damaged
-from vidrep.importing.logs.side_files import read_steps
+from vidrep.importing.logs.steps import Steps
 from vidrep.importing.recording import (
     MAX_PIXELS,
     Orientation,
@@ -27,26 +27,30 @@ from vidrep.importing.recording import (
     check_frame_size,
     file_source,
 )
-from vidrep.importing.settings import ImportSettings
 
 SUFFIXES = frozenset(
     {".mp4", ".m4v", ".mov", ".3gp", ".mkv", ".webm", ".avi", ".gif", ".flv", ".ogv"}
-    | {".mpg", ".mpeg", ".ts", ".mts", ".m2ts"}
+    | {".mpg", ".mpeg", ".ts", ".mts", ".m2ts", ".h264", ".264", ".h265", ".265", ".hevc"}
 )
 # FFmpeg goes by a file's content, and a playlist under a video's name would have it open others.
 OPEN_OPTIONS = {
     "protocol_whitelist": "file",
-    "format_whitelist": "mov,matroska,avi,gif,flv,ogg,mpeg,mpegts",
+    "format_whitelist": "mov,matroska,avi,gif,flv,ogg,mpeg,mpegts,h264,hevc",
 }
 # By default a decoder paints over what it cannot read.
 DECODER_OPTIONS = {"err_detect": "crccheck+explode", "max_pixels": str(MAX_PIXELS)}
 SMALL_PICTURE = 320 * 240  # up to here, a decoder's threads cost more than they save
 Packet: TypeAlias = "av.Packet[av.VideoStream]"
+BARE = ("h264", "hevc")  # streams without a container, and so without times
+SEEK_MARGIN = 0.25  # seconds; a key frame may be shown after pictures that are stored behind it
 MOST_LEADING = 32
 MAX_TILT = math.radians(1)
 
 
-def read_video(path: Path, threads: int) -> Iterator[Picture]:
+def read_video(
+    path: Path, threads: int, start: float | None = None
+) -> Generator[Picture, None, None]:
+    """With `start`, in seconds, begin at a key frame before it."""
     try:
         check_structure(path)
         with av.open(
@@ -55,7 +59,7 @@ def read_video(path: Path, threads: int) -> Iterator[Picture]:
             options={"max_pixels": str(MAX_PIXELS)},
             metadata_errors="replace",
         ) as container:
-            yield from _pictures(path, container, _film(path, container, threads))
+            yield from _pictures(path, container, _film(path, container, threads), start)
     except (av.FFmpegError, OSError) as error:
         raise VidrepError(
             f"{path} cannot be read as a video ({error.strerror}). It is damaged, unfinished or "
@@ -87,13 +91,18 @@ def _film(path: Path, container: InputContainer, threads: int) -> av.VideoStream
     return stream
 
 
-def _pictures(path: Path, container: InputContainer, stream: av.VideoStream) -> Iterator[Picture]:
+def _pictures(
+    path: Path, container: InputContainer, stream: av.VideoStream, start: float | None
+) -> Iterator[Picture]:
     name, size = str(path), container.size or 1
-    clock = _Clock(stream)
+    clock, timed = _Clock(stream, seeks=start is not None), container.format.name not in BARE
     index = stream.index_entries
     if len(index) and index[len(index) - 1].pos >= size:
         raise damaged(path, "it is cut short before the last frame that its index lists")
     listed = len(index) if container.format.name == "avi" else 0
+    if start is not None and start > SEEK_MARGIN and stream.time_base:
+        container.seek(int((start - SEEK_MARGIN) / stream.time_base), stream=stream)
+        listed = 0
     orientation, shape, packets, progress = None, (0, 0), 0, 0.0
     leading, all_packets = _leading_pictures(container.demux(stream))
     if leading:
@@ -121,7 +130,7 @@ def _pictures(path: Path, container: InputContainer, stream: av.VideoStream) -> 
                 shape = (frame.width, frame.height)
                 check_frame_size(path, *shape)
             orientation = orientation or _orientation(path, frame)
-            yield Picture(frame, name, time, progress, orientation)
+            yield Picture(frame, name, time if timed else None, progress, orientation)
     if packets < listed:
         raise damaged(path, f"its index lists {listed} frames, and only {packets} can be read")
     if orientation is None:
@@ -146,19 +155,21 @@ def _leading_pictures(packets: Iterator[Packet]) -> tuple[int, Iterator[Packet]]
 class _Clock:
     """Rising times in seconds from the first frame, also where timestamps are missing or jump."""
 
-    def __init__(self, stream: av.VideoStream) -> None:
+    def __init__(self, stream: av.VideoStream, seeks: bool) -> None:
         self.time = 0.0
         self._unit = float(stream.time_base or 0)
         self._step = 1 / float(stream.guessed_rate or stream.average_rate or 25)
         # AVI stores only the times of decoding, and FFmpeg's guess at the others is out of order.
         self._by_decoding = stream.container.format.name == "avi"
         self._origin: float | None = None
+        self._start = (stream.start_time or 0) * self._unit if seeks else None
 
     def read(self, frame: av.VideoFrame) -> float:
         ticks = frame.dts if self._by_decoding else frame.pts
         stamp = None if ticks is None else ticks * self._unit
         if self._origin is None:
-            self._origin = stamp or 0.0
+            self._origin = (stamp or 0.0) if self._start is None else self._start
+            self.time = (stamp or 0.0) - self._origin
         elif stamp is not None and stamp - self._origin > self.time:
             self.time = stamp - self._origin
         else:
@@ -185,11 +196,11 @@ def _orientation(path: Path, frame: av.VideoFrame) -> Orientation:
     return Orientation(transpose, flip_rows=down < 0, flip_columns=across < 0)
 
 
-def _sources(path: Path, table: Path | None, settings: ImportSettings) -> list[Source]:
+def _sources(path: Path) -> list[Source]:
     def read(reading: Reading) -> Recordings:
-        yield Recording(read_video(path, reading.threads), read_steps(table, reading.settings))
+        yield Recording(read_video(path, reading.threads), Steps())
 
-    return file_source(path, table, read)
+    return file_source(path, read)
 
 
 READER = Reader(_sources, SUFFIXES)

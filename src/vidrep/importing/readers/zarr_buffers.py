@@ -1,6 +1,5 @@
 """Read the Zarr replay buffers of Diffusion Policy and UMI, as folders or zipped."""
 
-import math
 import zipfile
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -13,8 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vidrep.core.errors import VidrepError, import_extra, require
-from vidrep.importing.arrays import MAX_COLUMN_BYTES, MAX_ROWS, read_episode
-from vidrep.importing.frame_arrays import LazyArray, split
+from vidrep.importing.arrays import read_episode
+from vidrep.importing.chunks import Chunked
+from vidrep.importing.frame_arrays import LazyArray
 from vidrep.importing.offers import chosen_cameras, offer_of_arrays
 from vidrep.importing.recording import (
     Offer,
@@ -26,57 +26,32 @@ from vidrep.importing.recording import (
     damage_explained,
     work_of,
 )
-from vidrep.importing.settings import ImportSettings
 
 MARKS = (".zgroup", "zarr.json")
-BLOCK_BYTES = 1 << 20  # a read has a cost of its own, so small chunks are read several at a time
 
 
-class _Blocks:
-    """An array that is read in whole chunks, of which the latest are kept for the next episode."""
-
+class _Array(Chunked):
     def __init__(self, name: str, array: Any) -> None:
-        self._name, self._array = name, array
         require(
-            "pickle" not in str(array.metadata.to_dict()).lower(),
+            "'id': 'pickle'" not in str(array.metadata.to_dict()),
             f"{name} holds pickled objects, which can run code. Save plain arrays.",
         )
-        chunk = array.chunks[0] * math.prod(array.shape[1:]) * array.dtype.itemsize
-        require(
-            chunk <= MAX_COLUMN_BYTES and array.shape[0] <= MAX_ROWS,
-            f"{name} has shape {array.shape} in chunks of {array.chunks[0]:,} steps, and the limit "
-            f"is {MAX_COLUMN_BYTES >> 30} GiB a chunk and {MAX_ROWS:,} steps. Save it in parts.",
-        )
-        self._length = array.chunks[0] * max(BLOCK_BYTES // max(chunk, 1), 1)
-        self._first, self._block = -1, np.empty(0)
-
-    def rows(self, start: int, stop: int) -> LazyArray:
-        shape = (stop - start, *self._array.shape[1:])
-
-        def pieces(rank: int) -> Iterator[NDArray[Any]]:
-            return split(self._between(start, stop), rank)
-
-        return LazyArray(shape, self._array.dtype, pieces)
-
-    def _between(self, start: int, stop: int) -> Iterator[NDArray[Any]]:
-        for first in range(start - start % self._length, stop, self._length):
-            if first != self._first:
-                with damage_explained(self._name, "Zarr"):
-                    self._block = self._array[first : first + self._length]
-                self._first = first
-            block = self._block[max(start - first, 0) : stop - first]
-            if block.ndim > 3 and self.absent_chunks:
-                require(
-                    (block != (self._array.fill_value or 0)).any(axis=(1, 2, 3)).all(),
-                    f"{self._name} lacks the chunk of a frame from step {start:,} on. Replace it "
-                    "with a complete copy, or save blank frames with write_empty_chunks=True.",
-                )
-            yield block
+        super().__init__(name, array)
 
     @cached_property
-    def absent_chunks(self) -> int:
+    def lacks_chunks(self) -> bool:
         """Zarr reads a chunk that was never written, or never copied, as blank."""
-        return max(int(self._array.nchunks - self._array.nchunks_initialized), 0)
+        return bool(self.array.nchunks_initialized < self.array.nchunks)
+
+    def blocks(self, start: int, stop: int) -> Iterator[NDArray[Any]]:
+        for block in super().blocks(start, stop):
+            blank = block.ndim == 4 and not block[:, 0, 0].any(axis=1).all()
+            if blank and not block.any(axis=(1, 2, 3)).all() and self.lacks_chunks:
+                raise VidrepError(
+                    f"{self.name} lacks a chunk between steps {start:,} and {stop:,}. Replace it "
+                    "with a complete copy, or save blank frames with write_empty_chunks=True."
+                )
+            yield block
 
 
 class _Buffer:
@@ -88,9 +63,9 @@ class _Buffer:
         )
         members = root["data"].members(max_depth=None)
         found = {key: each for key, each in sorted(members) if getattr(each, "ndim", 0)}
-        self.arrays = {key: _Blocks(f"{path} (data/{key})", each) for key, each in found.items()}
+        self.arrays = {key: _Array(f"{path} (data/{key})", each) for key, each in found.items()}
         ends = root["meta/episode_ends"]
-        whole = _Blocks(f"{path} (meta/episode_ends)", ends).rows(0, ends.shape[0])
+        whole = _Array(f"{path} (meta/episode_ends)", ends).rows(0, ends.shape[0])
         self.bounds: list[int] = [0, *(whole.load().ravel().tolist() if ends.size else ())]
         require(
             ends.dtype.kind in "iu" and self.bounds[-1] and min(np.diff(self.bounds)) >= 0,
@@ -141,11 +116,15 @@ def _is_buffer(path: Path) -> bool:
     )
 
 
-def _sources(path: Path, table: Path | None, settings: ImportSettings) -> list[Source]:
+def _sources(path: Path) -> list[Source]:
     try:
         with _opened(path) as buffer:
             bounds, step = buffer.bounds, buffer.episode(0, 1)
-            gaps = [key for key, each in buffer.arrays.items() if each.absent_chunks]
+            gaps = [
+                key
+                for key, each in buffer.arrays.items()
+                if each.array.ndim < 4 and each.lacks_chunks
+            ]
         offer = offer_of_arrays("a Zarr replay buffer", "meta/episode_ends", step)
         offer.require_pictures(path, step)
     except VidrepError as error:

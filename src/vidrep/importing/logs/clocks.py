@@ -1,0 +1,107 @@
+"""Read a log's times, and place them on the clock of its recording's frames."""
+
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vidrep.data.columns import LABEL, is_text
+from vidrep.importing.logs.tables import Values
+
+Seconds = NDArray[np.float64]
+
+UNITS = {
+    **dict.fromkeys(["s", "sec", "secs", "seconds"], 1.0),
+    **dict.fromkeys(["ms", "msec", "milli", "millis", "milliseconds"], 1e-3),
+    **dict.fromkeys(["us", "µs", "usec", "micros", "microseconds"], 1e-6),
+    **dict.fromkeys(["ns", "nsec", "nanos", "nanoseconds"], 1e-9),
+}
+CLOCK = re.compile(
+    r"(?:(?:unix|epoch|wall|utc|video|frame|header|ros|system|sim|log|date|elapsed)[_.]?)?"
+    rf"(?:time(?:_?stamp)?s?|stamp|ts?|elapsed)?_?[(\[]?({'|'.join(UNITS)})?[)\]]?"
+)
+DURATION = re.compile(r"(?:(?:0 days )?(\d+):)?(\d+):(\d+(?:[.,]\d+)?)")
+DATE = re.compile(r"\d+[-/.]\d+[-/.]\d+,?[ T]+")
+WALL = 1e8  # seconds since 1970, which no recording lasts
+ROUNDING = 0.0015  # seconds; containers and loggers round to milliseconds
+SLOWEST_UNIT = 30  # a log that seems to last this many times its recording has a smaller unit
+
+
+class Clock(NamedTuple):
+    name: str
+    values: Seconds
+    """NaN where a row has none."""
+    unit: float | None
+    """In seconds, where the column's name or its values tell."""
+    whole: bool
+    """Bare whole numbers, which may as well count steps."""
+
+    def seconds(self, duration: float) -> Seconds:
+        """Read the values in the unit that suits a recording of this length."""
+        span = float(np.nanmax(self.values) - np.nanmin(self.values))
+        fitting = (unit for unit in (1, 1e-3, 1e-6) if span * unit <= SLOWEST_UNIT * duration)
+        return self.values * (self.unit or next(fitting, 1e-9))
+
+
+def find_clock(columns: Mapping[str, Values]) -> Clock | None:
+    """Return the first column that is named as a clock and holds times."""
+    names = [name.removeprefix(LABEL) for name in columns if name.startswith(LABEL)]
+    for name in sorted(names, key=lambda name: "time" not in name):
+        match, cells = CLOCK.fullmatch(name), columns[LABEL + name]
+        if not match or name in ("s", "us"):
+            continue
+        if is_text(cells):
+            values, unit = np.array([_read_time(cell) for cell in cells.tolist()]), 1.0
+        else:
+            values, unit = np.ma.filled(cells.astype(np.float64), np.nan), UNITS.get(match[1], 0)
+        if np.isfinite(values).mean() > 0.5:
+            unit = unit or wall_unit(float(np.nanmin(values)))
+            return Clock(name, values, unit or None, not unit and cells.dtype.kind != "f")
+    return None
+
+
+def wall_unit(value: float) -> float:
+    """Return the unit in which `value` is a time between 2001 and 2096, or else 0."""
+    return next((unit for unit in (1, 1e-3, 1e-6, 1e-9) if 1e9 <= value * unit < 4e9), 0)
+
+
+def _read_time(text: str | None) -> float:
+    """Read 2024-03-01T12:00:01.5, or 12:00:01.5 after a date in any other spelling or none."""
+    with suppress(ValueError):
+        moment = datetime.fromisoformat(text or "")
+        return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+    match = DURATION.fullmatch(DATE.sub("", text or ""))
+    if not match:
+        return np.nan
+    return 3600 * int(match[1] or 0) + 60 * int(match[2]) + float(match[3].replace(",", "."))
+
+
+def usual_step(times: Seconds) -> float:
+    steps = np.diff(np.unique(times))
+    return float(np.median(steps)) if len(steps) else 0.0
+
+
+def nearest(times: Seconds, wanted: Seconds) -> NDArray[np.int64]:
+    """Return, for each wanted time, the place of the nearest of the rising `times`."""
+    return np.searchsorted((times[1:] + times[:-1]) / 2, wanted - ROUNDING / 10, side="left")
+
+
+def place(rows: Seconds, frames: Seconds, offset: float | None, sampled: bool) -> Seconds | None:
+    """Return the rows' rising times on the frames' clock, or None if nothing relates the two.
+
+    A log that is `sampled` throughout, and lasts as long as the frames, began with them.
+    """
+    shared = rows[0] <= frames[-1] + ROUNDING and rows[-1] >= frames[0] - ROUNDING
+    anchored: Seconds = rows - rows[0] + frames[0]
+    if offset is not None:
+        moved = rows + offset
+        meets = moved[0] <= frames[-1] and moved[-1] >= frames[0]
+        return moved if shared or meets else anchored + offset
+    if shared:
+        return rows
+    slack = 1.5 * max(usual_step(rows), usual_step(frames))
+    return anchored if sampled and abs(anchored[-1] - frames[-1]) <= slack else None

@@ -1,0 +1,129 @@
+"""Find each row's frame from what the row says: an image's name, or a frame's number."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vidrep.core.errors import VidrepError, require, some_names
+from vidrep.data.columns import LABEL, is_text
+from vidrep.importing.endings import EPISODE_NUMBERS, lasts_by_number
+from vidrep.importing.logs.clocks import Seconds, usual_step
+from vidrep.importing.logs.steps import Steps
+
+Numbers = NDArray[np.int64]
+
+INDEX = re.compile(r"frames?_?(?:index|idx|id|number|num|no|nr|#)")
+OTHER_MOMENT = re.compile(r"next|prev|goal")
+NO_FRAME = -1
+MOSTLY = 2 / 3
+
+
+@dataclass(frozen=True)
+class Series:
+    """What the names of a recording's images say."""
+
+    files: Sequence[Path] = ()
+    counters: list[int] | None = None
+    times: Seconds | None = None
+
+
+class Found(NamedTuple):
+    frames: Numbers
+    """Of each row, or NO_FRAME."""
+    how: str
+    remarks: tuple[str, ...] = ()
+
+
+def by_image_name(steps: Steps, series: Series) -> Found | None:
+    places = {
+        name.casefold(): place
+        for place, file in enumerate(series.files)
+        for name in (file.stem, file.name)
+    }
+    found = {
+        name: np.array([places.get(_file_name(cell), NO_FRAME) for cell in values.tolist()])
+        for name, values in steps.columns.items()
+        if places and name.startswith(LABEL) and is_text(values) and not OTHER_MOMENT.search(name)
+    }
+    best = max(found, key=lambda name: len(set(found[name].tolist())), default=None)
+    if best is None or len(set(found[best].tolist()) - {NO_FRAME}) < min(2, len(series.files)):
+        return None
+    frames, cells = found[best], steps.columns[best]
+    named, counts = np.unique(frames[frames != NO_FRAME], return_counts=True)
+    require(
+        counts.max() == 1,
+        f"{steps.origin} has {counts.max()} rows for {series.files[named[counts.argmax()]].name}. "
+        "Give each image at most one row.",
+    )
+    return Found(frames, "image name", _lost(cells[frames == NO_FRAME].compressed().tolist()))
+
+
+def _file_name(cell: str | None) -> str:
+    return re.split(r"[\\/]", cell or "")[-1].casefold()
+
+
+def _lost(images: Sequence[object]) -> tuple[str, ...]:
+    listed = some_names(list(map(str, images)), 5)
+    return (f"Rows are passed over, as their images are missing: {listed}.",) if images else ()
+
+
+def find_index(steps: Steps) -> Numbers | None:
+    """Return a column such as `frame_index`, if it gives each row a number of its own."""
+    for name, values in steps.columns.items():
+        whole = values.dtype.kind in "iu" and values.count() == len(values)
+        if whole and INDEX.fullmatch(name.removeprefix(LABEL)):
+            numbers = run_on(np.asarray(values, np.int64), steps)
+            if numbers.min() >= 0 and len(np.unique(numbers)) == len(numbers):
+                return numbers
+    return None
+
+
+def run_on(numbers: Numbers, steps: Steps) -> Numbers:
+    """Count on where the numbers start over with each episode of the log."""
+    episodes = [steps.columns[LABEL + n] for n in EPISODE_NUMBERS if LABEL + n in steps.columns]
+    if not episodes or len(np.unique(numbers)) == len(numbers):
+        return numbers
+    lasts = np.array(lasts_by_number(episodes[0], len(numbers)))
+    lengths = [own.max() + 1 - numbers.min() for own in np.split(numbers, lasts[:-1] + 1)]
+    return numbers + np.repeat(np.cumsum([0, *lengths[:-1]]), np.diff(lasts, prepend=-1))
+
+
+def by_image_number(origin: str, numbers: Numbers, series: Series, strict: bool) -> Found | None:
+    """Read the numbers as those in the images' names, if they are."""
+    if series.counters is None:
+        return None
+    places = {counter: place for place, counter in enumerate(series.counters)}
+    frames = np.array([places.get(number, NO_FRAME) for number in numbers.tolist()])
+    lost, from_zero = numbers[frames == NO_FRAME].tolist(), numbers.max() < len(series.files)
+    inside = all(series.counters[0] < number < series.counters[-1] for number in lost)
+    if len(lost) > (1 - MOSTLY) * len(numbers) or (from_zero and not inside):
+        return None
+    if from_zero and (strict or lost) and (frames != numbers).any():
+        absent = f", of which {lost[0]} is missing" if lost else ""
+        raise VidrepError(
+            f"In {origin} it is ambiguous whether `frame` counts from 0 or gives the numbers in "
+            f"the images' names{absent}. Add a row for the last frame, or number the images from 0."
+        )
+    return Found(frames, "the numbers of the images", _lost(lost))
+
+
+def by_position(numbers: Numbers, count: int, times: Seconds | None, strict: bool) -> Found | None:
+    """Read the numbers as counting from 0. Unless `strict`, they may count from elsewhere."""
+    if numbers.max() < count:
+        return Found(numbers, "frame index")
+    if times is not None and (step := usual_step(times)):
+        slots = np.rint((times - times[0]) / step).astype(np.int64)
+        if numbers.max() <= slots[-1] and (np.diff(slots) > 0).all():
+            frames = np.searchsorted(slots, numbers)
+            remark = "The video has dropped frames, whose rows are passed over."
+            kept = np.where(slots[frames] == numbers, frames, NO_FRAME)
+            return Found(kept, "frame index", (remark,))
+    if not strict and numbers.max() - numbers.min() == count - 1:
+        remark = "The frame index of its log does not begin at 0, so its least is the first frame."
+        return Found(numbers - numbers.min(), "frame index", (remark,))
+    return None
