@@ -107,3 +107,16 @@ def refusal(imported):
         return str(caught.value)
 
     return refuse
+
+
+@pytest.fixture
+def actions():
+    """Return each episode's actions as a list, with names spelt out and None where one lacks."""
+
+    def spelt(dataset, episode):
+        values, names = episode.actions.tolist(), dataset.action_names
+        return [x if x is None or not names else names[x] for x in values]
+
+    return lambda dataset: [
+        None if each.actions is None else spelt(dataset, each) for each in dataset.episodes
+    ]

@@ -110,3 +110,34 @@ def test_thumbnails_yield_to_a_video_and_frames_do_not(
     write_frames(folder, "clip1.jpg", [40])
     assert shown(imported(folder)) == ALL
     assert "both frames and clip1.mp4" in refusal(write_frames(folder))
+
+
+def test_nanoseconds_without_padding_are_in_order(tmp_path, write_frames, imported, shown):
+    names = [f"camera_1700000000.{9_100_000 + 33_300_000 * n}.png" for n in range(12)]
+    assert shown(imported(write_frames(tmp_path / "frames", names))) == ALL
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        lambda step, view: f"img_0_{3 * view}_{10**18 + 5 * 10**7 * step + view}.png",
+        lambda step, view: f"cam{view}_{1_700_000_000_000 + 50 * step + view}.png",
+        lambda step, view: f"{1_700_000_000_000 + 50 * step + view}_cam{view}.png",
+        lambda step, view: f"frame_{step}_{view}.png",
+    ],
+)
+def test_numbered_cameras_are_never_one_series(tmp_path, write_frames, refusal, name):
+    names = [name(step, view) for step in range(6) for view in range(2)]
+    assert "more than one series" in refusal(write_frames(tmp_path / "frames", names))
+
+
+def test_a_thumbnail_is_never_the_recording(
+    tmp_path, write_video, write_frames, imported, refusal, shown
+):
+    folder = write_frames(tmp_path / "segment", "preview.png", [40])
+    assert "holds no videos" in refusal(folder)
+    (folder / "video.raw").write_bytes(bytes(10_000))
+    assert "video.raw" in refusal(folder)
+    (folder / "video.raw").unlink()
+    write_video(folder / "video.h264")
+    assert shown(imported(folder)) == ALL

@@ -125,3 +125,11 @@ def test_noise_without_state_is_recorded_and_not_drawn(clip, imported):
     dataset = imported([clip()], noise=["gaussian:std=0.5", "mask"])
     assert dataset.noise == ["gaussian:std=0.5", "mask:ratio=0.4,patch=1"]
     assert np.array_equal(dataset.frames, imported([clip()]).frames)
+
+
+def test_a_cut_is_found_amid_fast_motion(imported):
+    wave = 50 * np.sin(np.arange(64) / 4)
+    frames = [np.tile(np.roll(wave, 5 * n) + 100 + 60 * (n > 7), (64, 1)) for n in range(14)]
+    changes = np.abs(np.diff(frames, axis=0)).mean(axis=(1, 2))
+    assert changes[7] < 2 * changes[6]
+    assert imported([np.array(frames, np.uint8)], cut_scenes=True).starts.tolist() == [0, 8, 14]

@@ -2,7 +2,6 @@
 
 import textwrap
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -44,7 +43,7 @@ def _liveliest(episode: Episode, length: int) -> range:
     return range(start, start + length)
 
 
-def caption(dataset: Dataset, number: int, step: int) -> list[str]:
+def _caption(dataset: Dataset, number: int, step: int) -> list[str]:
     episode = dataset.episodes[number]
     actions = episode.actions
     if step == len(episode) - 1:
@@ -60,9 +59,9 @@ def caption(dataset: Dataset, number: int, step: int) -> list[str]:
     return [f"episode {number}, frame {step}", *wrapped]
 
 
-def _spelt(dataset: Dataset, value: Any) -> str:
+def _spelt(dataset: Dataset, value: float) -> str:
     if dataset.action_names:
-        return dataset.action_names[value]
+        return dataset.action_names[int(value)]
     return f"{value:.3g}" if isinstance(value, float) else str(value)
 
 
@@ -74,6 +73,6 @@ def _tile(dataset: Dataset, number: int, step: int) -> NDArray[np.uint8]:
     below = [(0, LINES * LINE_HEIGHT), (0, 0), (0, 0)]
     tile = to_image(np.pad(picture, below, constant_values=255))
     draw, font = ImageDraw.Draw(tile), ImageFont.load_default(LINE_HEIGHT - 2)
-    for line, text in enumerate(caption(dataset, number, step)):
+    for line, text in enumerate(_caption(dataset, number, step)):
         draw.text((2, height + line * LINE_HEIGHT), text, "black" if line else "grey", font)
     return np.asarray(tile)

@@ -97,8 +97,9 @@ def append(
             f"{folder} was changed meanwhile. Repeat the command.",
         )
         written = set(write(work))
-        if not any(len(shards.Shard(work, number).endings) for number in written):
-            for entry in (x for n in written for x in shards.Shard(work, n).notes["skipped"]):
+        notes = [shards.Shard(work, number).notes for number in sorted(written)]
+        if all(each["taken"] == len(each["skipped"]) for each in notes):
+            for entry in (entry for each in notes for entry in each["skipped"]):
                 say(f"Skipped: {entry['reason']}")
             say(f"Nothing is new to {folder}.")
             folders.remove(work)

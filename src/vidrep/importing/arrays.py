@@ -127,8 +127,10 @@ def looks_like_pictures(key: str, array: LazyArray) -> bool:
     large = sum(side >= SMALLEST_SIDE for side in array.shape[-3:]) >= 2
     if len(array.shape) > 3:
         return large or array.dtype == np.uint8 or plain_name(key) in FRAMES
-    plausible = array.dtype == np.uint8 or (large and not VECTORS.search(key))
-    return len(array.shape) == 3 and plausible and not ACTIONS.search(key)
+    eight_bit = array.dtype == np.uint8
+    if ACTIONS.search(key) or VECTORS.search(key):
+        return len(array.shape) == 3 and large and eight_bit
+    return len(array.shape) == 3 and (large or eight_bit)
 
 
 def _find(name: str, arrays: Mapping[str, LazyArray], chosen: str) -> str:

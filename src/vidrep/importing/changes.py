@@ -33,7 +33,8 @@ class Changes:
             for stored in shard.notes.get("sources") or self._by_files(shard, first, by_file):
                 kept = Kept(shard, range(start, start := start + stored["episodes"]), stored)
                 source = unmet.pop(stored["name"], None)
-                parts.append((source and self._update(source, kept, first)) or kept)
+                update = source and self._update(source, kept, first)
+                parts += [update, kept._replace(renewed=update.name)] if update else [kept]
             first += len(shard.endings)
             if changed := [part for part in parts if isinstance(part, Source)]:
                 self.updated += changed

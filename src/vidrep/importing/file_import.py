@@ -77,6 +77,7 @@ def write_shards(jobs: Mapping[int, Job], out: Path, settings: ImportSettings) -
             closing(Reading(settings, threads)) as reading,
         ):
             writer.notes["inputs"] = jobs[number].stamp
+            writer.notes["taken"] = len(sources[number])
             importer = Importer(writer, number, settings, meter)
             for part in jobs[number].parts:
                 if isinstance(part, Kept):
@@ -86,7 +87,7 @@ def write_shards(jobs: Mapping[int, Job], out: Path, settings: ImportSettings) -
                 try:
                     importer.add(part, reading)
                 except BadSource as error:
-                    raise with_way_out(error, sum(map(len, sources.values()))) from error
+                    raise with_way_out(str(error), sum(map(len, sources.values()))) from error
                 meter.current, meter.finished = 0, meter.finished + part.size
 
     sizes = {number: sum(source.size for source in own) for number, own in sources.items()}

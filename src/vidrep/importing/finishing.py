@@ -27,7 +27,7 @@ from vidrep.noise.spec import parse_noise
 
 def datasets_among(sources: Sequence[Source], base: Dataset | None = None) -> list[Dataset | None]:
     """Return vidrep's own datasets among the sources, and None once for all the other sources."""
-    found = list(dict.fromkeys(source.offer and source.offer.dataset for source in sources))
+    found = list(dict.fromkeys(source.dataset for source in sources))
     repeats = {each.action_repeat: each.path for each in (base, *found) if each}
     require(
         len(repeats) < 2,
@@ -49,13 +49,15 @@ def finish(
     """`parents` are from `datasets_among`. `base` is the dataset that is appended to."""
     shards = [Shard(out, number) for number in range(count)]
     notes = [shard.notes for shard in shards]
-    stored = {record["name"] for each in notes for record in each.get("sources", ())}
-    skipped = [*origin.get("skipped", ()), *(x for each in notes for x in each.get("skipped", ()))]
-    skipped = list({x["input"]: x for x in skipped if x["input"] not in stored}.values())
+    fresh = [each for number, each in enumerate(notes) if number not in unchanged]
+    new = [entry for each in fresh for entry in each["skipped"]]
+    met = {record["name"] for each in fresh for record in each.get("sources", ())}
+    met |= {entry["input"] for entry in new}
+    skipped = [*(entry for entry in origin.get("skipped", ()) if entry["input"] not in met), *new]
     if not any(len(shard.endings) for shard in shards):
         raise VidrepError(f"No input can be imported. {skipped[0]['reason']}")
     columns = check_agreement(notes)
-    say_notes([each for number, each in enumerate(notes) if number not in unchanged])
+    say_notes(fresh)
     for pattern in unmatched(settings, columns):
         say(f"No imported episode has a column {pattern!r}. They have: {', '.join(columns)}.")
     cameras = {}
@@ -64,7 +66,7 @@ def finish(
         if base:
             cameras[name] = _with_sources(base.cameras[name], seen)
         else:
-            earlier = [each and each.cameras.get(name, each.geometry) for each in parents]
+            earlier = [each.cameras.get(name, each.geometry) if each else None for each in parents]
             cameras[name] = _inherited(geometry, seen, earlier, settings)
     if settings.action_share is not None:
         keep_actions(out, settings.action_share, [_with_actions(shard) for shard in shards])

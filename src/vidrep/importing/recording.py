@@ -152,6 +152,10 @@ class Source:
     def frame_files(self) -> list[Path]:
         return [file for file in self.files if file not in self.logs]
 
+    @property
+    def dataset(self) -> Dataset | None:
+        return self.offer.dataset if self.offer else None
+
     def short_names(self) -> set[str]:
         """What a log may call it."""
         names = [
@@ -160,6 +164,10 @@ class Source:
             *([self.episode.name] if self.episode else []),
         ]
         return {name.casefold() for name in names}
+
+    def blame(self, error: VidrepError) -> str:
+        """Name the episode too, where an error is about a file that several share."""
+        return f"{self.name}: {error}" if self.tags and self.name not in str(error) else str(error)
 
     def with_table(self, table: Path | None) -> "Source":
         return replace(self, files=(*self.files, table), logs=(table,)) if table else self

@@ -52,6 +52,8 @@ class Kept(NamedTuple):
     shard: Shard
     episodes: range
     stored: Stored
+    renewed: str | None = None
+    """The source before it, which takes its place unless that is skipped."""
 
 
 @dataclass
@@ -122,9 +124,9 @@ class Importer:
                 findings = self._add_source(source, reading, other.steps)
         except VidrepError as error:
             if not settings.skip_bad:
-                raise BadSource(str(error)) from error
+                raise BadSource(source.blame(error)) from error
             self._writer.roll_back(before)
-            notes["skipped"].append({"input": source.name, "reason": str(error)})
+            notes["skipped"].append({"input": source.name, "reason": source.blame(error)})
             return
         findings.note(notes, source.name)
         if source.files:
@@ -138,8 +140,10 @@ class Importer:
             notes.setdefault("sources", []).append(stored)
 
     def copy(self, kept: Kept) -> None:
-        """Add episodes as they are stored."""
+        """Add episodes as they are stored, unless their source has just been imported anew."""
         notes, earlier = self._writer.notes, kept.shard.notes
+        if kept.renewed and notes.get("sources") and notes["sources"][-1]["name"] == kept.renewed:
+            return
         self._writer.copy_episodes(kept.shard, kept.episodes)
         notes.setdefault("sources", []).append(kept.stored)
         note_kinds(notes["columns"], earlier.get("columns", {}))
@@ -177,7 +181,7 @@ class Importer:
         steps.check(count, settings.incoming_actions)
         with_action = sum(self._end(episode, steps) for episode in episodes)
         findings.remarks += [*recording.remarks, *steps.remarks]
-        if source.files and not (source.offer and source.offer.dataset):
+        if source.files and not source.dataset:
             findings.remarks += hints(steps, settings)
         findings.kinds |= steps.kinds()
         findings.ranges += recording.pixel_ranges

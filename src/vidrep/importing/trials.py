@@ -37,7 +37,7 @@ def try_sources(sources: Sequence[Source], settings: ImportSettings) -> None:
                     _try_source(source, reading, not number or settings.skip_bad or not source.tags)
             except VidrepError as error:
                 if not settings.skip_bad:
-                    raise with_way_out(error, len(sources)) from error
+                    raise with_way_out(source.blame(error), len(sources)) from error
                 errors.append(error)
             else:
                 if settings.skip_bad:
@@ -81,6 +81,6 @@ def check_column_names(sources: Sequence[Source], settings: ImportSettings) -> N
         raise unknown_name("column", patterns[0], names)
 
 
-def with_way_out(error: VidrepError, sources: int) -> VidrepError:
+def with_way_out(error: str, sources: int) -> VidrepError:
     hint = " To import the other inputs without it, pass --skip-bad." if sources > 1 else ""
     return VidrepError(f"{error}{hint}")

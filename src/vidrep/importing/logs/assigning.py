@@ -125,7 +125,8 @@ class Assigner:
         ) or any(each.columns(names) for each in self._selections)
 
     def _assign_arrays(self, number: int, paths: list[Path]) -> None:
-        names, usable = [], []
+        names: list[str] = []
+        usable = []
         for path in paths:
             with opened_arrays([path]) as arrays:
                 steps = [key for key, array in arrays.items() if len(array.shape) in (1, 2)]

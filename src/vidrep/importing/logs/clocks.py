@@ -81,8 +81,12 @@ def _read_time(text: str | None) -> float:
 
 
 def usual_step(times: Seconds) -> float:
+    """Return the mean step, leaving out gaps."""
     steps = np.diff(np.unique(times))
-    return float(np.median(steps)) if len(steps) else 0.0
+    if not len(steps):
+        return 0.0
+    middle = np.quantile(steps, 0.5, method="lower")
+    return float(steps[np.abs(steps - middle) <= middle / 2].mean())
 
 
 def nearest(times: Seconds, wanted: Seconds) -> NDArray[np.int64]:

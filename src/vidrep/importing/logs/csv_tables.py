@@ -189,28 +189,23 @@ def _find_header(path: Path, lines: list[str], delimiters: str) -> tuple[str, _R
 def _given_header(
     path: Path, lines: list[str], delimiters: str, names: Sequence[str]
 ) -> tuple[str, _Row]:
-    """Return the delimiter that gives a cell for each name, and the names as the row above."""
-    widths = []
-    for delimiter in delimiters:
-        rows: list[_Row] = []
-        with suppress(VidrepError):
-            rows += islice(
-                (r for r in _rows(path, lines, delimiter) if any(r.cells)), HEADER_WITHIN
-            )
-        counts = [
-            max(len(names), len(row.cells)) - row.cells[len(names) :].count("") for row in rows
-        ]
-        fitting = [r for r, n in zip(rows, counts, strict=True) if len(r.cells) >= n == len(names)]
-        if 2 * len(fitting) > len(rows):
-            first, *below = fitting
-            own = [plain_name(cell.lstrip("#")) for cell in first.cells[: len(names)]]
-            worded = not any(map(_is_number, own)) and _heads_numbers(first, below)
-            replaced = worded or own == list(map(plain_name, names))
-            return delimiter, _Row(first.line - (not replaced), list(names), False, False)
-        widths += [len(row.cells) for row in rows[-1:]]
-    raise VidrepError(
-        f"{path} has {max(widths, default=0)} columns, and --columns names {len(names)}. Name each."
+    """Return the delimiter, and the names as a row above the first or in place of a header."""
+    start = [line for line in lines[:HEADER_WITHIN] if line.strip()]
+    common = (mark for mark in delimiters if 2 * sum(mark in line for line in start) > len(start))
+    delimiter = next(common, delimiters[0])
+    filled = (row for row in _rows(path, lines, delimiter) if any(row.cells))
+    rows = list(islice(filled, HEADER_WITHIN))
+    fitting = [r for r in rows if len(r.cells) >= len(names) and not any(r.cells[len(names) :])]
+    require(
+        2 * len(fitting) > len(rows),
+        f"{path} has {max((len(row.cells) for row in rows), default=0)} columns, and --columns "
+        f"names {len(names)}. Name each.",
     )
+    first, *below = fitting
+    own = [plain_name(cell.lstrip("#")) for cell in first.cells[: len(names)]]
+    worded = not any(map(_is_number, own)) and _heads_numbers(first, below)
+    replaced = worded or own == list(map(plain_name, names))
+    return delimiter, _Row(first.line - (not replaced), list(names), False, False)
 
 
 def _is_spaced_out(lines: list[str]) -> bool:

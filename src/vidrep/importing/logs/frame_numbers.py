@@ -90,7 +90,8 @@ def run_on(numbers: Numbers, steps: Steps) -> Numbers:
         return numbers
     lasts = np.array(lasts_by_number(episodes[0], len(numbers)))
     lengths = [own.max() + 1 - numbers.min() for own in np.split(numbers, lasts[:-1] + 1)]
-    return numbers + np.repeat(np.cumsum([0, *lengths[:-1]]), np.diff(lasts, prepend=-1))
+    firsts = np.cumsum([0, *lengths[:-1]])
+    return np.asarray(numbers + np.repeat(firsts, np.diff(lasts, prepend=-1)))
 
 
 def by_image_number(origin: str, numbers: Numbers, series: Series, strict: bool) -> Found | None:

@@ -98,11 +98,10 @@ def _is_text(name: str, values: list[object]) -> bool:
     strings = [value.strip().lower() for value in values if isinstance(value, str)]
     if len(strings) < len(values) or name in ("frame", REWARD):
         return False
-    words = (
-        {each for each in strings if not NUMBER_LIKE.fullmatch(each)} - NO_NUMBER - TRUTHS.keys()
-    )
-    seldom = 2 * strings.count("") > len(strings) and all(map(str.isdecimal, filter(None, strings)))
-    return bool(words) or (seldom and not is_about_action(name))
+    numbers = set(filter(NUMBER_LIKE.fullmatch, strings))
+    words = set(strings) - numbers - NO_NUMBER - TRUTHS.keys()
+    seldom = 2 * strings.count("") > len(strings) and not is_about_action(name)
+    return bool(words or seldom) and all(map(str.isdecimal, numbers))
 
 
 def _is_set(path: Path, name: str, values: list[object], settings: ImportSettings) -> bool:

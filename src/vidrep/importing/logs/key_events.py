@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from vidrep.data.columns import LABEL, is_text
+from vidrep.data.columns import ACTION, LABEL, is_text
 from vidrep.importing.logs.tables import Values, held_keys
 
 KEY = re.compile(r"keys?|key_?(?:name|code|sym)|button|code|input|control")
@@ -53,7 +53,7 @@ def find_key_events(columns: Mapping[str, Values]) -> KeyEvents | None:
         keys = columns[key_column].tolist()
         for name in [name for name in columns if name != key_column]:
             changes = _changes(name.removeprefix(LABEL), columns[name], keys)
-            if _alternate(keys, changes):
+            if _alternate(keys, changes, strict=name.removeprefix(LABEL) == ACTION):
                 return KeyEvents((key_column, name), keys, changes)
     return None
 
@@ -67,7 +67,7 @@ def _changes(name: str, values: Values, keys: list[object]) -> list[int]:
     return [0 if key is None else meanings.get(c, 0) for c, key in zip(cells, keys, strict=False)]
 
 
-def _alternate(keys: list[object], changes: list[int]) -> bool:
+def _alternate(keys: list[object], changes: list[int], strict: bool) -> bool:
     """Tell events from moves called UP and DOWN, where no key has to go down before it goes up."""
     down: set[object] = set()
     released = stray = 0
@@ -77,6 +77,7 @@ def _alternate(keys: list[object], changes: list[int]) -> bool:
         elif change < 0 and key in down:
             down.remove(key)
             released += 1
-        elif key is not None:
+        elif change < 0 or (strict and key is not None):
             stray += 1
-    return released >= max(stray, 1)
+    # A key may have been down when the log began.
+    return released > 0 and stray <= min(released, len(set(keys)))

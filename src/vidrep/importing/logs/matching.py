@@ -52,6 +52,8 @@ class Matcher:
             return self._numbered(found)
         if timed := self._by_time():
             return timed
+        if self._clock and (not found or not telling):
+            found = sampling.by_lost_rows(self._clock.values, self._count) or found
         return self._numbered(found) if found else self._in_order()
 
     def _by_frame_column(self) -> Found | None:

@@ -47,7 +47,7 @@ class Owners:
         whole, shortened = self._names(scope)
         stem = log.stem.casefold()
         base = LOG_WORD.sub("", stem)
-        found = whole.get(stem) or whole.get(base) or shortened.get(base, ())
+        found = whole.get(stem) or whole.get(base) or shortened.get(base, set())
         return next(iter(found)) if len(found) == 1 else None
 
     def only(self, log: Path, scope: Path | None) -> int | None:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from vidrep.importing.logs.clocks import ROUNDING, WALL, Seconds, nearest, usual_step
-from vidrep.importing.logs.frame_numbers import Numbers
+from vidrep.importing.logs.frame_numbers import Found, Numbers
 
 NO_ROW = -1
 GAP = 1.5  # usual steps; a longer one has lost a row or a frame
@@ -31,6 +31,17 @@ def is_of_changes(rows: Seconds, frames: Seconds) -> bool:
     period = usual_step(rows)
     regular = np.abs(np.diff(rows) - period) <= period / 5
     return period > GAP * usual_step(frames) and regular.mean() < 0.7
+
+
+def by_lost_rows(times: Seconds, count: int) -> Found | None:
+    """Number a log's rows by its own steady clock, if with the gaps they make `count` frames."""
+    if len(times) < 3 or not (np.diff(times) > 0).all():
+        return None
+    steps = np.diff(times) / usual_step(times)
+    frames = np.concatenate([[0], np.cumsum(np.rint(steps), dtype=np.int64)])
+    steady = (np.abs(steps - np.rint(steps)) < 1 / 3).all() and steps.min() > 1 / 2
+    fits = steady and len(times) < count == frames[-1] + 1
+    return Found(frames, "row order, leaving out where its clock has gaps") if fits else None
 
 
 def contradicts_order(rows: Seconds, frames: Seconds) -> bool:

@@ -157,11 +157,8 @@ def _filmed(
 
     video = reading.held(key, clip.path, lambda: closing(Cursor(open_at, SEEK_AFTER)))
     for number, time in enumerate(times.tolist()):
-        try:
-            within = clip.start + time <= clip.stop - 0.5 / fps
-            picture = video.at(clip.start + time, 0.5 / fps) if within else None
-        except VidrepError as error:
-            raise VidrepError(f"{name}: {error}") from error
+        within = clip.start + time <= clip.stop - 0.5 / fps
+        picture = video.at(clip.start + time, 0.5 / fps) if within else None
         if picture is None:
             raise VidrepError(
                 f"{name} has {len(times):,} rows, and its video of {camera_name(key)} is short of "

@@ -17,7 +17,7 @@ from numpy.lib import format as npy
 from numpy.typing import NDArray
 
 from vidrep.core.errors import VidrepError, require
-from vidrep.importing.arrays import read_arrays
+from vidrep.importing.arrays import ACTIONS, looks_like_pictures, read_arrays
 from vidrep.importing.frame_arrays import MAX_COLUMN_BYTES, MAX_ROWS, LazyArray
 from vidrep.importing.recording import Reader, Reading, Recordings, Source, file_source
 
@@ -113,6 +113,11 @@ def _sources(path: Path) -> list[Source]:
     def read(reading: Reading) -> Recordings:
         settings = reading.settings if several else dataclasses.replace(reading.settings, camera=())
         with _opened(path, "frames") as arrays:
+            if not several and ACTIONS.search(path.stem):
+                require(
+                    looks_like_pictures(path.stem, arrays["frames"]),
+                    f"{path} holds no frames, but actions. Give the recording that they are for.",
+                )
             yield from read_arrays(str(path), arrays, settings, str(path))
 
     return file_source(path, read, several)

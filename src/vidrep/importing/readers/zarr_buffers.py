@@ -102,8 +102,8 @@ def _root_in_zip(path: Path) -> str | None:
     """Return the folder of the outermost group, since people zip the folder or its contents."""
     with damage_explained(path, "a zip file"), zipfile.ZipFile(path) as archive:
         names = map(PurePosixPath, archive.namelist())
-        groups = [name.parent.parts for name in names if name.name in MARKS]
-    return "/".join(min(groups, key=len)) if groups else None
+        groups = ["/".join(name.parent.parts) for name in names if name.name in MARKS]
+    return min(groups, key=len, default=None)
 
 
 def _is_buffer(path: Path) -> bool:

@@ -1,0 +1,232 @@
+"""Videos have 10 frames a second, and the action that is taken from frame i is i."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from vidrep.importing.logs.sampling import NO_ROW, rows_of_frames
+
+ALL, EPOCH = list(range(11)), 1_700_000_000
+
+
+def without(*lost, count=12):
+    return [i for i in range(count) if i not in lost]
+
+
+def lacking(*lost):
+    return [None if i in lost else i for i in ALL]
+
+
+@pytest.fixture
+def logged(tmp_path, clip, write_video):
+    """Return a video of the given frames, beside a table."""
+
+    def write(header, rows, frames=range(12)):
+        path = write_video(tmp_path / "run.mkv", clip(frames, (48, 32)), times=list(frames))
+        lines = [header, *(",".join(map(str, row)) for row in rows)]
+        path.with_suffix(".csv").write_text("\n".join(lines) + "\n")
+        return path
+
+    return write
+
+
+CLOCKS = {
+    "seconds": ("timestamp", lambda t: round(t, 4)),
+    "named milliseconds": ("Time (ms)", lambda t: round(1000 * t)),
+    "bare milliseconds": ("time", lambda t: round(1000 * t)),
+    "since 1970": ("timestamp", lambda t: EPOCH + t),
+    "nanoseconds since 1970": ("#timestamp [ns]", lambda t: EPOCH * 10**9 + round(t * 1e9)),
+    "since the start of a program": ("t", lambda t: 512.25 + t),
+    "ISO": ("datetime", lambda t: f"2024-03-01T12:00:{t:06.3f}Z"),
+    "date and time": ("time", lambda t: f"01/03/2024 12:00:{t:06.3f}"),
+    "duration": ("elapsed", lambda t: f"0:00:{t:06.3f}"),
+}
+
+
+@pytest.mark.parametrize("clock", CLOCKS)
+def test_any_clock_shows_a_lost_row_and_a_faster_log(logged, imported, actions, clock):
+    name, spell = CLOCKS[clock]
+    lost = logged(f"{name},action", [(spell(i / 10), i) for i in without(4)])
+    assert actions(imported(lost)) == [lacking(4)]
+    faster = logged(f"{name},action", [(spell(i / 30), i // 3) for i in range(36)])
+    assert actions(imported(faster)) == [ALL]
+
+
+@pytest.mark.parametrize(
+    ("rows", "expected"),
+    [
+        ([(i / 5, 2 * i) for i in range(6)], [i // 2 * 2 for i in ALL]),
+        ([(i / 5, 2 * i) for i in (0, 1, 3, 4, 5)], [0, 0, 2, 2, None, None, 6, 6, 8, 8, 10]),
+        ([(i / 10, i) for i in range(3, 12)], lacking(0, 1, 2)),
+        ([(i / 10, i) for i in range(1, 12)], lacking(0)),
+        ([(i / 10, i) for i in range(2, 14)], lacking(0, 1)),
+        ([(i / 10, i) for i in range(-3, 15)], ALL),
+        ([(i / 10, i) for i in range(6)], lacking(6, 7, 8, 9, 10)),
+        ([(i / 10 + 0.01 * (i % 3), i) for i in without(4)], lacking(4)),
+        ([(i / 10, i) for i in without(4, 5)[::-1]], lacking(4, 5)),
+        ([(0, 0), (0.2, 2), (0.7, 7), (0.8, 8)], [0, 0, 2, 2, 2, 2, 2, 7, 8, 8, 8]),
+    ],
+)
+def test_a_log_with_its_own_rate_or_start(logged, imported, actions, rows, expected):
+    assert actions(imported(logged("timestamp,action", rows))) == [expected]
+
+
+@pytest.mark.parametrize(
+    "time",
+    [
+        lambda i: EPOCH + i / 9.3,
+        lambda i: i / 9.3,
+        lambda i: i / 5,
+        lambda i: i / 50,
+        lambda i: (i + 1) / 10,
+        lambda i: 0.37 + i / 10,
+        lambda i: i,
+        lambda i: 0,
+        lambda i: i % 4,
+        lambda i: EPOCH + i // 10,
+        lambda i: i / 10 + 0.23 * (i > 5),
+    ],
+)
+def test_a_row_for_each_frame_keeps_its_order_under_a_foreign_clock(
+    logged, imported, actions, capsys, time
+):
+    dataset = imported(logged("time,action", [(time(i), i) for i in range(12)]))
+    assert actions(dataset) == [ALL]
+    assert dataset.episodes[0].labels["time"].tolist() == [time(i) for i in range(12)]
+    assert "by row order" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("header", ["timestamp,x", "x,frame_index", "timestamp,frame_index"])
+def test_a_frame_that_the_video_dropped_takes_its_row_along(logged, imported, actions, header):
+    path = logged(f"{header},action", [(i / 10, i, i) for i in range(12)], without(4))
+    assert actions(imported(path)) == [without(4, count=11)]
+
+
+@pytest.mark.parametrize("first", [0, 1, 1530])
+def test_a_frame_index_shows_a_lost_row(logged, imported, actions, first):
+    dataset = imported(logged("Frame Number,action", [(first + i, i) for i in without(4)]))
+    assert actions(dataset) == [lacking(4)]
+    assert "frame_number" in dataset.labels
+
+
+def test_a_clock_that_cannot_be_placed_takes_an_offset(logged, imported, refusal, actions):
+    path = logged("timestamp,action", [(EPOCH + i / 10, i) for i in range(-5, 20)])
+    assert "--log-offset" in refusal(path)
+    assert actions(imported(path, log_offset=-0.5)) == [ALL]
+    path = logged("timestamp,action", [((i + 1) / 10, i + 1) for i in range(12)])
+    assert actions(imported(path, log_offset=0)) == [lacking(0)]
+    assert "needs rising times" in refusal(logged("action", [[1]] * 12), log_offset=0)
+    assert "--log-offset" in refusal(logged("time,action", [(i, i) for i in range(24)]))
+
+
+def test_the_user_is_told_how_many_frames_got_an_action(logged, imported, capsys):
+    imported(logged("time,action", [(i / 10, i) for i in without(4, 5, 6)]))
+    said = capsys.readouterr().err
+    assert "by timestamp. 8 of 11 frames got an action" in said
+    assert "largest gap in time from a frame to a row is 0.200 s" in said
+
+
+@pytest.mark.parametrize(("rate", "paid"), [(30, [3] * 11), (5, [1, 0] * 5 + [1])])
+def test_each_row_pays_its_reward_once(logged, imported, rate, paid):
+    path = logged("time,action,reward", [(i / rate, i, 1) for i in range(int(1.2 * rate))])
+    assert imported(path).episodes[0].rewards.tolist() == paid
+
+
+@pytest.mark.parametrize(
+    ("header", "down", "up"),
+    [
+        ("time,key,event", "down", "up"),
+        ("time,key,type", "KeyDown", "KeyUp"),
+        ("time,button,action", "press", "release"),
+        ("time,key,pressed", "True", "False"),
+    ],
+)
+def test_key_events_give_the_keys_held_at_each_frame(logged, imported, actions, header, down, up):
+    events = [(0.2, "w", down), (0.3, "w", down), (0.35, "1", down), (0.5, "w", up)]
+    events += [(0.6, "1", up), (0.72, "up", down), (0.76, "up", up), (0.9, "w", down)]
+    held = ["none", "none", "w", "w", "1+w", "1", "none", "up", "none", "w", "w"]
+    assert actions(imported(logged(header, events))) == [held]
+
+
+def test_key_events_may_count_frames_and_lie_among_moves_of_the_mouse(logged, imported, actions):
+    rows = [(0, "", "move", 5), (1, "w", "down", ""), (1, "a", "down", ""), (2, "a", "up", "")]
+    rows += [(2, "", "move", 7), (3, "w", "up", "")]
+    dataset = imported(logged("frame,key,event,x", rows, range(5)), action=["key", "x"])
+    assert actions(dataset) == [[[0, 0, 5], [1, 1, 5], [0, 1, 7], [0, 0, 7]]]
+
+
+def test_moves_called_up_and_down_are_no_key_events(logged, imported, actions):
+    moves = ["DOWN", "UP", "LEFT"] * 4
+    path = logged("time,key,action", [(i / 10, 0, move) for i, move in enumerate(moves)])
+    assert actions(imported(path)) == [moves[:-1]]
+
+
+@pytest.mark.parametrize(
+    ("header", "row", "rows"),
+    [
+        ("episode_index,frame_index", lambda i: (i // 4, i % 4), range(12)),
+        ("episode_index,frame", lambda i: (i // 4, i % 4), range(12)),
+        ("episode,time", lambda i: ("abc"[i // 4], i % 4 / 10), range(12)),
+        ("x,done", lambda i: (0, i in (2, 3, 7, 11)), range(12)),
+        ("episode_index,frame_index", lambda i: (i // 4, i % 4), without(1)),
+        ("episode_index,time", lambda i: (i // 4, i / 10), without(1)),
+    ],
+)
+def test_a_table_divides_its_video(logged, imported, actions, shown, header, row, rows):
+    dataset = imported(logged(f"{header},action", [(*row(i), i) for i in rows]))
+    assert shown(dataset, tolerance=60) == np.arange(12).reshape(3, 4).tolist()
+    assert actions(dataset) == [[0, 1 if 1 in rows else None, 2], [4, 5, 6], [8, 9, 10]]
+
+
+def test_matching_comes_before_frames_are_left_out(logged, imported, actions):
+    path = logged("time,action", [(i / 10, i) for i in without(4)])
+    assert actions(imported(path, stride=2)) == [[0, 2, None, 6, 8]]
+
+
+@pytest.mark.parametrize(
+    ("column", "cell"),
+    [("image", "{}.png"), ("Path", "C:\\Data\\frames\\{}.PNG"), ("frame", "frames/{}.png")],
+)
+def test_rows_find_their_images_by_name(tmp_path, write_frames, imported, actions, column, cell):
+    folder = write_frames(tmp_path / "frames", numbers=without(7))
+    rows = "".join(f"{cell.format(i)},{i}\n" for i in without(4)[::-1])
+    (tmp_path / "frames.csv").write_text(f"{column},action\n{rows}")
+    assert actions(imported(folder)) == [[0, 1, 2, 3, None, 5, 6, 8, 9, 10]]
+
+
+def test_a_row_whose_image_is_lost_is_named(tmp_path, write_frames, imported, actions, capsys):
+    folder = write_frames(
+        tmp_path / "frames", [f"{30 + 2 * i}.png" for i in without(4)], without(4)
+    )
+    rows = "".join(f"{30 + 2 * i},{i}\n" for i in range(12))
+    (tmp_path / "frames.csv").write_text(f"frame,action\n{rows}")
+    assert actions(imported(folder)) == [without(4, count=11)]
+    assert "images are missing: 38" in capsys.readouterr().err
+
+
+def test_images_named_by_their_times_meet_a_log_on_that_clock(
+    tmp_path, write_frames, imported, actions
+):
+    folder = write_frames(tmp_path / "frames", [f"{EPOCH * 1000 + 100 * i}.png" for i in range(12)])
+    rows = "".join(f"{EPOCH + i / 20},{i // 2}\n" for i in range(-7, 40))
+    (tmp_path / "frames.csv").write_text(f"timestamp,action\n{rows}")
+    assert actions(imported(folder)) == [ALL]
+
+
+def test_a_gap_in_a_steady_clock_is_a_lost_row_though_images_have_no_times(
+    tmp_path, write_frames, imported, actions
+):
+    rows = "".join(f"{EPOCH + i / 7},{i}\n" for i in without(4))
+    (tmp_path / "frames.csv").write_text(f"timestamp,action\n{rows}")
+    assert actions(imported(write_frames(tmp_path / "frames"))) == [lacking(4)]
+
+
+@given(st.sets(st.integers(0, 59), max_size=10), st.randoms(use_true_random=False))
+def test_no_frame_gets_the_row_of_another(lost, random):
+    kept = np.array(without(*lost, count=60))
+    times = kept / 10 + [random.uniform(-0.008, 0.008) for _ in kept]
+    rows = rows_of_frames(times, np.arange(60) / 10)
+    assert [None if row == NO_ROW else kept[row] for row in rows] == [
+        None if i in lost else i for i in range(60)
+    ]
