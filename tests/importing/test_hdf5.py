@@ -1,4 +1,5 @@
 import io
+import sys
 
 import h5py
 import numpy as np
@@ -96,6 +97,14 @@ def test_damage_is_not_taken_for_a_video(demos, refusal):
     path = demos(["agentview_image"], [])
     path.write_bytes(path.read_bytes()[:3000])
     assert "is damaged, or not HDF5" in refusal(path)
+
+
+def test_weights_beside_a_video_are_no_recording(tmp_path, write_video, imported, monkeypatch):
+    path = save(tmp_path / "model.h5", {"conv/kernel:0": np.ones((3, 3, 32, 32))})
+    write_video(tmp_path / "a.mp4")
+    assert imported(tmp_path).origin["unused"] == [str(path)]
+    monkeypatch.setitem(sys.modules, "h5py", None)  # as without the extra
+    assert imported(tmp_path).origin["unused"] == [str(path)]
 
 
 def test_nothing_outside_the_file_is_read(tmp_path, clip, imported, refusal):

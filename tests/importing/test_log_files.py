@@ -109,6 +109,19 @@ def test_one_log_serves_many_recordings(video, imported, actions, column, cells)
     assert (actions(dataset), dataset.labels) == ([[0, 1, 2], [10, 11, 12]], {})
 
 
+@pytest.mark.parametrize("rows", [RECORDS, COLUMNS])
+def test_json_may_hold_each_recording_under_its_name(video, imported, actions, rows):
+    folder = [video("a"), video("b"), video("c")][0].parent
+    write(folder / "all.json", {"c.mp4": rows, "a.mp4": rows})
+    assert actions(imported(folder)) == [[0, 1, 2], None, [0, 1, 2]]
+
+
+def test_an_action_that_is_spelt_two_ways_is_pointed_out(video, imported, capsys):
+    write(video().with_suffix(".csv"), "action\nleft\nLeft\nup\n")
+    imported(video())
+    assert "'Left' and 'left' count as two" in capsys.readouterr().err
+
+
 def test_one_log_names_the_images_of_many_folders(tmp_path, write_frames, imported, actions):
     for name in "ab":
         write_frames(tmp_path / "in" / name, numbers=range(3))

@@ -40,6 +40,7 @@ CLOCKS = {
     "since the start of a program": ("t", lambda t: 512.25 + t),
     "ISO": ("datetime", lambda t: f"2024-03-01T12:00:{t:06.3f}Z"),
     "date and time": ("time", lambda t: f"01/03/2024 12:00:{t:06.3f}"),
+    "month and afternoon": ("time", lambda t: f"1 Mar 2024 1:00:{t:06.3f} PM"),
     "duration": ("elapsed", lambda t: f"0:00:{t:06.3f}"),
 }
 
@@ -103,6 +104,12 @@ def test_a_frame_that_the_video_dropped_takes_its_row_along(logged, imported, ac
     assert actions(imported(path)) == [without(4, count=11)]
 
 
+@pytest.mark.parametrize("header", ["timestamp,x", "x,frame_index"])
+def test_a_video_may_have_lost_its_first_frames(logged, imported, actions, header):
+    path = logged(f"{header},action", [(i / 10, i, i) for i in range(12)], range(3, 12))
+    assert actions(imported(path)) == [ALL[3:]]
+
+
 @pytest.mark.parametrize("first", [0, 1, 1530])
 def test_a_frame_index_shows_a_lost_row(logged, imported, actions, first):
     dataset = imported(logged("Frame Number,action", [(first + i, i) for i in without(4)]))
@@ -143,7 +150,7 @@ def test_each_row_pays_its_reward_once(logged, imported, rate, paid):
     ],
 )
 def test_key_events_give_the_keys_held_at_each_frame(logged, imported, actions, header, down, up):
-    events = [(0.2, "w", down), (0.3, "w", down), (0.35, "1", down), (0.5, "w", up)]
+    events = [(0.2, "w", down), (0.3, "w", down), (0.35, "1", down), (0.5, "W", up)]
     events += [(0.6, "1", up), (0.72, "up", down), (0.76, "up", up), (0.9, "w", down)]
     held = ["none", "none", "w", "w", "1+w", "1", "none", "up", "none", "w", "w"]
     assert actions(imported(logged(header, events))) == [held]

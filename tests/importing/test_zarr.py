@@ -64,6 +64,7 @@ def test_a_buffer_that_does_not_add_up_is_refused(buffer, refusal):
     assert "its last episode ends at 14" in refusal(buffer(ends=(4, 14)))
     assert "rising whole numbers" in refusal(buffer(ends=(7, 4, 12)))
     assert "no pictures" in refusal(buffer(img=np.ones((12, 2))))
+    assert "Unpack it" in refusal(shutil.make_archive(str(buffer()), "tar", buffer()))
     shutil.rmtree((path := buffer()) / "meta")
     assert "no replay buffer" in refusal(path)
 

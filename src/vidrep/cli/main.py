@@ -22,7 +22,7 @@ from vidrep.core.progress import say
 COMMANDS = {
     "demo": ("demo", "Go from videos to agents to a report, in a few minutes."),
     "collect": ("collect", "Record a dataset from a simulator."),
-    "import": ("import_", "Make a dataset from videos, frames or arrays."),
+    "import": ("import_", "Make a dataset from recordings and their logs."),
     "info": ("info", "Say what a dataset, run or agent holds."),
     "imitate": ("imitate", "Learn a policy from recordings, of which a few have actions."),
     "label": ("label", "Guess the actions that a dataset lacks."),

@@ -32,6 +32,8 @@ def fitted(
     frame = resized(frame, place.height, place.width)
     if frame.shape[2] > geometry.shape[2]:
         frame = np.rint((frame * LUMA).sum(axis=2, keepdims=True)).astype(np.uint8)
+    if frame.shape == geometry.shape:
+        return frame.copy()
     stored = np.zeros(geometry.shape, np.uint8)
     stored[place.y : place.y + place.height, place.x : place.x + place.width] = frame
     return stored

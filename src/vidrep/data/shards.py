@@ -27,7 +27,7 @@ from vidrep.data.geometry import Shape, describe
 
 UNKNOWN, TERMINATED, TRUNCATED = 0, 1, 2
 LEVEL = 3
-COPY_BYTES = 1 << 20
+BUFFER_BYTES = 1 << 20
 
 
 class Skipped(TypedDict):
@@ -45,7 +45,7 @@ class Stored(TypedDict):
     steps: str | None
     """Likewise of its log, and of the settings that it was read with."""
     whole: bool
-    """Whether every frame is stored, with nothing drawn on it."""
+    """Whether its frames and their times are all stored, with nothing drawn on them."""
 
 
 class Matched(TypedDict):
@@ -99,11 +99,11 @@ def has_shard(folder: Path, number: int) -> bool:
 class ShardWriter:
     """Takes each episode's steps one at a time, then its columns."""
 
-    def __init__(self, file: BinaryIO, shapes: Sequence[Shape]) -> None:
+    def __init__(self, file: BinaryIO, shapes: Sequence[Shape], level: int) -> None:
         self.shapes = shapes
         self.notes: Notes = {}
         self._file = file
-        self._compressor = zstandard.ZstdCompressor(level=LEVEL, write_checksum=True)
+        self._compressor = zstandard.ZstdCompressor(level=level, write_checksum=True)
         self._offsets = array("q", [0])
         self._starts = [0]
         self._endings: list[int] = []
@@ -177,8 +177,8 @@ class ShardWriter:
         self._starts += (ends - start + self.frames).tolist()
         self._endings += shard.endings[episodes.start : episodes.stop].tolist()
         with shard.map_frames() as packed:
-            for first in range(offsets[0], offsets[-1], COPY_BYTES):
-                self._file.write(packed[first : min(first + COPY_BYTES, offsets[-1])])
+            for first in range(offsets[0], offsets[-1], BUFFER_BYTES):
+                self._file.write(packed[first : min(first + BUFFER_BYTES, offsets[-1])])
         self._offsets.extend((offsets[1:] - offsets[0] + self._offsets[-1]).tolist())
 
     def roll_back(self, episodes: int) -> None:
@@ -208,11 +208,13 @@ class ShardWriter:
 
 
 @contextmanager
-def write_shard(folder: Path, number: int, *shapes: Shape) -> Iterator[ShardWriter]:
+def write_shard(
+    folder: Path, number: int, *shapes: Shape, level: int = LEVEL
+) -> Iterator[ShardWriter]:
     """Write a shard, which exists only once the block ends well. Processes may write one each."""
     frames_path, index_path = paths(folder, number)
-    with atomic(frames_path) as temporary, temporary.open("wb+") as file:
-        writer = ShardWriter(file, shapes)
+    with atomic(frames_path) as temporary, temporary.open("wb+", BUFFER_BYTES) as file:
+        writer = ShardWriter(file, shapes, level)
         yield writer
         file.seek(0)
         index = writer._index(hashlib.file_digest(file, "sha256").hexdigest())

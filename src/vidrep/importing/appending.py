@@ -18,6 +18,7 @@ from vidrep.data.dataset import Dataset
 from vidrep.data.observations import CAMERA
 from vidrep.importing.finishing import finish
 from vidrep.importing.settings import ImportSettings
+from vidrep.importing.stamps import OF_STEPS
 
 FOR_ONE_COMMAND = ("episodes", "action_share", "skip_bad", "workers")
 OF_THE_DATASET = ("size", "crop", "pad", "grey", "camera", "input", "noise", "seed")
@@ -115,8 +116,9 @@ def append(
         }
         history = [*dataset.origin.get("appended", ()), {"inputs": list(names), "before": before}]
         origin: dict[str, Any] = {**dataset.origin, "appended": history, "unused": list(unused)}
-        if origin.get("command") == "import" and settings.action:
-            origin["settings"] = origin["settings"] | {"action": asdict(settings)["action"]}
+        if origin.get("command") == "import":  # so that the next time, these logs read the same
+            latest = {name: x for name, x in asdict(settings).items() if name in OF_STEPS and x}
+            origin["settings"] = origin["settings"] | latest
         count = max(len(dataset._shards), max(written) + 1)
         finish(work, count, settings, origin, parents, dataset, set(range(count)) - written)
         dataset.close()

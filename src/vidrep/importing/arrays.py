@@ -126,7 +126,8 @@ def looks_like_pictures(key: str, array: LazyArray) -> bool:
     """Tell frames, in whatever layout, from the actions or states that lie beside a recording."""
     large = sum(side >= SMALLEST_SIDE for side in array.shape[-3:]) >= 2
     if len(array.shape) > 3:
-        return large or array.dtype == np.uint8 or plain_name(key) in FRAMES
+        plausible = large or array.dtype == np.uint8 or plain_name(key) in FRAMES
+        return plausible and not re.search("kernel|weight", key)
     eight_bit = array.dtype == np.uint8
     if ACTIONS.search(key) or VECTORS.search(key):
         return len(array.shape) == 3 and large and eight_bit

@@ -71,8 +71,9 @@ class Survey:
         unused = sorted(spare - {log for source in assigner.sources for log in source.logs})
         if unused:
             say("Not used, as no frames or log of any recording:")
+        reasons = self._walker.bare | assigner.reasons
         for path in unused[:MOST_LISTED]:
-            say(f"  {assigner.reasons.get(path, path)}")
+            say(f"  {reasons.get(path, path)}")
         if len(unused) > MOST_LISTED:
             say(f"  and {len(unused) - MOST_LISTED:,} more, which --json lists.")
         if any(map(is_table, unused)) and not all(

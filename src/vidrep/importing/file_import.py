@@ -22,6 +22,7 @@ from vidrep.importing.trials import with_way_out
 # A shard is the work that a kill can lose. Diamonds are seeded by shard, so these shape datasets.
 SHARD_SOURCES = 256
 SHARD_BYTES = 32 << 20
+LEVEL = 1  # of Zstandard. A camera's frames take half the time of level 3, and 0.4% more room.
 MAX_DECODER_THREADS = 16  # FFmpeg's own ceiling; each holds frames
 
 
@@ -73,7 +74,7 @@ def write_shards(jobs: Mapping[int, Job], out: Path, settings: ImportSettings) -
     def write(number: int) -> None:
         meter = meters[number]
         with (
-            shards.write_shard(out, number, *settings.shapes()) as writer,
+            shards.write_shard(out, number, *settings.shapes(), level=LEVEL) as writer,
             closing(Reading(settings, threads)) as reading,
         ):
             writer.notes["inputs"] = jobs[number].stamp

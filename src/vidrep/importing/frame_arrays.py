@@ -101,8 +101,9 @@ def read_pictures(
         count = math.prod(shape[:-rank])
         for number, piece in enumerate(array.pieces(rank)):
             pixels = arrange(piece)
-            if array.dtype != np.uint8:
-                _check_range(name, float(piece.min()), float(piece.max()), top, array.dtype)
+            overshoots = array.dtype != np.uint8 and _check_range(
+                name, float(piece.min()), float(piece.max()), top, array.dtype
+            )
             if channels == 4:
                 require(
                     pixels[..., 3].min() * scale > 254.5 or not pixels[..., 3].any(),
@@ -111,8 +112,10 @@ def read_pictures(
                 )
             pixels = pixels[..., :3]
             if pixels.dtype != np.uint8:
-                scaled = np.multiply(pixels, scale, dtype=np.float32)
-                pixels = np.rint(scaled, out=scaled).clip(0, 255, out=scaled).astype(np.uint8)
+                if pixels.dtype.kind == "f" or scale != 1:
+                    floats = pixels.astype(np.float32, copy=False)
+                    pixels = np.rint(floats if scale == 1 else floats * scale)
+                pixels = (pixels.clip(0, 255) if overshoots else pixels).astype(np.uint8)
             yield Picture(pixels, file, progress=number / count)
 
     return pictures(), judged
@@ -161,7 +164,8 @@ def _white(
 
 def _check_range(
     name: str, least: float, greatest: float, top: float, dtype: np.dtype[Any]
-) -> None:
+) -> bool:
+    """Refuse pixels that lie far outside 0 to `top`, and say whether any lie outside at all."""
     slack = SLACK * top * (dtype.kind == "f")
     if not math.isfinite(least + greatest):
         raise VidrepError(f"{name} has pixels that are NaN or infinite. Fix them.")
@@ -170,3 +174,4 @@ def _check_range(
             f"{name} has pixels from {least:g} to {greatest:g}, a range that is ambiguous. Give "
             "uint8, or floats from 0 to 1, or pixels from 0 to the value of --white."
         )
+    return least < 0 or greatest > top

@@ -52,6 +52,12 @@ class Layout:
         require(
             entries, f"{self.root} lists no episodes in meta/. Replace it with a complete copy."
         )
+        # Some writers end a clip on its last frame. It is read, unless another begins there.
+        starts = {(c.path, round(c.start * self.fps)) for e in entries for c in e.clips.values()}
+        for entry in entries if shared else ():
+            for key, clip in entry.clips.items():
+                if (clip.path, round(clip.stop * self.fps)) not in starts:
+                    entry.clips[key] = clip._replace(stop=clip.stop + 1 / self.fps)
         return entries
 
     def _in_own_files(self) -> Iterator[Entry]:

@@ -23,6 +23,8 @@ class Findings:
     kinds: dict[str, str] = field(default_factory=dict)
     ranges: list[PixelRange] = field(default_factory=list)
     matches: dict[str, Matched] = field(default_factory=dict)
+    start: float = 0.0
+    """That of its pictures."""
 
     def note(self, notes: Notes, name: str) -> None:
         first, *others = self.shapes

@@ -45,6 +45,8 @@ class Picture(NamedTuple):
     progress: float = 0.0
     """The share of its source that has been read."""
     orientation: Orientation = Orientation()
+    start: float = 0.0
+    """Where a video's own clock puts its first frame, from which `time` counts."""
     final: bool = False
     """It is a stored frame already, and needs no crop or resizing."""
 

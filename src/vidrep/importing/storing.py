@@ -135,7 +135,8 @@ class Importer:
                 "episodes": self._writer.episodes - before,
                 "frames": frames_stamp(source),
                 "steps": steps_stamp(source, settings),
-                "whole": settings.stride == 1 and not settings.fps and not self._diamonds,
+                "whole": settings.stride == 1
+                and not (settings.fps or self._diamonds or findings.start),
             }
             notes.setdefault("sources", []).append(stored)
 
@@ -173,7 +174,7 @@ class Importer:
         count, steps = episodes[-1].last + 1, matched or recording.steps
         if log and not matched:
             shown = np.array(times) if len(times) == count else None
-            steps = Matcher(log, recording.series, settings, count, shown).steps()
+            steps = Matcher(log, recording.series, settings, count, shown, findings.start).steps()
             steps = replace(steps, endings={**steps.endings, **recording.steps.endings})
             if {last for last in assumed ^ steps.endings.keys() if last < count - 1}:
                 raise _OtherEndings(steps)
@@ -206,7 +207,7 @@ class Importer:
             picture = pictures[0]
             if self._meter.stop.is_set():
                 raise Stopped
-            self._meter.share = picture.progress
+            self._meter.share, findings.start = picture.progress, picture.start
             for (camera, seen), each in zip(findings.shapes.items(), pictures, strict=True):
                 if not each.final and (shape := upright_shape(each)) not in seen:
                     self._resizers[camera].check(name, shape)

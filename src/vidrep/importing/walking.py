@@ -26,6 +26,8 @@ WHOLE = BY_SUFFIX.keys() - images.SUFFIXES  # files that are recordings by thems
 LITTER = ("__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information", "__pycache__")
 # Recordings that cannot be read must not be passed over as if they were notes.
 UNSUPPORTED = frozenset({".heic", ".avif", ".exr", ".dng", ".tga", ".wmv", ".mxf", ".y4m"})
+ARCHIVES = (".zip", ".tar", ".gz", ".tgz", ".xz", ".7z", ".rar")
+PICKLES = (".pkl", ".pickle", ".pt", ".pth")
 THUMBNAIL = re.compile(r"preview|thumb|poster|cover", re.IGNORECASE)
 FEW = 2  # images, which beside a larger file of an unknown kind are its thumbnails
 
@@ -48,7 +50,8 @@ class Walker:
     def __init__(self, settings: ImportSettings) -> None:
         self._settings = settings
         self._tables: dict[Path, dict[str, list[Path]]] = {}
-        self._bare: list[Path] = []
+        self.bare: dict[Path, str] = {}
+        """The files of arrays that are no recordings, and why."""
         self.met: set[Path] = set()
         """Every file that was seen, apart from those of a dataset in a known format."""
 
@@ -65,7 +68,7 @@ class Walker:
 
     def without_pictures(self) -> list[Source]:
         """Return the array files that were set aside as logs, to have them say what they lack."""
-        return [source for path in self._bare for source in self._file(path)]
+        return [source for path in self.bare for source in self._file(path)]
 
     def _claimed(self, path: Path) -> list[Source]:
         return next((reader.sources(path) for reader in readers() if reader.claims(path)), [])
@@ -126,11 +129,16 @@ class Walker:
         if not array_opener(path):
             return False
         named = {self._settings.frames_key, *self._settings.camera_keys()}
-        with suppress(VidrepError), opened_arrays([path]) as arrays:  # damage shows when it is read
-            if not any(key in named or looks_like_pictures(key, x) for key, x in arrays.items()):
-                self._bare.append(path)
-                return True
-        return False
+        try:
+            with opened_arrays([path]) as arrays:
+                if not any(
+                    key in named or looks_like_pictures(key, x) for key, x in arrays.items()
+                ):
+                    self.bare[path] = f"{path} has no pictures."
+        except VidrepError as error:  # damage shows when it is read
+            if isinstance(error.__cause__, ImportError):
+                self.bare[path] = str(error)
+        return path in self.bare
 
     def _thumbnailed(self, files: list[Path], pictures: list[Path]) -> set[Path]:
         """Return the file of an unknown kind that a folder's few images are thumbnails of."""
@@ -147,6 +155,12 @@ class Walker:
             require(
                 _suffix(path) not in UNSUPPORTED,
                 f"{path} is of a format that vidrep does not read. Convert it to PNG or MP4.",
+            )
+            require(_suffix(path) not in ARCHIVES, f"{path} is an archive. Unpack it first.")
+            require(
+                _suffix(path) not in PICKLES,
+                f"{path} holds pickled objects, which can run code. Save plain arrays with "
+                "np.savez, or load it yourself and pass its episodes to vidrep.import_data.",
             )
             # FFmpeg goes by a file's content, so it is asked about a file of no known suffix.
             sources = BY_SUFFIX.get(_suffix(path), videos.READER).sources(path)

@@ -128,12 +128,11 @@ class Assigner:
         names: list[str] = []
         usable = []
         for path in paths:
-            with opened_arrays([path]) as arrays:
+            steps = []
+            with suppress(VidrepError), opened_arrays([path]) as arrays:  # it is listed as unused
                 steps = [key for key, array in arrays.items() if len(array.shape) in (1, 2)]
             names += map(label_name, steps)
             usable += [path] if steps else []
-            if not steps:
-                self.reasons[path] = f"{path} holds neither frames nor a row of numbers a step."
         if self._has_steps(names):
             self._take(number, tuple(usable))
 

@@ -24,8 +24,7 @@ CLOCK = re.compile(
     r"(?:(?:unix|epoch|wall|utc|video|frame|header|ros|system|sim|log|date|elapsed)[_.]?)?"
     rf"(?:time(?:_?stamp)?s?|stamp|ts?|elapsed)?_?[(\[]?({'|'.join(UNITS)})?[)\]]?"
 )
-DURATION = re.compile(r"(?:(?:0 days )?(\d+):)?(\d+):(\d+(?:[.,]\d+)?)")
-DATE = re.compile(r"\d+[-/.]\d+[-/.]\d+,?[ T]+")
+TIME_OF_DAY = re.compile(r"(?:(\d+):)?(\d+):(\d+)(?:[.,:](\d+))?\s*([ap]m)?", re.IGNORECASE)
 WALL = 1e8  # seconds since 1970, which no recording lasts
 ROUNDING = 0.0015  # seconds; containers and loggers round to milliseconds
 SLOWEST_UNIT = 30  # a log that seems to last this many times its recording has a smaller unit
@@ -74,10 +73,12 @@ def _read_time(text: str | None) -> float:
     with suppress(ValueError):
         moment = datetime.fromisoformat(text or "")
         return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
-    match = DURATION.fullmatch(DATE.sub("", text or ""))
+    match = TIME_OF_DAY.search(text or "")
     if not match:
         return np.nan
-    return 3600 * int(match[1] or 0) + 60 * int(match[2]) + float(match[3].replace(",", "."))
+    hours, minutes, seconds, fraction, half = match.groups("0")
+    hour = int(hours) if half == "0" else int(hours) % 12 + 12 * (half.lower() == "pm")
+    return 3600 * hour + 60 * int(minutes) + float(f"{seconds}.{fraction}")
 
 
 def usual_step(times: Seconds) -> float:
@@ -92,6 +93,15 @@ def usual_step(times: Seconds) -> float:
 def nearest(times: Seconds, wanted: Seconds) -> NDArray[np.int64]:
     """Return, for each wanted time, the place of the nearest of the rising `times`."""
     return np.searchsorted((times[1:] + times[:-1]) / 2, wanted - ROUNDING / 10, side="left")
+
+
+def counts_from_before(rows: Seconds, frames: Seconds, start: float) -> bool:
+    """Say whether a log is on the clock of a video that puts its first frame at `start`.
+
+    That is often only a codec's delay, so it takes an end of the log that fits only so.
+    """
+    ends, close = rows[[0, -1]] - frames[[0, -1]], usual_step(frames) * 0.9
+    return bool((np.abs(ends - start) < close).any() and not (np.abs(ends) < close).all())
 
 
 def place(rows: Seconds, frames: Seconds, offset: float | None, sampled: bool) -> Seconds | None:

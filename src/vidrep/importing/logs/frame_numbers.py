@@ -44,6 +44,7 @@ def by_image_name(steps: Steps, series: Series) -> Found | None:
         name.casefold(): place
         for place, file in enumerate(series.files)
         for name in (file.stem, file.name)
+        if not name.isdecimal()
     }
     found = {
         name: np.array([places.get(_file_name(cell), NO_FRAME) for cell in values.tolist()])
@@ -51,10 +52,12 @@ def by_image_name(steps: Steps, series: Series) -> Found | None:
         if places and name.startswith(LABEL) and is_text(values) and not OTHER_MOMENT.search(name)
     }
     best = max(found, key=lambda name: len(set(found[name].tolist())), default=None)
-    if best is None or len(set(found[best].tolist()) - {NO_FRAME}) < min(2, len(series.files)):
+    if best is None:
         return None
     frames, cells = found[best], steps.columns[best]
     named, counts = np.unique(frames[frames != NO_FRAME], return_counts=True)
+    if not len(named) or 2 * len(named) < min(cells.count(), len(series.files)):
+        return None
     require(
         counts.max() == 1,
         f"{steps.origin} has {counts.max()} rows for {series.files[named[counts.argmax()]].name}. "
@@ -119,6 +122,8 @@ def by_position(numbers: Numbers, count: int, times: Seconds | None, strict: boo
         return Found(numbers, "frame index")
     if times is not None and (step := usual_step(times)):
         slots = np.rint((times - times[0]) / step).astype(np.int64)
+        late = round(float(times[0]) / step)  # its first frames may be among those dropped
+        slots += late if numbers.max() == slots[-1] + late else 0
         if numbers.max() <= slots[-1] and (np.diff(slots) > 0).all():
             frames = np.searchsorted(slots, numbers)
             remark = "The video has dropped frames, whose rows are passed over."

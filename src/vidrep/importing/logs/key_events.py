@@ -23,6 +23,11 @@ class KeyEvents(NamedTuple):
     changes: list[int]
     """For each row: 1 if its key went down, -1 if it went up, and else 0."""
 
+    def passed_over(self, timed: NDArray[np.int64]) -> int:
+        """Count the rows that name a key, and either lack a time or say neither down nor up."""
+        used = sum(self.changes[row] != 0 for row in timed.tolist())
+        return sum(key is not None for key in self.keys) - used
+
     def held(self, rows: NDArray[np.int64], moments: NDArray[np.float64], count: int) -> Values:
         """Name the keys held at each frame. `moments` gives each of `rows` its time, in frames.
 
@@ -50,7 +55,11 @@ def find_key_events(columns: Mapping[str, Values]) -> KeyEvents | None:
     for key_column in columns:
         if not KEY.fullmatch(key_column.removeprefix(LABEL)):
             continue
-        keys = columns[key_column].tolist()
+        spellings: dict[str, object] = {}  # w is released as W if Shift went down meanwhile
+        cells = columns[key_column].tolist()
+        keys = [
+            None if key is None else spellings.setdefault(str(key).lower(), key) for key in cells
+        ]
         for name in [name for name in columns if name != key_column]:
             changes = _changes(name.removeprefix(LABEL), columns[name], keys)
             if _alternate(keys, changes, strict=name.removeprefix(LABEL) == ACTION):

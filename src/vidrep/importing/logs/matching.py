@@ -27,13 +27,22 @@ from vidrep.importing.settings import ImportSettings
 
 
 class Matcher:
-    """Matches one log to `count` frames, which are shown at `times` if they have a clock."""
+    """Matches one log to `count` frames, which are shown at `times` if they have a clock.
+
+    Those count from the first frame, which a video's own clock puts at `start`.
+    """
 
     def __init__(
-        self, log: Log, series: Series, settings: ImportSettings, count: int, times: Seconds | None
+        self,
+        log: Log,
+        series: Series,
+        settings: ImportSettings,
+        count: int,
+        times: Seconds | None,
+        start: float,
     ) -> None:
         self._log, self._steps, self._series = log, log.steps, series
-        self._settings, self._count = settings, count
+        self._settings, self._count, self._start = settings, count, start
         self._times = series.times if times is None else times
         self._clock = clocks.find_clock(log.steps.columns)
         self._counts_agree = log.rows in (count, count - 1)
@@ -70,7 +79,7 @@ class Matcher:
 
     def _by_number(self, numbers: Numbers, strict: bool) -> Found | None:
         return by_image_number(self._steps.origin, numbers, self._series, strict) or by_position(
-            numbers, self._count, self._times, strict
+            numbers, self._count, None if self._times is None else self._times + self._start, strict
         )
 
     def _numbered(self, found: Found) -> Steps:
@@ -112,6 +121,8 @@ class Matcher:
             return None
         order = timed[np.argsort(seconds[timed], kind="stable")]
         offset = self._settings.log_offset
+        if self._start and clocks.counts_from_before(seconds[order], frames, self._start):
+            seconds = seconds - self._start
         times = clocks.place(seconds[order], frames, offset, sampled=not self._log.events)
         if times is None or (clock.whole and offset is None and np.median(times) > frames[-1]):
             return None
@@ -177,7 +188,12 @@ class Matcher:
         held = events.columns[0] if self._settings.action else ACTION
         columns[held] = events.held(order, moments, self._count)
         match = Match("the times at which keys went down and up")
-        return replace(self._steps, columns=columns, endings={}, match=match)
+        remarks = self._steps.remarks
+        if events.passed_over(order):
+            remarks += (
+                "Rows of keys that lack a time, or go neither down nor up, are passed over.",
+            )
+        return replace(self._steps, columns=columns, endings={}, remarks=remarks, match=match)
 
     def _moments(self) -> tuple[Numbers, Seconds]:
         """Return the rows in order of time, and their times counted in frames."""

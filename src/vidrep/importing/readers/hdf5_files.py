@@ -84,7 +84,13 @@ def _arrays(name: str, group: Any) -> tuple[dict[str, LazyArray], list[str]]:
                     arrays[short] = LazyArray.of(np.asarray(item[()]))
                     continue
                 arrays[short] = rows = Chunked(f"{key} of {name}", item).rows(0, len(item))
-                if item.ndim < 3 and len(item) and is_encoded(first := _bytes(item[0])):
+                of_bytes = item.dtype == np.uint8 or item.dtype.kind in "SOV"
+                if (
+                    of_bytes
+                    and item.ndim < 3
+                    and len(item)
+                    and is_encoded(first := _bytes(item[0]))
+                ):
                     arrays[short] = _decoding(f"{key} of {name}", rows, first)
                     remarks.append(ENCODED)
                 elif item.dtype.hasobject and h5py.check_string_dtype(item.dtype):

@@ -130,7 +130,7 @@ def _pictures(
                 shape = (frame.width, frame.height)
                 check_frame_size(path, *shape)
             orientation = orientation or _orientation(path, frame)
-            yield Picture(frame, name, time if timed else None, progress, orientation)
+            yield Picture(frame, name, time if timed else None, progress, orientation, clock.start)
     if packets < listed:
         raise damaged(path, f"its index lists {listed} frames, and only {packets} can be read")
     if orientation is None:
@@ -156,20 +156,20 @@ class _Clock:
     """Rising times in seconds from the first frame, also where timestamps are missing or jump."""
 
     def __init__(self, stream: av.VideoStream, seeks: bool) -> None:
-        self.time = 0.0
+        self.time = self.start = 0.0
         self._unit = float(stream.time_base or 0)
         self._step = 1 / float(stream.guessed_rate or stream.average_rate or 25)
         # AVI stores only the times of decoding, and FFmpeg's guess at the others is out of order.
         self._by_decoding = stream.container.format.name == "avi"
         self._origin: float | None = None
-        self._start = (stream.start_time or 0) * self._unit if seeks else None
+        self._zero = (stream.start_time or 0) * self._unit if seeks else None
 
     def read(self, frame: av.VideoFrame) -> float:
         ticks = frame.dts if self._by_decoding else frame.pts
         stamp = None if ticks is None else ticks * self._unit
         if self._origin is None:
-            self._origin = (stamp or 0.0) if self._start is None else self._start
-            self.time = (stamp or 0.0) - self._origin
+            self._origin = (stamp or 0.0) if self._zero is None else self._zero
+            self.time, self.start = (stamp or 0.0) - self._origin, self._origin
         elif stamp is not None and stamp - self._origin > self.time:
             self.time = stamp - self._origin
         else:
