@@ -106,3 +106,17 @@ def test_actions_are_never_pictures(tmp_path, refusal):
     np.save(tmp_path / "a_action.npy", np.linspace(0, 1, 2 * 12 * 8).reshape(2, 12, 8))
     for name in ("a.npz", "a_action.npy"):
         assert "holds no frames" in refusal(tmp_path / name)
+
+
+def test_a_buffer_of_grey_stacks_keeps_each_environment_s_newest(clip, imported, shown):
+    stacks = np.array([[clip(range(n, n + 4))[..., 0] for n in (t, t + 20)] for t in range(5)])
+    buffer = {"observations": stacks, "actions": np.ones((5, 2, 1)), "dones": np.zeros((5, 2))}
+    assert shown(imported([buffer], stacked=4), colours=False) == [
+        [3, 4, 5, 6, 7],
+        [23, 24, 25, 26, 27],
+    ]
+
+
+def test_a_file_for_each_step_is_called_a_single_frame(tmp_path, clip, refusal):
+    np.savez(tmp_path / "step.npz", rgb_static=clip()[0], actions=np.zeros(7))
+    assert "single frame" in refusal(tmp_path)

@@ -124,6 +124,7 @@ def test_nanoseconds_without_padding_are_in_order(tmp_path, write_frames, import
         lambda step, view: f"cam{view}_{1_700_000_000_000 + 50 * step + view}.png",
         lambda step, view: f"{1_700_000_000_000 + 50 * step + view}_cam{view}.png",
         lambda step, view: f"frame_{step}_{view}.png",
+        lambda step, view: f"{1_700_000_000_000 + 50 * step + view}_{'lr'[view]}.png",
     ],
 )
 def test_numbered_cameras_are_never_one_series(tmp_path, write_frames, refusal, name):
@@ -140,4 +141,6 @@ def test_a_thumbnail_is_never_the_recording(
     assert "video.raw" in refusal(folder)
     (folder / "video.raw").unlink()
     write_video(folder / "video.h264")
+    write_video(folder / "video_preview.mp4")
+    write_frames(folder / "Thumbnails", numbers=[1, 2, 3])
     assert shown(imported(folder)) == ALL

@@ -1,6 +1,7 @@
 """A shard: whole episodes in two immutable files. `docs/formats.md` describes them."""
 
 import hashlib
+import io
 import json
 import mmap
 import os
@@ -11,7 +12,7 @@ from contextlib import contextmanager
 from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
-from typing import Any, BinaryIO, TypedDict
+from typing import Any, BinaryIO
 
 import numpy as np
 import safetensors.numpy
@@ -24,58 +25,11 @@ from vidrep.core.folders import is_finished
 from vidrep.data import columns
 from vidrep.data.columns import Column, ColumnType
 from vidrep.data.geometry import Shape, describe
+from vidrep.data.shard_notes import Notes
 
 UNKNOWN, TERMINATED, TRUNCATED = 0, 1, 2
 LEVEL = 3
 BUFFER_BYTES = 1 << 20
-
-
-class Skipped(TypedDict):
-    input: str
-    reason: str
-
-
-class Stored(TypedDict):
-    """One source of a shard's episodes."""
-
-    name: str
-    episodes: int
-    frames: str | None
-    """A hash of the state of its files of frames, where that is known."""
-    steps: str | None
-    """Likewise of its log, and of the settings that it was read with."""
-    whole: bool
-    """Whether its frames and their times are all stored, with nothing drawn on them."""
-
-
-class Matched(TypedDict):
-    """The logs whose rows were matched to frames in one way."""
-
-    log: str
-    """The first of them."""
-    recordings: int
-    frames: int
-    with_action: int
-    gap: float | None
-
-
-class Notes(TypedDict, total=False):
-    """What an import needs back from a shard, to finish the dataset or to resume."""
-
-    inputs: str
-    """A hash of the files' states, or of the episodes that were given."""
-    taken: int
-    shapes: list[Shape]
-    """Of the first camera's source frames."""
-    other_shapes: dict[str, list[Shape]]
-    skipped: list[Skipped]
-    remarks: dict[str, str]
-    """Each with the first source that it is about."""
-    columns: dict[str, list[str]]
-    """Each column's kind, and the first source that had it."""
-    ranges: dict[str, list[str]]
-    sources: list[Stored]
-    matches: dict[str, Matched]
 
 
 def paths(folder: Path, number: int) -> tuple[Path, Path]:
@@ -213,7 +167,10 @@ def write_shard(
 ) -> Iterator[ShardWriter]:
     """Write a shard, which exists only once the block ends well. Processes may write one each."""
     frames_path, index_path = paths(folder, number)
-    with atomic(frames_path) as temporary, temporary.open("wb+", BUFFER_BYTES) as file:
+    with (
+        atomic(frames_path) as temporary,
+        io.BufferedRandom(temporary.open("wb+", 0), BUFFER_BYTES) as file,
+    ):
         writer = ShardWriter(file, shapes, level)
         yield writer
         file.seek(0)

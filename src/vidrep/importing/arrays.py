@@ -150,6 +150,8 @@ def _frames_key(name: str, arrays: Mapping[str, LazyArray], chosen: str | None) 
     named = [key for key in fitting if plain_name(key.rpartition("/")[2]) in FRAMES]
     found = named or fitting or [key for key in arrays if key == "frames" or len(arrays) == 1]
     found = [key for key in found if len(arrays[key].shape) > 3 or not ACTIONS.search(key)]
+    # Reading one of these says that it is a single frame.
+    found = found or [key for key, array in arrays.items() if _is_one_frame(array)][:1]
     shapes = ", ".join(f"{key} {array.shape}" for key, array in arrays.items())
     require(found, f"{name} holds no frames, only: {shapes or 'nothing'}. Give it [T, H, W, C].")
     require(
@@ -158,6 +160,11 @@ def _frames_key(name: str, arrays: Mapping[str, LazyArray], chosen: str | None) 
         "Choose one with --frames-key, or give --camera for each.",
     )
     return found[0]
+
+
+def _is_one_frame(array: LazyArray) -> bool:
+    shape = array.shape
+    return len(shape) == 3 and shape[2] in CHANNELS and min(shape[:2]) >= SMALLEST_SIDE
 
 
 def _could_be_frames(key: str, shape: tuple[int, ...]) -> bool:

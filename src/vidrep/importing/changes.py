@@ -8,7 +8,8 @@ from itertools import chain, groupby
 from vidrep.core.settings import digest
 from vidrep.data.columns import SOURCE
 from vidrep.data.dataset import Dataset
-from vidrep.data.shards import Shard, Stored
+from vidrep.data.shard_notes import Stored
+from vidrep.data.shards import Shard
 from vidrep.importing.file_import import Job, grouped
 from vidrep.importing.readers.own_datasets import stored_pictures
 from vidrep.importing.recording import Reading, Recordings, Source

@@ -64,15 +64,19 @@ class LazyArray:
 def newest_of_stack(name: str, array: LazyArray, depth: int) -> LazyArray:
     """Keep the last of each step's `depth` frames, which have an axis or lie side by side."""
     sides = array.shape[1:]
-    sizes = (depth,) if len(sides) > 3 else (depth, 3 * depth)
-    axes = [axis for axis, side in enumerate(sides) if side in sizes]
-    require(
-        len(sides) >= 3 and axes,
-        f"{name} has frames of shape {array.shape}, with no stack of {depth}. Correct --stacked.",
-    )
-    axis = min(axes, key=lambda each: (sides[each], each not in (0, len(sides) - 1)))
-    newest = -1 if len(sides) > 3 else slice(-sides[axis] // depth, None)
-    index = (*[slice(None)] * axis, newest)
+    index: tuple[Any, ...]
+    if len(sides) > 3 and sides[-4] == depth and {1, 3} & {sides[-3], sides[-1]}:
+        index = np.s_[..., -1, :, :, :]
+    else:
+        axes = [axis for axis in (-3, -1) if len(sides) >= 3 and sides[axis] in (depth, 3 * depth)]
+        require(
+            axes,
+            f"{name} has frames of shape {array.shape}, with no stack of {depth}. Correct "
+            "--stacked.",
+        )
+        axis = min(axes, key=sides.__getitem__)
+        newest = slice(-sides[axis] // depth, None)
+        index = np.s_[..., newest] if axis == -1 else np.s_[..., newest, :, :]
     shape = (array.shape[0], *np.broadcast_to(0, sides)[index].shape)
     return LazyArray.of_rows(
         shape, array.dtype, lambda: (step[index] for step in array.pieces(len(sides)))

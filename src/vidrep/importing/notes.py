@@ -8,7 +8,7 @@ from vidrep.core.errors import require
 from vidrep.core.progress import say
 from vidrep.data.columns import LABEL
 from vidrep.data.geometry import Shape
-from vidrep.data.shards import Matched, Notes
+from vidrep.data.shard_notes import Matched, Notes
 from vidrep.importing.recording import PixelRange
 
 MAX_REMARKS = 20

@@ -33,6 +33,8 @@ def order_frames(files: Sequence[Path]) -> list[list[Path]]:
     for first, second in pairwise(ordered):
         alike = numbers[first] != numbers[second] and _prefix(first) == _prefix(second)
         _require_one_series(alike, first, second)
+    if wall_unit(float(max(numbers[ordered[0]]))):
+        _check_turns(ordered)
     lengths = {len(each) for each in numbers.values()}
     if len(lengths) > 1 or lengths == {1}:
         return [ordered]
@@ -52,6 +54,14 @@ def _require_one_series(condition: bool, first: Path, second: Path) -> None:
         f"{first.parent} holds more than one series of frames, such as {first.name} and "
         f"{second.name}. Give each series a folder of its own, or name it with --camera.",
     )
+
+
+def _check_turns(ordered: list[Path]) -> None:
+    """Refuse views that are told apart by a word after their time: they take turns."""
+    words = [re.sub(r"^.*\d", "", file.stem).casefold() for file in ordered]
+    changes = [place for place in range(1, len(words)) if words[place] != words[place - 1]]
+    if len(set(words)) <= MOST_CAMERAS and len(changes) > max(0.85 * (len(words) - 1), 2):
+        _require_one_series(False, ordered[changes[0] - 1], ordered[changes[0]])
 
 
 def _check_cameras(groups: list[list[Path]], numbers: Mapping[Path, Numbers]) -> None:

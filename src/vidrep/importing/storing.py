@@ -12,7 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from vidrep.core.errors import VidrepError, require
-from vidrep.data.shards import Matched, Shard, ShardWriter, Stored
+from vidrep.data.shard_notes import Matched, Stored
+from vidrep.data.shards import Shard, ShardWriter
 from vidrep.importing.logs.attaching import read_recordings
 from vidrep.importing.logs.hints import hints
 from vidrep.importing.logs.matching import Matcher

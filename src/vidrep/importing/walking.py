@@ -28,7 +28,7 @@ LITTER = ("__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information", "__
 UNSUPPORTED = frozenset({".heic", ".avif", ".exr", ".dng", ".tga", ".wmv", ".mxf", ".y4m"})
 ARCHIVES = (".zip", ".tar", ".gz", ".tgz", ".xz", ".7z", ".rar")
 PICKLES = (".pkl", ".pickle", ".pt", ".pth")
-THUMBNAIL = re.compile(r"preview|thumb|poster|cover", re.IGNORECASE)
+THUMBNAIL = re.compile(r"(?<![a-z])(?:preview|thumb(?:nail)?|poster|cover)s?$", re.IGNORECASE)
 FEW = 2  # images, which beside a larger file of an unknown kind are its thumbnails
 
 
@@ -44,6 +44,17 @@ def _natural(path: Path) -> tuple[list[str | int], str]:
     """Order clip2 before clip10, whatever the letter case."""
     parts = re.split(r"(\d+)", (path.stem if _suffix(path) in WHOLE else path.name).casefold())
     return [int(part) if place % 2 else part for place, part in enumerate(parts)], path.name
+
+
+def _previews(recordings: set[Path]) -> set[Path]:
+    """Return `preview.gif` or `clip_preview.mp4`, where `clip.mp4` is there too."""
+    stems = {path.stem for path in recordings if not THUMBNAIL.search(path.stem)}
+    owners = stems | {""}
+    return {
+        path
+        for path in recordings
+        if stems and path.stem not in stems and THUMBNAIL.sub("", path.stem)[:-1] in owners
+    }
 
 
 class Walker:
@@ -95,7 +106,10 @@ class Walker:
         self.met.update(files)
         pictures = [path for path in files if _suffix(path) in images.SUFFIXES]
         whole = {path for path in files if self._is_recording(path)}
-        if len(pictures) <= FEW and not whole:
+        whole -= _previews(whole)
+        if above and THUMBNAIL.fullmatch(folder.name):
+            pictures = []
+        elif len(pictures) <= FEW and not whole:
             whole = self._thumbnailed(files, pictures)
             pictures = [path for path in pictures if not THUMBNAIL.search(path.stem)]
         children = sorted(whole.union(path for path in entries if entries[path]), key=_natural)
