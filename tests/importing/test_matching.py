@@ -117,6 +117,17 @@ def test_a_frame_index_shows_a_lost_row(logged, imported, actions, first):
     assert "frame_number" in dataset.labels
 
 
+def test_a_gap_in_a_count_of_steps_is_a_lost_row(logged, imported, actions):
+    assert actions(imported(logged("step,action", [(4 * i, i) for i in without(4)]))) == [
+        lacking(4)
+    ]
+
+
+def test_keys_that_never_go_up_are_held_to_the_end(logged, imported, actions):
+    path = logged("time,key,event", [(0.1, "w", "keydown"), (0.2, "a", "keydown")], range(4))
+    assert actions(imported(path)) == [["none", "w", "a+w"]]
+
+
 def test_a_clock_that_cannot_be_placed_takes_an_offset(logged, imported, refusal, actions):
     path = logged("timestamp,action", [(EPOCH + i / 10, i) for i in range(-5, 20)])
     assert "--log-offset" in refusal(path)

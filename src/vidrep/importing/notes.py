@@ -108,7 +108,7 @@ def say_notes(notes: Sequence[Notes]) -> None:
         say(f"{len(remarks) - MAX_REMARKS:,} more remarks are left out.")
     for how, match in matches.items():
         others = match["recordings"] - 1
-        logs = match["log"] + f" and the logs of {others:,} more recordings" * bool(others)
+        logs = match["log"] + f" and {others:,} more" * bool(others)
         gap = ""
         if match["gap"] is not None:
             gap = f" The largest gap in time from a frame to a row is {match['gap']:.3f} s."

@@ -56,8 +56,6 @@ class Assigner:
     def assign(self, spare: Iterable[Path]) -> None:
         arrays: dict[int | None, list[Path]] = defaultdict(list)
         for path in sorted(spare, key=lambda path: (path not in self._given, path)):
-            if not self._open:
-                break
             scope = None if path in self._given else self._owners.scope(path)
             if array_opener(path):
                 named = self._owners.by_name(path, scope)
@@ -65,7 +63,7 @@ class Assigner:
             elif path.suffix.lower() in TABLES | MAYBE_TABLES and self._may_be_log(path):
                 self._assign_table(path, scope)
         for number, paths in arrays.items():
-            if number is not None:
+            if number is not None and number in self._open:
                 self._assign_arrays(number, paths)
 
     def _may_be_log(self, path: Path) -> bool:
@@ -77,7 +75,11 @@ class Assigner:
 
     def _assign_table(self, path: Path, scope: Path | None) -> None:
         named = self._owners.by_name(path, scope)
-        if named is not None and named not in self._open:
+        if named is not None and self.sources[named].logs:
+            first = self.sources[named].logs[0].name
+            self.reasons[path] = f"{path} is a second log beside {first}. Merge them into one."
+            return
+        if not self._open:
             return
         try:
             table = read_table(path, self._settings)

@@ -18,6 +18,7 @@ from vidrep.importing.logs.steps import Steps
 Numbers = NDArray[np.int64]
 
 INDEX = re.compile(r"frames?_?(?:index|idx|id|number|num|no|nr|#)")
+COUNTER = re.compile(r"(?:time_?)?step(?:_(?:index|idx|id|number))?|tick|index|idx|seq")
 OTHER_MOMENT = re.compile(r"next|prev|goal")
 NO_FRAME = -1
 MOSTLY = 2 / 3
@@ -84,6 +85,15 @@ def find_index(steps: Steps) -> Numbers | None:
             if numbers.min() >= 0 and len(np.unique(numbers)) == len(numbers):
                 return numbers
     return None
+
+
+def step_counters(steps: Steps) -> list[Seconds]:
+    """Return columns such as `step`, which need not count frames, but show a lost row."""
+    return [
+        np.asarray(steps.columns[LABEL + name], np.float64)
+        for name in filter(COUNTER.fullmatch, steps.labels())
+        if not is_text(steps.columns[LABEL + name])
+    ]
 
 
 def run_on(numbers: Numbers, steps: Steps) -> Numbers:

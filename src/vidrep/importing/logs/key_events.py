@@ -62,7 +62,9 @@ def find_key_events(columns: Mapping[str, Values]) -> KeyEvents | None:
         ]
         for name in [name for name in columns if name != key_column]:
             changes = _changes(name.removeprefix(LABEL), columns[name], keys)
-            if _alternate(keys, changes, strict=name.removeprefix(LABEL) == ACTION):
+            of_moves = name.removeprefix(LABEL) == ACTION
+            never_up = is_text(columns[name]) and not of_moves and set(changes) == {1}
+            if never_up or _alternate(keys, changes, strict=of_moves):
                 return KeyEvents((key_column, name), keys, changes)
     return None
 

@@ -18,6 +18,7 @@ from vidrep.importing.logs.frame_numbers import (
     by_position,
     find_index,
     run_on,
+    step_counters,
 )
 from vidrep.importing.logs.key_events import KeyEvents
 from vidrep.importing.logs.sampling import NO_ROW
@@ -61,8 +62,10 @@ class Matcher:
             return self._numbered(found)
         if timed := self._by_time():
             return timed
-        if self._clock and (not found or not telling):
-            found = sampling.by_lost_rows(self._clock.values, self._count) or found
+        counters = [*([self._clock.values] if self._clock else []), *step_counters(self._steps)]
+        if not found or not telling:
+            lost = (sampling.by_lost_rows(each, self._count) for each in counters)
+            found = next(filter(None, lost), found)
         return self._numbered(found) if found else self._in_order()
 
     def _by_frame_column(self) -> Found | None:

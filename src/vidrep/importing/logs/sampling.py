@@ -41,7 +41,9 @@ def by_lost_rows(times: Seconds, count: int) -> Found | None:
     frames = np.concatenate([[0], np.cumsum(np.rint(steps), dtype=np.int64)])
     steady = (np.abs(steps - np.rint(steps)) < 1 / 3).all() and steps.min() > 1 / 2
     fits = steady and len(times) < count == frames[-1] + 1
-    return Found(frames, "row order, leaving out where its clock has gaps") if fits else None
+    return (
+        Found(frames, "row order, leaving out where the log's own count has gaps") if fits else None
+    )
 
 
 def contradicts_order(rows: Seconds, frames: Seconds) -> bool:
