@@ -1,5 +1,7 @@
 """The exogenous noise of the video paper's section 4.1: coloured diamonds on straight paths."""
 
+from functools import reduce
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -24,9 +26,9 @@ class DiamondField:
             f"Diamonds of size {config.size} hide all of a {self.width}x{self.height} frame. "
             "Give a smaller size.",
         )
-        reach = np.arange(1 - config.size, config.size)
+        reach = self._reach = np.arange(1 - config.size, config.size)
         inside = np.abs(reach)[:, None] + np.abs(reach) < config.size
-        self._dy, self._dx = (reach[index] for index in np.nonzero(inside))
+        self._dy, self._dx = np.nonzero(inside)
         self.places = np.zeros((count, config.count, 2), np.int64)  # y, x
         self.velocities = np.zeros_like(self.places)
         self.colours = np.zeros((count, config.count, self.channels), np.uint8)
@@ -40,6 +42,10 @@ class DiamondField:
         self.places[rows] = self._rng.integers(0, (self.height, self.width), (*shape, 2))
         self.velocities[rows] = self._rng.integers(-MAX_SPEED, MAX_SPEED + 1, (*shape, 2))
         self.colours[rows] = self._rng.integers(0, 256, (*shape, self.channels))
+        if self.config.same_colours:
+            self.colours[rows] = np.random.default_rng(STREAM).integers(
+                0, 256, self.colours.shape[1:]
+            )
 
     def step(self) -> None:
         if self.config.iid:
@@ -53,11 +59,15 @@ class DiamondField:
         pixels = self._pixels(rows)
         # One element a pixel makes the scatter several times faster than one a channel.
         pixel = np.dtype((np.void, self.channels))
-        colours = np.broadcast_to(self.colours[rows].view(pixel), pixels.shape)
+        own = self.colours[rows].view(pixel)
         if self.config.background:
-            dark = frames.reshape(-1, self.channels)[pixels].max(axis=-1) <= DARK
-            pixels, colours = pixels[dark], colours[dark]
-        frames.view(pixel).reshape(-1)[pixels] = colours
+            # NumPy is slow to reduce a short last axis.
+            dark = (reduce(np.maximum, frames.reshape(-1, self.channels).T) <= DARK).take(pixels)
+            shown = np.flatnonzero(dark)
+            pixels, colours = pixels.take(shown), own.take(shown // len(self._dy))
+        else:
+            colours = own.repeat(len(self._dy))
+        frames.view(pixel).reshape(-1).put(pixels, colours)
 
     def score(self) -> NDArray[np.float64]:
         """Return a smooth function of the diamonds' places, of mean 0 and variance 1: [count]."""
@@ -79,9 +89,11 @@ class DiamondField:
 
     def _pixels(self, rows: NDArray[np.int64]) -> NDArray[np.int64]:
         """Return flat indices into [len(rows), H, W]: [len(rows), diamonds, pixels of one]."""
-        y = (self.places[rows, :, :1] + self._dy) % self.height
-        x = (self.places[rows, :, 1:] + self._dx) % self.width
-        return np.asarray((np.arange(len(rows))[:, None, None] * self.height + y) * self.width + x)
+        # Wrapping a diamond's few lines, and spreading those, is far cheaper than its pixels.
+        y = (self.places[rows, :, :1] + self._reach) % self.height
+        x = (self.places[rows, :, 1:] + self._reach) % self.width
+        lines = (np.arange(len(rows))[:, None, None] * self.height + y) * self.width
+        return np.asarray(lines.take(self._dy, axis=2) + x.take(self._dx, axis=2))
 
 
 def _cell_means(length: int) -> NDArray[np.float32]:

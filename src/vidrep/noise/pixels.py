@@ -13,6 +13,16 @@ def to_float(frames: Tensor) -> Tensor:
     return frames.float().div_(255) if frames.dtype == torch.uint8 else frames.float()
 
 
+def spread(weights: Tensor, channels: int) -> Tensor:
+    """Repeat weights [..., 1] for each channel. A CPU broadcasts over a short last axis slowly."""
+    if weights.device.type != "cpu" or torch.compiler.is_compiling():
+        return weights
+    repeated = weights.new_empty(*weights.shape[:-1], channels)
+    for channel in repeated.unbind(-1):
+        channel.copy_(weights[..., 0])
+    return repeated
+
+
 def corrupt(frames: Tensor, noise: Noise, generator: torch.Generator | None = None) -> Tensor:
     """Add Gaussian noise and masks to frames [..., H, W, C], and return floats.
 

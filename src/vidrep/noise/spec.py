@@ -11,6 +11,7 @@ from vidrep.core.settings import build, parse_pairs
 
 MOST_DIAMOND_AREA = 2**24
 Specs = str | Iterable[str]
+UNSPELT = (("same_colours", False),)  # stored results go by specs that lack these defaults
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,8 @@ class Diamonds:
     """Draw colours and places anew at each step, instead of following paths."""
     background: bool = False
     """Cover only dark pixels, so that nothing is hidden."""
+    same_colours: bool = False
+    """Give every episode the same colours."""
 
     def __post_init__(self) -> None:
         check_range(self, 1, "count", "size")
@@ -103,7 +106,7 @@ class Noise:
     def specs(self) -> list[str]:
         """Return specs that parse to this noise, with every value spelled out."""
         return [
-            f"{kind}:{','.join(f'{name}={_spelt(value)}' for name, value in values.items())}"
+            f"{kind}:{','.join(_spelt(*each) for each in values.items() if each not in UNSPELT)}"
             for kind, values in dataclasses.asdict(self).items()
             if values is not None
         ]
@@ -121,8 +124,8 @@ class Noise:
         return [kind for kind in ("video", "camera", "colour") if getattr(self, kind)]
 
 
-def _spelt(value: object) -> str:
-    return str(value).lower() if isinstance(value, bool) else str(value)
+def _spelt(name: str, value: object) -> str:
+    return f"{name}={str(value).lower() if isinstance(value, bool) else value}"
 
 
 def as_list(specs: Specs) -> list[str]:
