@@ -8,7 +8,7 @@ import torch
 from torch.distributions import Normal, kl_divergence
 
 from vidrep.objectives.outline import outline
-from vidrep.training.pretrain import Job
+from vidrep.training.job import Job
 
 COUNT = 4
 

@@ -9,7 +9,7 @@ import math
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import binary_cross_entropy_with_logits, pad, pixel_shuffle
+from torch.nn.functional import binary_cross_entropy_with_logits, embedding, pad
 
 from vidrep.data.geometry import Shape
 from vidrep.nn.recurrence import LEVELS, colour_codes
@@ -26,10 +26,13 @@ class Foreground(nn.Module):
     """Frames [N, H, W, C] of one shape to a weight from 0 to 1 for each pixel: [N, H, W, 1]."""
 
     colours: Tensor
+    palette: Tensor
 
     def __init__(self, shape: Shape) -> None:
         super().__init__()
         self.register_buffer("colours", torch.zeros(LEVELS ** shape[2]))
+        levels = torch.meshgrid([torch.linspace(-2, 2, LEVELS)] * shape[2], indexing="ij")
+        self.register_buffer("palette", torch.stack(levels, -1).flatten(0, -2), persistent=False)
         self.patches = nn.Conv2d(shape[2] + 1, HIDDEN, 2 * PATCH, PATCH, PATCH // 2)
         grid = [math.ceil(side / PATCH) for side in shape[:2]]
         self.places = nn.Parameter(torch.zeros(*grid, HIDDEN))
@@ -62,10 +65,13 @@ class Foreground(nn.Module):
     def _logits(self, frames: Tensor) -> Tensor:
         height, width = frames.shape[1:3]
         codes = colour_codes(frames)
-        prior = self.colours.index_select(0, codes.flatten()).view(*codes.shape, 1)
-        seen = torch.cat([4 * to_float(frames) - 2, prior / 3], dim=3).permute(0, 3, 1, 2)
+        # Looking all of a pixel's channels up at once is much faster than interleaving them.
+        table = torch.cat([self.palette, self.colours[:, None] / 3], dim=1)
+        seen = embedding(codes, table).permute(0, 3, 1, 2)
+        prior = self.colours.index_select(0, codes.flatten()).view(codes.shape)
         if height % PATCH or width % PATCH:
             seen = pad(seen, (0, -width % PATCH, 0, -height % PATCH))
         hidden = self.patches(seen).permute(0, 2, 3, 1) + self.places
-        context = pixel_shuffle(self.context(hidden).permute(0, 3, 1, 2), PATCH)
-        return prior[..., 0] + context[:, 0, :height, :width]
+        context = self.context(hidden).unflatten(3, (PATCH, PATCH)).transpose(2, 3)
+        logits: Tensor = prior + context.flatten(3).flatten(1, 2)[:, :height, :width]
+        return logits

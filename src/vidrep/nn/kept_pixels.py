@@ -2,6 +2,8 @@
 
 Merely leaving a distractor's pixels out of the loss would not do: before a video background, a
 decoder could then paint the agent's colour everywhere. So they become the place's usual kept look.
+Yet paint still shows where a distractor was. So it counts for the square of the share of pixels
+that are left out: almost fully for a whole background, and hardly at all for a few objects.
 """
 
 from collections.abc import Mapping
@@ -15,7 +17,7 @@ from vidrep.data.splits import Spans
 from vidrep.nn.foreground import Foreground
 from vidrep.nn.preprocess import Preprocess
 from vidrep.nn.recurrence import episode_samples, shared_chances
-from vidrep.noise.pixels import to_float
+from vidrep.noise.pixels import spread, to_float
 
 FEWEST_EPISODES = 3
 LEAST_LEFT_OUT = 0.02  # of the pixels
@@ -60,10 +62,21 @@ class KeptPixels(nn.Module):
 
     def forward(self, frames: Tensor) -> Tensor:
         """Paint over frames [..., H, W, C] of the stored size. The result runs from 0 to 1."""
-        if not self.used:
-            return to_float(frames)
+        return self._painted(frames)[0] if self.used else to_float(frames)
+
+    def error(self, decoded: Tensor, frames: Tensor) -> Tensor:
+        """Return the mean squared error of standardised frames [N, H, W, C] that were decoded."""
+        painted, weights = self._painted(frames)
+        if weights.ndim == 5:  # a history, which is folded into the channels
+            weights = weights[..., :1].amin(dim=1)
+        errors: Tensor = decoded - self.standardise(painted)
+        paint = self.left_out**2
+        return (errors * errors * weights.mul_(1 - paint).add_(paint)).mean()
+
+    def _painted(self, frames: Tensor) -> tuple[Tensor, Tensor]:
         weights = self.foreground(frames.flatten(0, -4)).view(*frames.shape[:-1], 1).float()
-        return self.fill.lerp(to_float(frames), weights)
+        weights = spread(weights, frames.shape[-1])
+        return self.fill.lerp(to_float(frames), weights), weights
 
     def shown(self, frames: Tensor) -> Tensor:
         """Return RGB frames [N, H, W, 3], with what is left out faint under magenta stripes."""

@@ -56,7 +56,9 @@ class Decoding(PixelObjective):
         errors = []
         for (name, prepare), decode in zip(encoder.standardisers.items(), decoders, strict=True):
             kept = self.kept_pixels.get(name)
-            values = named[name]
-            wanted = kept.standardise(kept(values)) if kept and kept.used else prepare(values)
-            errors.append(mse_loss(decode(features), wanted))
+            values, decoded = named[name], decode(features)
+            if kept and kept.used:
+                errors.append(kept.error(decoded, values))
+            else:
+                errors.append(mse_loss(decoded, prepare(values)))
         return torch.stack(errors).mean()
