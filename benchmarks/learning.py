@@ -12,7 +12,7 @@ import vidrep
 from benchmarks import literal
 from benchmarks.timing import Row, alternate
 from vidrep.evaluation import linear
-from vidrep.training.pretrain import Job
+from vidrep.training.job import Job
 
 UPDATE_GFLOP = 24.8
 MASK = "mask:ratio=0.4"

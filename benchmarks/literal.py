@@ -5,7 +5,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
-from vidrep.training.pretrain import Job
+from vidrep.training.job import Job
 
 
 def mask(frames: Tensor) -> Tensor:

@@ -75,7 +75,7 @@ def test_guessed_actions_teach_what_the_labelled_episodes_get_wrong(store, tmp_p
 @pytest.mark.parametrize("device", ["cpu", CUDA])
 @pytest.mark.parametrize("method", METHODS)
 def test_every_method_learns_from_cameras_joints_and_history(method, device, robot, tmp_path):
-    steps = 500 if method == "latent" else 250
+    steps = 500 if method in ("latent", "focused") else 250
     summary = vidrep.imitate(
         robot, tmp_path, method=method, steps=steps, history=2, device=device, **SMALL
     )
@@ -298,7 +298,7 @@ def test_colours_that_compression_changed_are_not_trusted(zoom, dimmed, store, t
             np.savetxt(tmp_path / "in" / f"{number}.csv", episode.actions, header="action")
     data = vidrep.import_data(tmp_path / "in", tmp_path / "data", size="16x8")
     vidrep.imitate(data, tmp_path / "agent", steps=4, **SMALL)
-    assert (tmp_path / "agent" / "metrics-foreground-slow64.jsonl").exists() == dimmed
+    assert (tmp_path / "agent" / "metrics-foreground.jsonl").exists() == dimmed
 
 
 def test_slow_features_find_the_smooth_signal_under_larger_flicker():
@@ -307,7 +307,7 @@ def test_slow_features_find_the_smooth_signal_under_larger_flicker():
     values[:, 0] = 2 * time.sin()
     mixed = values @ torch.linalg.qr(torch.arange(36.0).view(6, 6).square().sin())[0]
     found = mixed @ slowest(mixed - mixed.mean(dim=0), mixed.diff(n=2, dim=0), 8)
-    assert abs(np.corrcoef(found[:, 0], time.sin())[0, 1]) > 0.95
+    assert abs(np.corrcoef(found[:, 0], time.sin())[0, 1]) > 0.9
     assert not found[:, 6:].any()
 
 

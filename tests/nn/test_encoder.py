@@ -99,3 +99,15 @@ def test_the_published_network_gives_what_its_layers_give_in_one_plain_pass(shap
     network, frames = Nature(shape, 8), torch.rand(18, *shape)
     plain = network.trunk(frames.permute(0, 3, 1, 2).contiguous()).permute(0, 2, 3, 1)
     torch.testing.assert_close(network.maps(frames)[0], plain, atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize("shape", [(5, 16, 3), (4, 6, 1)])
+def test_mixed_precision_keeps_a_change_of_one_level(shape):
+    frames = torch.randint(200, 250, (4, 1, *shape)) + torch.randint(2, (4, 3, *shape))
+    prepare = Preprocess(Geometry(shape), history=3)
+    prepare.fit((frames := frames.byte())[:, 0])
+    with torch.autocast("cpu", torch.bfloat16):
+        quick = prepare(frames).float()
+    exact, changes = prepare(frames), slice(2 * shape[2])
+    torch.testing.assert_close(quick[..., changes], exact[..., changes], rtol=0.01, atol=1e-4)
+    torch.testing.assert_close(quick, exact, rtol=0, atol=3 / (255 * float(prepare.std)))

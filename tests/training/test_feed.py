@@ -8,7 +8,7 @@ import vidrep
 from vidrep.data.reading import Observations
 from vidrep.objectives.registry import BUILT_IN
 from vidrep.training import feed, loop
-from vidrep.training.pretrain import Job
+from vidrep.training.job import Job
 
 CUDA = pytest.param(
     "cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA")

@@ -8,7 +8,7 @@ import vidrep
 from vidrep.agents.settings import DEFAULTS
 from vidrep.data.splits import frames_of, hold_out
 from vidrep.report.results import Results
-from vidrep.training.pretrain import Job
+from vidrep.training.job import Job
 from vidrep.workflows.compare import _shortlist
 
 FAILING = """

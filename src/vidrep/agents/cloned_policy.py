@@ -10,6 +10,7 @@ from vidrep.agents.policy import ActionSpec, Policy, choose
 from vidrep.data.observations import ObservationSpec
 from vidrep.nn.action_head import HIDDEN, ActionHead, ActionLevels
 from vidrep.nn.encoder import Encoder, EncoderSpec
+from vidrep.nn.flow_head import FlowHead
 from vidrep.nn.heads import mlp
 from vidrep.nn.sliding import Sliding
 
@@ -28,6 +29,8 @@ class ClonedSpec:
     """The size of a latent action, if the policy gives one and the head decodes it."""
     motion: bool = False
     """Whether the head reads the vectors' differences over time."""
+    flow: bool = False
+    """Whether the head is a `FlowHead`."""
 
 
 class ClonedPolicy(Policy):
@@ -52,7 +55,12 @@ class ClonedPolicy(Policy):
         self.neck = (
             mlp(self.body.features, HIDDEN, spec.latent, depth=2) if spec.latent else nn.Identity()
         )
-        self.head = ActionHead(spec.latent or self.body.features, actions, spec.chunk)
+        width = spec.latent or self.body.features
+        self.head = (
+            FlowHead(width, actions, spec.chunk, width - self.body.steps * encoder.features)
+            if spec.flow
+            else ActionHead(width, actions, spec.chunk)
+        )
 
     def forward(
         self,
@@ -61,4 +69,9 @@ class ClonedPolicy(Policy):
         ages: Tensor | None = None,
     ) -> Tensor:
         logits = self.head(self.neck(self.body(observation)))
-        return self.head.decode(logits, None if generator is None else choose(logits, generator))
+        if generator is None:
+            return self.head.decode(logits)
+        if isinstance(self.head, FlowHead):
+            noise = torch.randn(len(logits), self.head.size, generator=generator)
+            return self.head.decode(logits, noise.to(logits.device))
+        return self.head.decode(logits, choose(logits, generator))

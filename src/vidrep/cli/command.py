@@ -20,6 +20,11 @@ class Command:
     json: bool = False
     """Print one JSON object on standard output, and all else on standard error."""
 
+    @property
+    def silent(self) -> bool:
+        """Whether another process prints the result."""
+        return False
+
     def run(self) -> Output:
         raise NotImplementedError
 

@@ -4,14 +4,14 @@ from pathlib import Path
 from tyro.conf import Positional
 
 from vidrep.cli.command import Output
-from vidrep.cli.options import Computes, Writes
+from vidrep.cli.options import Trains, Writes
 from vidrep.cli.summaries import imitation_output
 from vidrep.imitation.imitate import imitate
 from vidrep.imitation.settings import ImitateSettings
 
 
 @dataclass(frozen=True, kw_only=True)
-class Imitate(ImitateSettings, Computes, Writes):
+class Imitate(ImitateSettings, Trains, Writes):
     """Learn a policy from recordings, of which a few have actions. Repeat the command to resume."""
 
     data: Positional[Path]
@@ -32,6 +32,7 @@ class Imitate(ImitateSettings, Computes, Writes):
                 method=self.method,
                 encoder=self.encoder,
                 device=self.device,
+                devices=self.devices,
                 overwrite=self.overwrite,
                 **settings,
             )

@@ -67,6 +67,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         print("Stopped. Whatever was saved is used if you repeat the command.", file=sys.stderr)
         return 130
+    if command.silent:
+        return output.status
     try:
         print(json.dumps(output.data) if command.json else output.text, flush=True)
     except BrokenPipeError:  # as under `| head`

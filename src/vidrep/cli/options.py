@@ -1,5 +1,6 @@
 """Flags that several commands share."""
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
@@ -7,6 +8,7 @@ from typing import Annotated
 import tyro
 
 from vidrep.cli.command import Command
+from vidrep.core.host import was_launched
 
 RunFolder = Annotated[
     tyro.conf.Positional[Path],
@@ -28,3 +30,13 @@ class Writes(Command):
 class Computes(Command):
     device: str = "auto"
     """auto, cpu, cuda, cuda:N or mps."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Trains(Computes):
+    devices: int | None = None
+    """Train on this many GPUs, or CPU processes, of this machine. --batch-size is their total."""
+
+    @property
+    def silent(self) -> bool:
+        return was_launched() and os.environ["RANK"] != "0"

@@ -1,5 +1,6 @@
 """Where tensors live, and PyTorch's random state."""
 
+import os
 import random
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,6 +11,7 @@ import torch
 from vidrep.core.errors import VidrepError, require, unknown_name
 
 CPU = torch.device("cpu")
+PRECISION = "VIDREP_PRECISION"
 
 
 def pick_device(name: str) -> torch.device:
@@ -35,7 +37,18 @@ def pick_device(name: str) -> torch.device:
 
 def has_mixed_precision(device: torch.device) -> bool:
     """Whether training computes in bfloat16, which has float32's range and needs no scaling."""
+    wanted = os.environ.get(PRECISION, "auto")
+    if wanted not in ("auto", "float32"):
+        raise unknown_name(PRECISION, wanted, ["auto", "float32"])
+    if wanted == "float32":
+        return False
+    if device.type == "cpu":
+        return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
     return device.type == "cuda" and torch.cuda.get_device_capability(device)[0] >= 8
+
+
+def mixed_precision(device: torch.device, enabled: bool) -> torch.autocast:
+    return torch.autocast("cuda" if device.type == "cuda" else "cpu", torch.bfloat16, enabled)
 
 
 def reseed(seed: int, device: torch.device = CPU) -> None:

@@ -70,6 +70,10 @@ def is_finished(folder: Path) -> bool:
     return (folder / MANIFEST).exists()
 
 
+def has_whole_replacement(folder: Path) -> bool:
+    return any(is_finished(folder / name) for name in (REPLACEMENT, MOVING_IN))
+
+
 def finish(folder: Path, kind: str, manifest: Mapping[str, object]) -> None:
     write_document(folder / MANIFEST, kind, manifest)
 
@@ -77,7 +81,7 @@ def finish(folder: Path, kind: str, manifest: Mapping[str, object]) -> None:
 def read_manifest(folder: Path, kind: str) -> dict[str, Any]:
     """Return the manifest of a finished folder, or say why there is none."""
     require(folder.exists(), f"There is no {kind} at {folder}. Check the path.")
-    if not is_finished(folder) and any(is_finished(folder / n) for n in (REPLACEMENT, MOVING_IN)):
+    if not is_finished(folder) and has_whole_replacement(folder):
         with _locked(folder):
             _move_in(folder)
     if is_finished(folder):
@@ -176,15 +180,15 @@ def _locked(folder: Path) -> Iterator[None]:
 def _prepare(folder: Path, kind: str, request: Mapping[str, object], overwrite: bool) -> Path:
     work, defaults = folder, edition(folder, overwrite)
     if (folder / REQUEST).exists():
-        changes = _changes(folder, kind, request)
+        changed = changes(folder, kind, request)
         require(
-            overwrite or not changes,
-            f"{folder} was begun with other settings or inputs ({changes}). "
+            overwrite or not changed,
+            f"{folder} was begun with other settings or inputs ({changed}). "
             "Choose another --out, or pass --overwrite to replace it.",
         )
-        if overwrite and (changes or is_finished(folder)):
+        if overwrite and (changed or is_finished(folder)):
             work = folder / REPLACEMENT
-            if work.exists() and (kind_of(work) != kind or _changes(work, kind, request)):
+            if work.exists() and (kind_of(work) != kind or changes(work, kind, request)):
                 shutil.rmtree(work)
     for leftover in work.glob(f"{PARTIAL}*"):
         if not leftover.is_dir():
@@ -210,8 +214,9 @@ def _move_in(folder: Path) -> None:
     shutil.rmtree(moving)
 
 
-def _changes(folder: Path, kind: str, request: Mapping[str, object]) -> str:
-    earlier = read_document(folder / REQUEST, kind)
+def changes(folder: Path, kind: str, request: Mapping[str, object]) -> str:
+    """Say how `request` differs from the one that `folder` was begun with."""
+    earlier, request = read_document(folder / REQUEST, kind), json.loads(json.dumps(request))
     earlier.pop(EDITION, None)
     return "; ".join(list(_differences(earlier, request))[:4])
 

@@ -2,6 +2,7 @@
 
 import ctypes
 import logging
+import os
 import platform
 import signal
 import threading
@@ -48,3 +49,8 @@ def signal_handlers_kept() -> Iterator[None]:
         for number, handler in before.items():
             if handler is not None and threading.current_thread() is threading.main_thread():
                 signal.signal(number, handler)
+
+
+def was_launched() -> bool:
+    """Whether `torchrun`, or the like, started this process as one of several."""
+    return int(os.environ.get("WORLD_SIZE", 1)) > 1 and "RANK" in os.environ

@@ -7,11 +7,20 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from importlib import metadata
 from pathlib import Path
+from typing import Any
 
 from vidrep.core.code_hashes import file_hash, imported_files
 from vidrep.core.errors import VidrepError, require, unknown_name
 
 _LOADED: dict[Path, str] = {}  # the hash that each imported helper had when it was last loaded
+
+
+TRUSTED = ("vidrep", "torch", "transformers", "vector_quantize_pytorch", "einops")
+
+
+def has_user_code(module: Any) -> bool:
+    """Whether a PyTorch module has a part that was written for float32 frames and arithmetic."""
+    return any(type(each).__module__.partition(".")[0] not in TRUSTED for each in module.modules())
 
 
 def load_plugin(name: str, kind: str, built_in: Mapping[str, object]) -> object:

@@ -7,7 +7,7 @@ or a small object decides the action, so each must win a trial.
 """
 
 from collections.abc import Callable
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from typing import TypeVar
 
 from vidrep.core.progress import say
@@ -15,8 +15,9 @@ from vidrep.data.columns import SOURCE
 from vidrep.data.dataset import Dataset
 from vidrep.imitation.clone import Cloned, clone_from
 from vidrep.imitation.dimming import Dimming
-from vidrep.imitation.inverse import GUESSING, InverseModel, all_actions, inverse
+from vidrep.imitation.inverse import GUESSING, InverseModel, all_actions
 from vidrep.imitation.lesson import Lesson, Stage
+from vidrep.imitation.readings import ReadingsModel, exact_readings_model
 from vidrep.imitation.sight import Sight
 from vidrep.imitation.slow_features import slow_sights
 
@@ -35,11 +36,19 @@ class Focus:
 
     def __init__(self, lesson: Lesson) -> None:
         self._lesson, self._slow = lesson, cache(partial(slow_sights, lesson))
-        self._dimming = self._choose_dimming()
+        # Slow features are for reading forces. Choices seldom show as accelerations.
+        unsuited = lesson.levels.discrete and lesson.config.slow is None
+        self._wants_slow = False if unsuited else lesson.config.slow
+
+    def inverse_model(self, stage: Stage) -> InverseModel | ReadingsModel:
+        lesson = self._lesson
+        return exact_readings_model(lesson) or self.best(stage, partial(InverseModel, lesson))
 
     def best(self, stage: Stage, train: Callable[[Stage, Sight], Model]) -> Model:
         """Train on slow features, then a network with the rest of the stage's share."""
-        slow, network = self._lesson.config.slow, Sight(self._dimming)
+        if self._lesson.pretrained is not None:
+            return train(Stage(stage.name, stage.share), self._pretrained)
+        slow, network = self._wants_slow, Sight(self._dimming)
         if slow is False:
             return train(stage, network)
         trial = TRIAL._replace(name=f"{stage.name}-trial")
@@ -50,7 +59,12 @@ class Focus:
         second = train(stage, network)
         return second if _error(second) < MARGIN * _error(first) else first
 
-    def _choose_dimming(self) -> Dimming:
+    @cached_property
+    def _pretrained(self) -> Sight:
+        return self._lesson.pretrained_sight()
+
+    @cached_property
+    def _dimming(self) -> Dimming:
         lesson, wanted = self._lesson, self._lesson.config.foreground
         little = max(each.dimmed_share for each in lesson.dimmers.values()) < LEAST_DIMMED
         if wanted is False or (wanted is None and little):
@@ -58,7 +72,7 @@ class Focus:
         if wanted is None and _has_smeared_colours(lesson.data.dataset):
             say("Nothing is dimmed, since compression has changed these frames' colours.")
             return "plain"
-        slow = lesson.config.slow is not False
+        slow = self._wants_slow is not False
 
         @cache
         def tried(dimming: Dimming) -> float:
@@ -73,19 +87,14 @@ class Focus:
 
 
 def focused(lesson: Lesson) -> Cloned:
-    if lesson.pretrained is not None:
-        return inverse(lesson)
     focus = Focus(lesson)
-    actions = all_actions(lesson, lambda: focus.best(GUESSING, partial(InverseModel, lesson)))
+    actions = all_actions(lesson, lambda: focus.inverse_model(GUESSING))
     return focus.best(CLONING, lambda stage, sight: clone_from(lesson, stage, sight, actions))
 
 
-def best_inverse_model(lesson: Lesson) -> InverseModel:
+def best_inverse_model(lesson: Lesson) -> InverseModel | ReadingsModel:
     """Spend the whole budget on the model that `focused` would guess with."""
-    stage = GUESSING._replace(share=1)
-    if lesson.pretrained is not None:
-        return InverseModel(lesson, stage, lesson.pretrained_sight())
-    return Focus(lesson).best(stage, partial(InverseModel, lesson))
+    return Focus(lesson).inverse_model(GUESSING._replace(share=1))
 
 
 def _error(model: InverseModel | Cloned) -> float:

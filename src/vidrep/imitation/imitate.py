@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ import torch
 
 from vidrep.agents.familiarity import REMEMBERED, Familiarity
 from vidrep.agents.storage import POLICY, save_policy
-from vidrep.core import folders
+from vidrep.core import folders, ranks
 from vidrep.core.devices import pick_device
 from vidrep.core.errors import require, unknown_name
 from vidrep.core.files import PathLike
@@ -22,16 +23,18 @@ from vidrep.data.reading import Observations
 from vidrep.data.splits import episode_spans, some_frames_of
 from vidrep.imitation.clone import Cloned, clone
 from vidrep.imitation.focused import focused
+from vidrep.imitation.hub_encoder import HubEncoder
 from vidrep.imitation.inverse import inverse
 from vidrep.imitation.latent import latent
 from vidrep.imitation.lesson import Lesson
 from vidrep.imitation.settings import ImitateSettings
 from vidrep.imitation.sight import Sight
-from vidrep.nn.backbones import anchored, network_hash
+from vidrep.nn.backbones import anchored, is_pretrained, network_hash
 from vidrep.nn.encoder import Encoder
 from vidrep.runs.results import ImitationSummary
 from vidrep.runs.run import as_encoder, versions
 from vidrep.runs.tensors import load_tensors, remove_checkpoints
+from vidrep.training.launch import on_devices
 
 METHODS: dict[str, Callable[[Lesson], Cloned]] = {
     "focused": focused,
@@ -44,9 +47,10 @@ OUT_OF_MEMORY = "Lower --batch-size or --history, or import at a smaller --size.
 
 def prepare(
     dataset: Dataset, encoder: PathLike | Encoder | None, config: ImitateSettings, device: str
-) -> tuple[Lesson, Settings]:
-    """Check everything, and return the lesson with the request that names it."""
-    pretrained = None if encoder is None else as_encoder(encoder, "cpu")
+) -> tuple[Callable[[Path], Lesson], Lesson, Settings]:
+    """Check everything. Return what begins the lesson in a folder, the lesson, and its request."""
+    hub = HubEncoder(dataset, config, device) if is_pretrained(config.architecture) else None
+    pretrained = hub and hub.encoder if encoder is None else as_encoder(encoder, "cpu")
     require(
         pretrained is None or isinstance(pretrained, Encoder),
         "The encoder is saved with the agent, so it must be a run of `vidrep pretrain`. To train a "
@@ -55,12 +59,23 @@ def prepare(
     assert pretrained is None or isinstance(pretrained, Encoder)
     lesson = Lesson(dataset, config, pretrained, pick_device(device))
     lesson.body(Sight(encoder=pretrained), lesson.observation.history, "trial")
-    return lesson, {
-        "dataset": dataset.fingerprint,
-        "encoder": None if pretrained is None else pretrained.fingerprint(),
-        "code": network_hash(anchored(config.architecture or "")),
-        "settings": asdict(config) | {"noise": lesson.noise.specs()},
-    }
+
+    def begin(folder: Path) -> Lesson:
+        lesson.folder = folder
+        if hub:
+            hub.fit(folder)
+        return lesson
+
+    return (
+        begin,
+        lesson,
+        {
+            "dataset": dataset.fingerprint,
+            "encoder": None if hub or pretrained is None else pretrained.fingerprint(),
+            "code": hub.code if hub else network_hash(anchored(config.architecture or "")),
+            "settings": asdict(config) | {"noise": lesson.noise.specs()},
+        },
+    )
 
 
 @enough_memory(OUT_OF_MEMORY)
@@ -71,22 +86,46 @@ def imitate(
     method: str = "focused",
     encoder: PathLike | Encoder | None = None,
     device: str = "auto",
+    devices: int | None = None,
     overwrite: bool = False,
     **settings: Any,
 ) -> ImitationSummary:
-    """Train an agent into the folder `out`, or resume there. See `ImitateSettings`."""
+    """Train an agent into the folder `out`, or resume there. See `ImitateSettings`.
+
+    With `devices`, a script must guard the call as for `study`.
+    """
     if method not in METHODS:
         raise unknown_name("method", method, METHODS)
     config, folder = build(ImitateSettings, settings).resolved(encoder is not None), Path(out)
-    lesson, request = prepare(open_dataset(data), encoder, config, device)
+    require(
+        (method, config.head) != ("latent", "flow"),
+        "`latent` decodes latent actions with a head of its own. Leave out --head.",
+    )
+    data = data.path if isinstance(data, Dataset) and (devices or 1) > 1 else data
+    work = partial(_imitate, data, folder, method, encoder, config, overwrite)
+    return on_devices(work, device, devices)
+
+
+@enough_memory(OUT_OF_MEMORY)
+def _imitate(
+    data: PathLike | Dataset,
+    folder: Path,
+    method: str,
+    encoder: PathLike | Encoder | None,
+    config: ImitateSettings,
+    overwrite: bool,
+    device: str,
+) -> ImitationSummary:
+    begin, lesson, request = prepare(open_dataset(data), encoder, config, device)
     request = {"method": method, **request}
-    with folders.claim(folder, "agent", request, overwrite) as work:
-        if folders.is_finished(work):
+    with ranks.claim(folder, "agent", request, overwrite) as (work, finished):
+        if finished:
             load_tensors(work / POLICY)
             resumed_from = folders.read_manifest(work, "agent")["steps"]
         else:
-            lesson.folder = work
-            _finish(lesson, METHODS[method](lesson), request)
+            cloned = METHODS[method](begin(work))
+            if ranks.is_first():
+                _finish(lesson, cloned, request)
             resumed_from = lesson.budget.resumed_from
     summary = folders.summary(folder, "agent", ImitationSummary)
     summary["resumed_from"] = resumed_from

@@ -15,6 +15,7 @@ from torch.nn.functional import mse_loss
 from vidrep.data.columns import Column
 from vidrep.imitation.clone import Cloned, PredictActions, clone_from
 from vidrep.imitation.lesson import Lesson, Stage
+from vidrep.imitation.readings import ReadingsModel
 from vidrep.imitation.sight import Sight
 from vidrep.imitation.slow_features import given_sight
 from vidrep.nn.action_head import HIDDEN, ActionHead, ActionLevels
@@ -70,7 +71,7 @@ class InverseModel:
         return self._head.decode(self._head(features))[:, 0]
 
 
-def all_actions(lesson: Lesson, make_model: Callable[[], InverseModel]) -> Column:
+def all_actions(lesson: Lesson, make_model: Callable[[], InverseModel | ReadingsModel]) -> Column:
     """Return the true actions, and guesses for any that are missing."""
     data = lesson.data
     if not len(data.missing):

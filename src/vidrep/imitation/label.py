@@ -60,7 +60,7 @@ def label(
     if GUESS in dataset.types:  # earlier guesses are replaced, not learnt from
         old = dataset.column(GUESS)
         dataset = dataset.with_column(GUESS, Column(old.type, old.values, np.zeros_like(old.known)))
-    lesson, request = prepare(dataset, encoder, config, device)
+    begin, lesson, request = prepare(dataset, encoder, config, device)
     require(
         len(_unknown(lesson)),
         f"Every step of {dataset.path} has its action, so there is nothing to guess.",
@@ -68,8 +68,7 @@ def label(
     request = {"command": "label", **request}
     with folders.claim(folder, "dataset", request, overwrite) as work:
         if not folders.is_finished(work):
-            lesson.folder = work
-            _guess(lesson, request)
+            _guess(begin(work), request)
     result = folders.typed(
         Labelled, {**Dataset(folder).origin["guesses"], "path": str(folder)}, folder
     )

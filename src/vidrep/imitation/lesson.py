@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from vidrep.agents.cloned_policy import ClonedPolicy, ClonedSpec
+from vidrep.core import ranks
 from vidrep.core.devices import CPU, seeded
 from vidrep.core.errors import require
 from vidrep.core.progress import say
@@ -30,6 +31,7 @@ from vidrep.nn.action_head import ActionLevels
 from vidrep.nn.backbones import anchored
 from vidrep.nn.encoder import Encoder, EncoderSpec, as_tensors
 from vidrep.nn.features import noisy_batches
+from vidrep.nn.flow_head import FlowHead
 from vidrep.nn.sliding import VECTORS, Sliding
 from vidrep.nn.whitening import Whitening
 from vidrep.noise.spec import Noise, sample_noise
@@ -42,6 +44,7 @@ from vidrep.training.loop import Schedule, Trainer
 WEIGHT_DECAY = 0.05
 MOST_SCORED = 10_000
 MOTION_FRAMES = 4096
+FLOW_BATCHES = 16
 PRETRAINED_JITTER = 0.1
 Head = Callable[[Tensor], Tensor]
 
@@ -66,6 +69,11 @@ class Lesson:
         known = np.zeros(len(dataset.frames), bool)
         known[self.data.learnt] = True
         self.levels = ActionLevels.of(replace(self.data.actions, known=known))
+        require(
+            not (config.head == "flow" and self.levels.discrete),
+            f"--head flow is for continuous actions, and those of {dataset.path} are discrete. "
+            "Leave it out, or import with --continuous action.",
+        )
         self.folder, self.budget = Path(), Budget(config.steps, config.minutes)
         self.inverse: ActionError | None = None
         self._sampling = Sampling(self.noise, keep_uint8=True, shift=config.shift)
@@ -95,12 +103,16 @@ class Lesson:
         self._all.fit(encoder.standardisers)
         return encoder
 
-    def body(self, sight: Sight, history: int, purpose: str) -> Sliding:
-        """Return what gives a stage its features, from `history` steps."""
+    def body(self, sight: Sight, history: int, purpose: str, apart: bool = False) -> Sliding:
+        """Return what gives a stage its features, from `history` steps.
+
+        With `apart`, a new network leaves the inputs to the head.
+        """
         observation, config = replace(self.observation, history=history), self.config
         if sight.encoder is None:
             network = anchored(config.architecture)
-            spec = EncoderSpec(observation, config.features, architecture=network)
+            read = replace(observation, inputs={}) if apart else observation
+            spec = EncoderSpec(read, config.features, architecture=network)
             encoder = self.new_encoder(spec, sight.dimming, purpose)
         elif config.tune:  # whitening is skipped in training, so it would not fit afterwards
             encoder = copy.deepcopy(sight.encoder).requires_grad_()
@@ -116,7 +128,8 @@ class Lesson:
         return body
 
     def policy(self, sight: Sight, latent: int | None = None) -> ClonedPolicy:
-        config, body = self.config, self.body(sight, self.observation.history, "policy")
+        config, flow = self.config, self.config.head == "flow"
+        body = self.body(sight, self.observation.history, "policy", apart=flow)
         assert isinstance(body.encoder, Encoder)
         spec = ClonedSpec(
             self.observation,
@@ -127,6 +140,7 @@ class Lesson:
             self.data.dataset.action_repeat,
             latent,
             motion=bool(sight.stored),
+            flow=flow,
         )
         with self.seeded("head"):
             policy = ClonedPolicy(spec, body.encoder)
@@ -153,6 +167,8 @@ class Lesson:
             parts.append(Batches(feed, spans, objective.window, self._sampling))
             if window := objective.labelled_window:
                 parts[-1].labelled = Batches(feed, spans, window, self._sampling)
+        if isinstance(head := getattr(objective, "head", None), FlowHead):
+            self._fit_flow(head, body.to(self.device), parts[0])
         usual = Schedule(
             0,
             config.batch_size,
@@ -168,7 +184,9 @@ class Lesson:
         if stored and stage.enough:
             passes = stage.passes * len(parts[0].sampler) // config.batch_size
             most = max(stage.enough, passes)
-        schedule = self.budget.schedule(usual, stage.share, stored, most)
+        # Updates on stored vectors are too small to be worth sharing out.
+        usual = replace(usual, divided=not stored)
+        schedule = ranks.agreed(self.budget.schedule(usual, stage.share, stored, most))
         trainer = Trainer(body, objective, (parts[0], parts[1]), schedule, self.folder, stage=name)
         before = copy.copy(trainer.state)
         self.budget.spend(before, trainer.run(f"Training ({name})"), stored)
@@ -191,7 +209,13 @@ class Lesson:
         frames = self.data.scored[:: -(-len(self.data.scored) // MOST_SCORED)]
         values = self.data.actions.values
         predicted = self.predict(sight, body, head, frames, lead)
-        return action_error(predicted, values[frames], values[self.data.learnt])
+        return ranks.agreed(action_error(predicted, values[frames], values[self.data.learnt]))
+
+    @torch.no_grad()
+    def _fit_flow(self, head: FlowHead, body: Sliding, batches: Batches) -> None:
+        drawn = (batches.draw(self.config.batch_size, seed) for seed in range(FLOW_BATCHES))
+        pairs = [(body.eval()(batch.anchor), batch.columns[ACTION]) for batch in drawn]
+        head.fit(*(torch.cat(each).cpu() for each in zip(*pairs, strict=True)))
 
     def _source(
         self, sight: Sight, body: Sliding, view: Dataset, needed: NDArray[np.int64], lead: int = 0

@@ -1,10 +1,12 @@
 """The settings of `vidrep imitate` and `vidrep label`."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from vidrep.core.errors import require
 from vidrep.core.limits import check_range
 from vidrep.core.settings import Names, fill
+from vidrep.nn.backbones import is_pretrained
 
 STEPS, SHIFT = 6000, 2
 DEFAULTS = {"batch_size": 128, "learning_rate": 0.002, "history": 3}
@@ -23,13 +25,13 @@ class LabelSettings:
     vector: Names = ()
     """An input to read; by default all, and `none` for none. Repeatable."""
     tune: bool = False
-    """Train the --encoder further, instead of keeping it frozen."""
+    """Train the --encoder, or hf:MODEL, further, instead of keeping it frozen."""
     foreground: bool | None = None
     """Dim the colours that the recordings do not share. By default `focused` and `label` try both,
     and keep what guesses held-out actions better."""
     slow: bool | None = None
     """See through slow features of the pixels, instead of a network. By default `focused` and
-    `label` try both, unless --architecture names another network."""
+    `label` try both for continuous actions, unless --architecture names another network."""
     labelled_episodes: int | None = None
     """Use the actions of only this many episodes, to see what fewer labels would give."""
     shift: int | None = None
@@ -37,7 +39,8 @@ class LabelSettings:
     batch_size: int | None = None
     learning_rate: float | None = None
     architecture: str | None = None
-    """Without --encoder: fine (the default), small, profiles, nature, or my_file.py:MyNetwork."""
+    """Without --encoder: fine (the default), keypoints, small, profiles, nature, hf:MODEL, or
+    my_file.py:MyNetwork."""
     features: int | None = None
     noise: Names = ()
     """Gaussian noise or masks, drawn for each sample; by default what the dataset recorded."""
@@ -62,16 +65,22 @@ class ImitateSettings(LabelSettings):
     """How many actions it predicts at once; 4 by default."""
     execute: int | None = None
     """How many of those the agent takes before it looks again; 1 by default."""
+    head: Literal["levels", "flow"] | None = None
+    """`levels`, the default, gives each action's mean or likeliest value. `flow` draws whole chunks
+    of continuous actions, for demonstrations that do one thing in several ways."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
         check_range(self, 1, "history", "chunk", "execute")
 
     def resolved(self, pretrained: bool, steps: int = STEPS) -> "ImitateSettings":
-        given = [name for name in (*NETWORK, "foreground", "slow") if getattr(self, name)]
+        hub = is_pretrained(self.architecture) and not pretrained
+        brought, pretrained = ("foreground", "slow", *(() if hub else NETWORK)), pretrained or hub
+        given = [name for name in brought if getattr(self, name)]
         require(
             not (pretrained and given),
-            "--encoder brings its own network and preprocessing. Leave out "
+            f"{self.architecture if hub else '--encoder'} brings its own network and "
+            "preprocessing. Leave out "
             f"--{' and --'.join(given)}.",
         )
         require(pretrained or not self.tune, "--tune needs an encoder. Add --encoder RUN.")

@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from vidrep.core import ranks
 from vidrep.data.observations import ObservationSpec
 from vidrep.data.reading import Observations
 from vidrep.data.splits import some_frames_of
@@ -47,6 +48,7 @@ def slow_sights(lesson: Lesson, dimming: Dimming) -> list[Sight]:
         weights = _fit(lesson, encoders[-1])
     for encoder in encoders:
         _load(encoder, weights)
+        ranks.copy_first(encoder)
     stored = StoredVectors(encoders[-1].to(lesson.device), lesson.data.dataset, lesson.noise)
     return [
         Sight(dimming, each, stored, JITTERS[each.features], f"-slow{each.features}")
@@ -90,12 +92,13 @@ def _sample(lesson: Lesson, encoder: Encoder, camera: str, network: Linear) -> l
     source = Observations(lesson.data.dataset, spec, lead=1)
     count = min(FRAMES, VALUES // max(each.linear.in_features for each in _networks(encoder)))
     frames = some_frames_of(lesson.data.spans, count, np.random.default_rng(lesson.config.seed))
-    parts = []
+    now, accelerations = torch.empty(2, len(frames), network.linear.in_features).to(encoder.device)
+    done = 0
     for read in noisy_batches(source, frames, lesson.noise, 0, "Finding slow features"):
         pixels = as_tensors(spec, read, encoder.device)[camera].flatten(0, 1)
         steps = network.values(encoder.standardisers[camera](pixels)).unflatten(0, (-1, 3))
-        parts.append(torch.stack([steps[:, 1], steps.diff(n=2, dim=1)[:, 0]]))
-    now, accelerations = torch.cat(parts, dim=1)
+        rows = slice(done, done := done + len(steps))
+        now[rows], accelerations[rows] = steps[:, 1], steps.diff(n=2, dim=1)[:, 0]
     return [now.sub_(now.mean(dim=0)), accelerations]
 
 

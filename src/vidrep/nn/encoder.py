@@ -5,6 +5,7 @@ import hashlib
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -22,6 +23,7 @@ from vidrep.nn.bottleneck import Codebook, Quantiser
 from vidrep.nn.foreground import Foreground
 from vidrep.nn.heads import mlp
 from vidrep.nn.preprocess import Preprocess, Scaling, Standardise
+from vidrep.nn.pretrained import ModelSpec, Pretrained
 from vidrep.nn.shared_colours import SharedColours
 from vidrep.nn.whitening import Whitening
 from vidrep.noise.pixels import to_float
@@ -107,6 +109,7 @@ class EncoderSpec:
     """Dim the colours that the training episodes do not share."""
     learnt_mask: bool = False
     """Dim by `Foreground`, which also goes by shape, instead."""
+    pretrained: ModelSpec | None = None
 
     def dimmer(self, geometry: Geometry) -> nn.Module | None:
         if not self.foreground:
@@ -125,7 +128,12 @@ class Encoder(FrameEncoder):
     def __init__(self, spec: EncoderSpec) -> None:
         super().__init__()
         self.spec, self.features, self.observation = spec, spec.features, spec.observation
-        history, network = spec.observation.history, find_network(spec.architecture)
+        history = spec.observation.history
+        network = (
+            partial(Pretrained, spec.pretrained, history)
+            if spec.pretrained
+            else find_network(spec.architecture)
+        )
         self.preprocess, *others = (
             Preprocess(geometry, spec.scaling, history, spec.dimmer(geometry))
             for geometry in spec.observation.cameras.values()
@@ -155,6 +163,12 @@ class Encoder(FrameEncoder):
         """What prepares each camera and input, by its name."""
         modules: list[Any] = [self.preprocess, *self.other_preprocessing, *self.input_scaling]
         return dict(zip(self.observation.names, modules, strict=True))
+
+    @property
+    def pretrained_networks(self) -> dict[str, Pretrained]:
+        """By camera."""
+        networks = zip(self.observation.names, [self.network, *self.other_networks], strict=True)
+        return {name: each for name, each in networks if isinstance(each, Pretrained)}
 
     def features_for(self, shape: Sequence[int]) -> int:
         self.preprocess.check(shape)

@@ -1,5 +1,6 @@
 """From a frame as the agent sees it to the network's input."""
 
+import math
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from typing import Literal
@@ -11,10 +12,11 @@ from torch.nn.functional import pad
 from vidrep.core.errors import VidrepError
 from vidrep.data.geometry import LUMA, Geometry, describe
 from vidrep.nn.unmask import Unmask
-from vidrep.noise.pixels import to_float
+from vidrep.noise.pixels import spread, to_float
 
 Scaling = Literal["raw", "centred", "unmasked"]
 MOTION_GAIN = 2.0  # changes between frames are small beside the frames themselves
+RUN = 8  # pixels
 
 
 class Preprocess(nn.Module):
@@ -100,22 +102,39 @@ class Preprocess(nn.Module):
             return self._folded(
                 self._standardised(frames).permute(0, 3, 1, 2).contiguous(), self.fold
             )
+        scale = self.std * (255 if frames.dtype == torch.uint8 else 1)
+        background = pad(self.mean / self.std, (self.shape[2] - self.stored[2], 0))
+        if _is_mixed(frames) and frames.dtype == torch.uint8 and self.foreground is None:
+            return self._folded_levels(frames).div_(scale.bfloat16()).sub_(background.bfloat16())
         # Arithmetic on whole planes, and one product that also interleaves them, is three times as
         # fast as working on pixels of a few values each.
         planes = frames.permute(0, 3, 1, 2).contiguous()
         values = planes.float()
         if self.foreground is not None:
             values = values * self.foreground(planes.permute(0, 2, 3, 1)).permute(0, 3, 1, 2)
-        scale = self.std * (255 if frames.dtype == torch.uint8 else 1)
-        background = pad(self.mean / self.std, (self.shape[2] - self.stored[2], 0))
         return self._folded(values, self.fold / scale).sub_(background)
 
     def _folded(self, planes: Tensor, matrix: Tensor) -> Tensor:
         """[N * history, C, H, W] to [N, *shape]."""
         rows = planes.view(-1, self.shape[2], self.shape[0] * self.shape[1]).transpose(1, 2)
-        mixed = planes.device.type != "meta" and torch.is_autocast_enabled(planes.device.type)
-        with torch.autocast(planes.device.type, enabled=False) if mixed else nullcontext():
+        with (
+            torch.autocast(planes.device.type, enabled=False)
+            if _is_mixed(planes)
+            else nullcontext()
+        ):
             return (rows @ matrix).view(-1, *self.shape)
+
+    def _folded_levels(self, frames: Tensor) -> Tensor:
+        """The same from uint8 frames [N * history, H, W, C], whose levels bfloat16 holds exactly.
+
+        Its products are so cheap that runs of pixels can be interleaved where they lie.
+        """
+        run, channels = math.gcd(RUN, self.stored[1]), self.stored[2]
+        fold = self.fold.view(self.history, 1, channels, 1, -1)
+        matrix = fold * torch.eye(run, device=fold.device)[:, None, :, None]
+        runs = frames.reshape(len(frames) // self.history, self.history, -1, run * channels)
+        rows = runs.transpose(1, 2).bfloat16(memory_format=torch.contiguous_format).flatten(2)
+        return (rows @ matrix.flatten(3).flatten(0, 2)).view(-1, *self.shape)
 
     def restore(self, standardised: Tensor) -> Tensor:
         """Return the latest frame, from 0 to 1."""
@@ -132,7 +151,9 @@ class Preprocess(nn.Module):
 
     def _kept(self, frames: Tensor) -> Tensor:
         pixels = to_float(frames)
-        return pixels if self.foreground is None else pixels * self.foreground(frames)
+        if self.foreground is None:
+            return pixels
+        return pixels * spread(self.foreground(frames), frames.shape[-1])
 
     def _standardised(self, frames: Tensor) -> Tensor:
         frames = self._kept(self.at_stored_size(frames))
@@ -154,6 +175,10 @@ class Preprocess(nn.Module):
         columns = _bilinear(width, self.shape[1], layout[7:11])
         frames = (rows @ frames.flatten(2)).unflatten(2, frames.shape[2:])
         return columns @ (frames @ mix.index_select(0, channels.long()))
+
+
+def _is_mixed(values: Tensor) -> bool:
+    return values.device.type != "meta" and torch.is_autocast_enabled(values.device.type)
 
 
 def _count(like: Tensor, size: int) -> Tensor:

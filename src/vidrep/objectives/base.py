@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 import torch
 from torch import Tensor, nn
 
+from vidrep.core import ranks
 from vidrep.core.limits import check_range
 from vidrep.data.dataset import Dataset
 from vidrep.data.windows import Window
@@ -33,6 +34,11 @@ class Batch:
     def at(self, place: int) -> Observation:
         """Return what the encoder reads at one place in the window: a tensor, or a mapping."""
         return {name: each[place] for name, each in self.named.items()} or self.frames[place]
+
+    @staticmethod
+    def gather(values: Tensor, dim: int = 0) -> Tensor:
+        """Join the samples of all devices along `dim`, for a loss that compares samples."""
+        return ranks.gathered(values, dim)
 
     @property
     def anchor(self) -> Observation:

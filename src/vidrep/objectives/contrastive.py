@@ -38,8 +38,8 @@ class Contrastive(Objective):
 
     def loss(self, encoder: Encoder, batch: Batch) -> dict[str, Tensor]:
         anchor, future = encode_window(encoder, batch)
-        anchor = self.anchor_head(self.options.with_gap(anchor, batch))
-        future = self.future_head(future)
+        anchor = self.anchor_head(batch.gather(self.options.with_gap(anchor, batch)))
+        future = self.future_head(batch.gather(future))
         if self.options.form == "binary":
             return binary_loss(anchor, future)
         return simclr_loss(anchor, future, self.options.temperature)

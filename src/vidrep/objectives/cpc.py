@@ -38,7 +38,7 @@ class Cpc(Objective):
         self.predictors = nn.ModuleList(nn.Linear(HIDDEN, encoder.features) for _ in self.offsets)
 
     def loss(self, encoder: Encoder, batch: Batch) -> dict[str, Tensor]:
-        vectors = encode_window(encoder, batch)
+        vectors = batch.gather(encode_window(encoder, batch), dim=1)
         # Under autocast cuDNN would run the GRU in float16, whose gradients underflow unscaled.
         with torch.autocast(vectors.device.type, enabled=False):
             contexts, _ = self.gru(vectors.float())

@@ -43,9 +43,9 @@ class StDim(Objective):
 
     def loss(self, encoder: Encoder, batch: Batch) -> dict[str, Tensor]:
         vector, local = encoder.with_local(batch.anchor)
-        following = encoder.local(batch.future)
-        global_local = info_nce(self.from_global(vector)[:, None], following)
-        local_local = info_nce(self.from_local(local), following)
+        following = batch.gather(encoder.local(batch.future))
+        global_local = info_nce(batch.gather(self.from_global(vector))[:, None], following)
+        local_local = info_nce(batch.gather(self.from_local(local)), following)
         terms, loss = (
             {"global_local": global_local, "local_local": local_local},
             global_local + local_local,

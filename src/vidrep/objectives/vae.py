@@ -7,13 +7,14 @@ latest frame.
 
 from dataclasses import dataclass
 
-import torch
 from torch import Tensor, nn
 
 from vidrep.core.limits import check_range
+from vidrep.core.ranks import normal_rows
 from vidrep.data.dataset import Dataset
 from vidrep.nn.encoder import Encoder
 from vidrep.nn.heads import Decoder
+from vidrep.noise.pixels import to_float
 from vidrep.objectives.base import Batch, latest
 from vidrep.objectives.decoding import ForegroundOption, PixelObjective
 
@@ -35,12 +36,11 @@ class Vae(PixelObjective):
     def loss(self, encoder: Encoder, batch: Batch) -> dict[str, Tensor]:
         mean = encoder(batch.anchor)
         log_variance = self.log_variance(mean).clamp(-20, 20)
-        sample = mean + (log_variance / 2).exp() * torch.randn_like(mean)
+        sample = mean + (log_variance / 2).exp() * normal_rows(mean, mean.shape[1])
         decoded = encoder.preprocess.restore(self.decoder(sample))
         frames = latest(batch.frames[0])
-        error = (decoded - (self.kept[0](frames) if self.kept else frames)).square().sum() / len(
-            mean
-        )
+        wanted = self.kept[0](frames) if self.kept else to_float(frames)
+        error = (decoded - wanted).square().sum() / len(mean)
         divergence = (mean.square() + log_variance.exp() - 1 - log_variance).sum() / (2 * len(mean))
         return {
             "loss": error + self.options.beta * divergence,

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from vidrep.core import ranks
 from vidrep.core.errors import VidrepError, import_extra
 from vidrep.core.files import write_text
 
@@ -20,15 +21,19 @@ class Metrics:
 
     def __init__(self, folder: Path, step: int, tensorboard: bool = False, stage: str = "") -> None:
         self._path = of_stage(folder / METRICS, stage)
+        self._board: Any = None
+        if not ranks.is_first():
+            return
         kept = [row for row in read_metrics(folder, stage) if row["step"] <= step] if step else []
         write_text(self._path, "".join(json.dumps(row) + "\n" for row in kept))
-        self._board: Any = None
         if tensorboard:
             from torch.utils.tensorboard import SummaryWriter
 
             self._board = SummaryWriter(folder / "tensorboard", purge_step=step + 1)
 
     def write(self, step: int, split: str, values: Mapping[str, object]) -> None:
+        if not ranks.is_first():
+            return
         with self._path.open("a") as file:
             file.write(json.dumps({"step": step, "split": split, **values}) + "\n")
         if self._board is not None:

@@ -20,6 +20,10 @@ class RunSummary(_Folder):
     code: NotRequired[str | None]
     options: Recorded
     dataset: str
+    init: NotRequired[str | None]
+    """The fingerprint of the encoder that it started from."""
+    extended_from: NotRequired[int | None]
+    """The steps that it had when it was last extended."""
     preset: NotRequired[str]
     """The named preset that `default` or `paper` stood for."""
     observation: NotRequired[str]

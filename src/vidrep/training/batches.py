@@ -9,6 +9,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from vidrep.core import ranks
 from vidrep.core.errors import require
 from vidrep.core.limits import BATCH_VALUES
 from vidrep.core.settings import derive_seed
@@ -77,28 +78,36 @@ class Batches:
 
     def expect(self, size: int, seed: int) -> None:
         """Begin to read the batch that will be drawn next."""
-        self.feed.expect(self.sampler.sample(size, np.random.default_rng(seed))[0])
+        self.feed.expect(self._sample(size, seed)[0])
 
     def draw(self, size: int, seed: int) -> Batch:
         """Return the batch that `seed` names. Nothing else decides it, so resuming is exact."""
         batch = self._draw(size, seed)
         if self.labelled is None:
             return batch
-        labelled = self.labelled.draw(max(2, size // 2), derive_seed(seed, "labelled"))
+        labelled = self.labelled.draw(
+            max(2, ranks.count(), size // 2), derive_seed(seed, "labelled")
+        )
         return replace(batch, labelled=labelled)
 
-    def _draw(self, size: int, seed: int) -> Batch:
+    def _sample(self, size: int, seed: int) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
         frames, gaps = self.sampler.sample(size, np.random.default_rng(seed))
+        return frames[:, ranks.own_rows(size)], gaps[ranks.own_rows(size)]
+
+    def _draw(self, size: int, seed: int) -> Batch:
+        frames, gaps = self._sample(size, seed)
         read, spec = self.feed.take(frames), self.feed.source.spec
         columns = {name: self._column(name, frames[0]) for name in self.sampler.window.columns}
         generator, whole = torch.Generator(self.device).manual_seed(seed), {}
         for name in spec.cameras:
-            moved = (
-                shifted(read[name], self.sampling.shift, seed)
-                if self.sampling.shift
-                else read[name]
-            )
-            read[name], whole[name] = self._noisy(moved, generator)
+            pixels, rows = read[name], slice(None)
+            if self.sampling.shift or self.sampling.noise != Noise():
+                # In its place in the whole batch, a sample gets the same draws on any rank.
+                pixels, rows = ranks.among_zeros(pixels, size, 1), ranks.own_rows(size)
+            if self.sampling.shift:
+                pixels = shifted(pixels, self.sampling.shift, seed)
+            pixels, unmasked = self._noisy(pixels, generator)
+            read[name], whole[name] = pixels[:, rows], None if unmasked is None else unmasked[rows]
         gap = torch.from_numpy(gaps).to(self.device)
         named = {} if len(spec.cameras) == len(read) == 1 else read
         return Batch(read[spec.camera], gap, columns, whole.get(spec.camera), named=named)

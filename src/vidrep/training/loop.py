@@ -10,16 +10,21 @@ from collections import defaultdict
 from contextlib import closing
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn.parallel import DistributedDataParallel
 
-from vidrep.core.devices import has_mixed_precision, reseed, seeded
-from vidrep.core.errors import VidrepError
+from vidrep.core import ranks
+from vidrep.core.devices import has_mixed_precision, mixed_precision, reseed, seeded
+from vidrep.core.errors import VidrepError, require
+from vidrep.core.plugins import has_user_code
 from vidrep.core.progress import progress
 from vidrep.core.settings import derive_seed
 from vidrep.nn.bottleneck import Quantiser
 from vidrep.nn.encoder import Encoder, FrameEncoder
+from vidrep.nn.pretrained import Pretrained
 from vidrep.objectives.base import Batch, Objective
 from vidrep.runs.metrics import Metrics, of_stage
 from vidrep.runs.tensors import (
@@ -35,6 +40,7 @@ CHECKPOINT_SECONDS = 20.0
 LOG_EVERY = 25
 VALIDATION_BATCHES = 16
 WARMUP_SHARE = 0.03
+PRETRAINED_SHARE = 0.03  # of the rate; the whole of it would erase what a pretrained model knows
 
 
 @dataclass(frozen=True)
@@ -56,6 +62,10 @@ class Schedule:
     """End with the weights that were best on validation, instead of the last."""
     most_updates: int | None = None
     """Where the length is a time: hurry the schedule along, so as to end after these."""
+    start: int = 0
+    """The updates of a run that is being extended. The rate's schedule begins anew from there."""
+    divided: bool = True
+    """Whether ranks share out each batch. Otherwise each does all of it."""
 
     def position(self, state: "TrainingState") -> float:
         if not self.timed:
@@ -66,8 +76,9 @@ class Schedule:
     def rate(self, position: float) -> float:
         if not self.decay:
             return self.learning_rate
-        warm = min(1.0, (position + 1) / (WARMUP_SHARE * self.length))
-        return self.learning_rate * warm * (1 + math.cos(math.pi * position / self.length)) / 2
+        position, length = position - self.start, self.length - self.start
+        warm = min(1.0, (position + 1) / (WARMUP_SHARE * length))
+        return self.learning_rate * warm * (1 + math.cos(math.pi * position / length)) / 2
 
 
 @dataclass
@@ -95,6 +106,16 @@ class Model(nn.Module):
         learning = (each for each in self.encoder.modules() if isinstance(each, Encoder))
         return [each.quantiser for each in learning if each.quantiser and not each.frozen]
 
+    def groups(self) -> list[dict[str, Any]]:
+        """Return the weights that learn, with their share of the learning rate."""
+        models = (each.model for each in self.modules() if isinstance(each, Pretrained))
+        gentle = {id(each) for model in models for each in model.parameters()}
+        groups: dict[float, list[Tensor]] = defaultdict(list)
+        for each in self.parameters():
+            if each.requires_grad:
+                groups[PRETRAINED_SHARE if id(each) in gentle else 1].append(each)
+        return [{"params": weights, "share": share} for share, weights in groups.items()]
+
     def forward(self, batch: Batch) -> dict[str, Tensor]:
         """Return the objective's terms. In training, `commitment` is to be added to `loss`."""
         losses: dict[str, Tensor] = self.objective(self.encoder, batch)
@@ -121,27 +142,38 @@ class Trainer:
         self.training, self.validation = batches
         self.device = self.training.device
         self.model = Model(encoder, objective).to(self.device)
-        weights = [each for each in self.model.parameters() if each.requires_grad]
+        require(
+            not schedule.divided or schedule.batch_size >= 2 * ranks.count(),
+            f"A batch of {schedule.batch_size} is too small for {ranks.count()} ranks. Give a "
+            f"--batch-size of at least {2 * ranks.count()}.",
+        )
         self.optimiser = torch.optim.AdamW(
-            weights,
+            self.model.groups(),
             schedule.learning_rate,
             eps=schedule.adam_epsilon,
             weight_decay=schedule.weight_decay,
             fused=True,
         )
-        self._mixed = has_mixed_precision(self.device)
+        self._mixed = has_mixed_precision(self.device) and (
+            self.device.type != "cpu" or not has_user_code(self.model)
+        )
         # CUDA graphs reuse their outputs, and the quantiser keeps its losses from call to call.
         graphs = self.device.type == "cuda" and not self.model.quantisers
         mode = "reduce-overhead" if graphs else "default"
-        self._losses = torch.compile(self.model, mode=mode) if compiled else self.model
-        self.state = TrainingState()
+        self.state = TrainingState(schedule.start)
         self.best: dict[str, Tensor] = {}
         if self._path.exists():
             groups, notes = load_tensors(self._path)
             self.model.load_state_dict(groups["model"])
             restore_optimiser(self.optimiser, groups.get("optimiser", {}))
             self.best, self.state = groups.get("best", {}), TrainingState(**notes)
-        self.resumed_from = self.state.steps
+        self.resumed_from, model = self.state.steps, self.model
+        shared = (
+            DistributedDataParallel(model, find_unused_parameters=True)
+            if ranks.count() > 1
+            else model
+        )
+        self._losses = torch.compile(shared, mode=mode) if compiled else shared
 
     def run(self, title: str, tensorboard: bool = False) -> TrainingState:
         """Train to the end, and leave the model in evaluation mode."""
@@ -152,13 +184,15 @@ class Trainer:
             closing(Metrics(self.folder, state.steps, tensorboard, self._stage)) as metrics,
             progress(title, schedule.length, int(schedule.position(state))) as advance,
             seeded(schedule.seed, self.device),
+            ranks.dividing(schedule.batch_size if schedule.divided else 0),
         ):
             while (position := schedule.position(state)) < schedule.length:
                 if 0 < schedule.patience <= state.stale:
                     break
                 began = time.monotonic()
                 values = self.update()
-                state.seconds += time.monotonic() - began
+                taken = time.monotonic() - began
+                state.seconds += ranks.agreed(taken) if schedule.timed else taken
                 reached = schedule.position(state)
                 if state.steps % LOG_EVERY == 0:
                     metrics.write(state.steps, "train", values)
@@ -182,17 +216,15 @@ class Trainer:
         device = self.device
         if device.type != "cpu" or torch.get_num_threads() > 1:  # else no core is spare
             self.training.expect(self.schedule.batch_size, following)
-        with torch.autocast(
-            "cuda" if device.type == "cuda" else "cpu", torch.bfloat16, self._mixed
-        ):
+        with mixed_precision(device, self._mixed):
             losses = self._losses(batch)
         total = losses["loss"] + losses.get("commitment", 0)
-        values = {name: loss.item() for name, loss in losses.items()}
-        self._require_finite(total.item(), "loss")
+        values = ranks.means({name: loss.item() for name, loss in losses.items()})
+        self._require_finite(values["loss"] + values.get("commitment", 0), "loss")
         for group in self.optimiser.param_groups:
-            group["lr"] = self.schedule.rate(self.schedule.position(self.state))
+            group["lr"] = group["share"] * self.schedule.rate(self.schedule.position(self.state))
         self.optimiser.zero_grad()
-        total.backward()
+        (total * ranks.weight()).backward()
         self.optimiser.step()
         self.state.steps += 1
         return values
@@ -208,8 +240,8 @@ class Trainer:
             seed = derive_seed(self.schedule.seed, "validation", number)
             reseed(seed + 1, self.device)
             losses = self.model(self.validation.draw(size, seed))
-            for name, loss in losses.items():
-                means[name] += loss.item() / count
+            for name, loss in ranks.means({n: x.item() for n, x in losses.items()}).items():
+                means[name] += loss / count
         self._require_finite(means["loss"], "validation loss")
         for quantiser in self.model.quantisers:
             means.update(quantiser.take_usage())
@@ -225,7 +257,8 @@ class Trainer:
         model = self.model.state_dict()
         self._require_finite(sum(each.sum().item() for each in model.values()), "weights")
         groups = {"model": model, "best": self.best, "optimiser": optimiser_tensors(self.optimiser)}
-        save_tensors(self._path, groups, asdict(self.state))
+        if ranks.is_first():
+            save_tensors(self._path, groups, asdict(self.state))
         self._saved_at = time.monotonic()
 
     def _require_finite(self, value: float, what: str) -> None:

@@ -5,11 +5,13 @@ from dataclasses import dataclass
 from vidrep.core.errors import require
 from vidrep.core.limits import check_range
 from vidrep.core.settings import Names, fill
+from vidrep.nn.backbones import is_pretrained
 from vidrep.nn.bottleneck import Codebook
 from vidrep.nn.preprocess import Scaling
 from vidrep.training.presets import Preset, PresetName
 
 BUDGETS = ("steps", "epochs", "minutes")
+PRETRAINED = {"inputs": "raw", "features": 512, "batch_size": 32, "learning_rate": 0.0005}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,7 +26,8 @@ class PretrainSettings:
     history: int | None = None
     """How many of the latest steps to read; by default one."""
     steps: int | None = None
-    """How many updates to make (by default 3000, or 1500 on Atari frames)."""
+    """How many updates to make (by default 3000, or 1500 on Atari frames). Raise it to extend a
+    finished run."""
     epochs: int | None = None
     """The same budget in passes over the training frames, instead of --steps."""
     minutes: float | None = None
@@ -49,7 +52,8 @@ class PretrainSettings:
     """Give the network pixels from 0 to 1, their difference from the background, or that with
     masked pixels filled in."""
     architecture: str | None = None
-    """small, fine, profiles, nature, or my_file.py:MyNetwork."""
+    """small, fine, keypoints, profiles, nature, my_file.py:MyNetwork, or hf:MODEL for a pretrained
+    model from the Hugging Face hub or a folder."""
     features: int | None = None
     """The length of the encoder's vectors."""
     whiten: bool | None = None
@@ -83,9 +87,14 @@ class PretrainSettings:
 
     def resolved(self, preset: Preset) -> "PretrainSettings":
         unused = BUDGETS if any(getattr(self, name) for name in BUDGETS) else ()
+        own = PRETRAINED if is_pretrained(self.architecture) else {}
+        require(
+            not own or self.inputs in (None, "raw"),
+            f"{self.architecture} has its own normalisation. Leave out --inputs.",
+        )
         defaults = {
             name: value
-            for name, value in preset.settings.items()
+            for name, value in {**preset.settings, **own}.items()
             if name not in unused and (self.vq or not name.startswith("vq_"))
         }
         return fill(self, defaults)

@@ -15,6 +15,7 @@ from vidrep.data.columns import ACTION
 from vidrep.data.dataset import Dataset, open_dataset
 from vidrep.data.geometry import describe
 from vidrep.envs.registry import make_batch_env
+from vidrep.nn.backbones import is_pretrained
 from vidrep.noise.spec import Noise, parse_noise
 from vidrep.objectives.registry import find_objective
 from vidrep.report.compare_page import write_compare_page
@@ -24,7 +25,7 @@ from vidrep.report.verdict import doubted, verdict
 from vidrep.studies.plan import plan_study
 from vidrep.studies.run import StudySettings, run_study
 from vidrep.studies.spec import Study, parse_study
-from vidrep.training.pretrain import Job
+from vidrep.training.job import Job
 
 SHORTLIST = ("autoencoder", "forward", "foreground", "contrastive")
 STEPS, DECODER_STEPS = 1500, 500
@@ -35,6 +36,8 @@ class CompareSettings:
     objective: tuple[str, ...] = ()
     """Compare these instead of autoencoder, forward, foreground, contrastive and, given actions,
     acro; and semi-acro where most steps lack them. Repeatable; `random` is always in."""
+    baseline: Names = ()
+    """A frozen pretrained model to rank too, such as hf:facebook/dinov2-small. Repeatable."""
     steps: int | None = None
     """Updates for each encoder; 1500 by default."""
     minutes: float | None = None
@@ -62,6 +65,8 @@ class CompareSettings:
     def __post_init__(self) -> None:
         check_range(self, 1, "seeds", "gap")
         check_range(self, 0, "seed")
+        for name in self.baseline:
+            require(is_pretrained(name), f"--baseline takes a pretrained model. Write hf:{name}.")
         require(self.env or not self.rl_steps, "rl_steps needs an environment. Add --env.")
 
 
@@ -143,7 +148,10 @@ def _shortlist(dataset: Dataset, edition: int = folders.NEWEST_EDITION) -> tuple
 
 def _study(dataset: Dataset, config: CompareSettings, edition: int) -> Study:
     objectives = list(dict.fromkeys([*(config.objective or _shortlist(dataset, edition)), FLOOR]))
-    require(len(objectives) > 1, "There is nothing to compare random with. Add an --objective.")
+    require(
+        len(objectives) > 1 or config.baseline,
+        "There is nothing to compare random with. Add an --objective.",
+    )
     recording: dict[str, object] = {"path": str(dataset.path), "env": config.env}
     specs = config.noise
     if (
@@ -165,6 +173,10 @@ def _study(dataset: Dataset, config: CompareSettings, edition: int) -> Study:
             "noise": {" + ".join(config.noise) or "as recorded": specs},
             "objectives": [
                 {"objective": name, "options": _options(name, config)} for name in objectives
+            ]
+            + [
+                {"objective": FLOOR, "name": name, "pretrain": {"architecture": name}}
+                for name in dict.fromkeys(config.baseline)
             ],
             "vq": config.vq,
         },
@@ -219,9 +231,12 @@ def _next_command(ranking: Ranking, dataset: Dataset, out: Path, config: Compare
     if ranking.margin is not None and FLOOR not in ranking.leaders:
         for spec in _per_sample(config.noise) if config.noise else ():
             flags += ["--noise", spec]
-        for name, value in _options(ranking.leaders[0], config).items():
+        objective = ranking.leaders[0]
+        if objective in config.baseline:
+            objective, flags = FLOOR, [*flags, "--architecture", objective]
+        for name, value in _options(objective, config).items():
             flags += ["--set", f"{name}={value}"]
-        chosen = ("--objective", ranking.leaders[0], "--out", f"{out}-run")
+        chosen = ("--objective", objective, "--out", f"{out}-run")
         return shlex.join(
             ["vidrep", "pretrain", str(dataset.path), *chosen, *flags, *_flags(_reads(config))]
         )

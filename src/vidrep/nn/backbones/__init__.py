@@ -13,6 +13,12 @@ from vidrep.core.plugins import load_plugin
 from vidrep.data.geometry import Shape
 from vidrep.nn.backbones.base import Network
 
+HUB = "hf:"  # begins the name of a pretrained model
+
+
+def is_pretrained(name: str | None) -> bool:
+    return (name or "").startswith(HUB)
+
 
 @cache
 def built_in() -> dict[str, type[Network]]:
@@ -33,11 +39,13 @@ def find_network(name: str) -> Callable[[Shape, int], Network]:
 
 def network_file(name: str) -> Path | None:
     file = name.rpartition(":")[0]
-    return Path(file) if file else None
+    return Path(file) if file and not is_pretrained(name) else None
 
 
 def anchored(name: str, base: Path = Path()) -> str:
     """Spell a network's name so that it can be loaded from any working folder."""
+    if is_pretrained(name) and (folder := base / name.removeprefix(HUB)).is_dir():
+        return f"{HUB}{folder.absolute()}"
     return str((base / name).absolute()) if network_file(name) else name
 
 

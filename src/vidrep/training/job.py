@@ -1,0 +1,140 @@
+"""The parts of a pretraining run: its encoder, objective, batches and schedule."""
+
+import math
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+from vidrep.core import folders
+from vidrep.core.contents import REQUEST
+from vidrep.core.devices import pick_device, seeded
+from vidrep.core.files import read_document
+from vidrep.core.plugins import has_user_code
+from vidrep.core.progress import say
+from vidrep.core.settings import Settings, build, derive_seed
+from vidrep.data.dataset import Dataset
+from vidrep.data.reading import Observations, choose
+from vidrep.nn.backbones import anchored, is_pretrained, network_hash
+from vidrep.nn.encoder import Encoder, EncoderSpec, weights_hash
+from vidrep.nn.features import fit_pretrained
+from vidrep.nn.pretrained import fetch
+from vidrep.noise.spec import sample_noise
+from vidrep.objectives.base import Objective
+from vidrep.objectives.decoding import PixelObjective
+from vidrep.objectives.registry import code_hash, find_objective, identify
+from vidrep.training.batches import Sampling, training_and_validation
+from vidrep.training.continuing import Start
+from vidrep.training.loop import Schedule, Trainer
+from vidrep.training.presets import choose_preset, find_preset
+from vidrep.training.settings import PretrainSettings
+
+COMPONENT_FRAMES = 1024  # few, since a frame through a pretrained model is dear
+
+
+class Job:
+    """A pretraining run, checked and built but not begun."""
+
+    def __init__(
+        self,
+        dataset: Dataset,
+        objective: str | type[Objective],
+        options: Settings,
+        settings: Settings,
+        device: str,
+        edition: int = folders.NEWEST_EDITION,
+        start: Start | None = None,
+    ) -> None:
+        self.start, settings = start, start.settings(settings, dataset) if start else settings
+        cls, self.name = find_objective(objective), identify(objective)
+        given = build(PretrainSettings, settings)
+        cameras = given.camera or list(dataset.cameras)[:1]
+        observation = choose(dataset, cameras, given.vector, given.history or 1)
+        self.preset = choose_preset(given.preset, self.name, observation.geometry.shape)
+        preset = find_preset(self.preset, edition)
+        config: Any = given.resolved(preset)
+        options = {**preset.options.get(self.name, {}), **options}
+        chosen = build(cls.Options, options, f"option of {self.name}")
+        noise = sample_noise(config.noise, dataset.noise)
+        self.config, self.noise = config, replace(noise, mask=noise.mask or cls.anchor_mask)
+        network = anchored(config.architecture)
+        spec = EncoderSpec(observation, config.features, config.codebook(), network, config.inputs)
+        code = network_hash(network)
+        with seeded(derive_seed(config.seed, "weights")):
+            if start:
+                start.check(observation)
+                self.encoder = Encoder(replace(spec, pretrained=start.encoder.spec.pretrained))
+            elif is_pretrained(network):
+                model, weights = fetch(network)
+                self.encoder, code = Encoder(replace(spec, pretrained=model)), weights_hash(weights)
+                for each in self.encoder.pretrained_networks.values():
+                    each.model.load_state_dict(weights)
+            else:
+                self.encoder = Encoder(spec)
+            self.objective = cls(chosen, self.encoder, dataset)
+        sampling = Sampling(
+            self.noise,
+            mask_anchor_only=cls.anchor_mask is not None,
+            validation_share=config.validation_share,
+            shortest_episode=config.shortest_episode,
+            by_episode=config.sample_by_episode,
+            hold_out=bool(config.hold_out),
+            keep_uint8=not has_user_code(self.objective),
+        )
+        self.training, self.validation = training_and_validation(
+            Observations(dataset, observation),
+            self.objective,
+            sampling,
+            pick_device(device),
+            config.seed,
+        )
+        if cls.trains:
+            self.training.check_size(config.batch_size)
+        self.request: dict[str, Any] = {
+            "objective": self.name,
+            "code": "+".join(filter(None, [code_hash(objective), code])) or None,
+            "options": asdict(chosen),
+            "settings": asdict(config) | {"noise": self.noise.specs()},
+            "dataset": dataset.fingerprint,
+        } | ({"init": start.encoder.fingerprint()} if start else {})
+
+    def request_for(self, folder: Path) -> Settings:
+        """A run that recorded no hash of its code cannot be held to one."""
+        begun = folders.kind_of(folder) == "run" and (folder / REQUEST).exists()
+        if self.request["code"] and begun and "code" not in read_document(folder / REQUEST, "run"):
+            say(f"{folder} has no record of its objective's helpers, so edits go unnoticed.")
+            return self.request | {"code": None}
+        return self.request
+
+    def fit_preprocessing(self) -> None:
+        encoder, training = self.encoder, self.training
+        has_targets = self.start and self.start.load(encoder, self.objective, self.name)
+        if not self.start:
+            training.fit(encoder.standardisers)
+        encoder.to(training.device)
+        if encoder.spec.pretrained and not self.start:
+            with seeded(derive_seed(self.config.seed, "components"), training.device):
+                frames = training.some_frames(max(COMPONENT_FRAMES, 2 * encoder.features))
+                fit_pretrained(encoder, training.dataset, frames, self.noise)
+        if isinstance(self.objective, PixelObjective) and not has_targets:
+            with seeded(derive_seed(self.config.seed, "foreground")):
+                self.objective.fit_targets(self.training.feed.source, self.training.spans)
+
+    def trainer(self, folder: Path, compiled: bool = False) -> Trainer:
+        config = self.config
+        epoch = math.ceil(len(self.training.sampler) / config.batch_size)
+        schedule = Schedule(
+            math.ceil(60 * config.minutes)
+            if config.minutes
+            else config.steps or config.epochs * epoch,
+            config.batch_size,
+            config.learning_rate,
+            config.decay,
+            config.validate_every,
+            config.patience,
+            config.seed,
+            config.adam_epsilon,
+            timed=bool(config.minutes),
+            start=self.start.steps if self.start else 0,
+        )
+        batches = (self.training, self.validation)
+        return Trainer(self.encoder, self.objective, batches, schedule, folder, compiled)

@@ -1,0 +1,57 @@
+"""Start the ranks of a run on this machine, for `--devices`."""
+
+import os
+import socket
+import tempfile
+from collections.abc import Callable
+from concurrent.futures.process import BrokenProcessPool
+from pathlib import Path
+from typing import TypeVar
+
+import torch
+
+from vidrep.core import ranks
+from vidrep.core.devices import pick_device
+from vidrep.core.errors import VidrepError, require
+from vidrep.core.host import was_launched
+from vidrep.core.processes import core_count, process_pool
+
+MOST_RANKS = 64
+Result = TypeVar("Result")
+
+
+def on_devices(work: Callable[[str], Result], device: str, count: int | None) -> Result:
+    """Call `work` with a device's name: here, or in each of `count` new processes."""
+    require(
+        count is None or 1 <= count <= MOST_RANKS,
+        f"--devices is {count}. Give a number from 1 to {MOST_RANKS}.",
+    )
+    if count is None or count == 1:
+        with ranks.joined(device) as own:
+            return work(own)
+    require(not was_launched(), "torchrun has started the ranks. Leave out --devices.")
+    kind = pick_device(device).type
+    require(
+        ":" not in device and kind != "mps",
+        f"{device} is one device. With --devices, give --device cuda or cpu.",
+    )
+    pick_device(f"cuda:{count - 1}" if kind == "cuda" else kind)
+    threads = max(1, core_count() // count)
+    try:
+        with tempfile.TemporaryDirectory() as folder, process_pool(count, threads) as pool:
+            meeting = Path(folder, "meeting").as_uri()
+            same = ([each] * count for each in (work, kind, meeting, threads, count))
+            results: list[Result] = list(pool.map(_as_rank, *same, range(count)))
+            return results[0]
+    except BrokenProcessPool:
+        raise VidrepError(ranks.LOST) from None
+
+
+def _as_rank(
+    work: Callable[[str], Result], device: str, meeting: str, threads: int, count: int, rank: int
+) -> Result:
+    os.environ.update(WORLD_SIZE=str(count), RANK=str(rank), LOCAL_RANK=str(rank))
+    os.environ.setdefault("GLOO_SOCKET_IFNAME", socket.if_nameindex()[0][1])  # the loopback
+    torch.set_num_threads(threads)
+    with ranks.joined(device, meeting) as own:
+        return work(own)
