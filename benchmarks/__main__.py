@@ -5,19 +5,24 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import inputs, learning
+from benchmarks import acting, inputs, learning, reading, updates
 from vidrep.core.host import own_process
 from vidrep.core.processes import core_count
 
 ROWS = {
     "update": learning.update,
+    "defaults": updates.defaults,
     "probing": learning.probing,
     "waiting": learning.waiting,
+    "lerobot": reading.lerobot,
+    "scale": reading.scale,
+    "action": acting.action,
     "gridworld": inputs.gridworld,
     "atari": inputs.atari,
     "dmc": inputs.dmc,
     "video": inputs.video,
     "help": inputs.help_text,
+    "demo": acting.demo,
 }
 
 if __name__ == "__main__":

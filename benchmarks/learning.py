@@ -11,10 +11,10 @@ import torch
 import vidrep
 from benchmarks import literal
 from benchmarks.timing import Row, alternate
+from benchmarks.updates import against_arithmetic
 from vidrep.evaluation import linear
 from vidrep.training.job import Job
 
-UPDATE_GFLOP = 24.8
 MASK = "mask:ratio=0.4"
 
 
@@ -32,18 +32,11 @@ def update(folder: Path) -> Iterator[Row]:
     )
     weights = [*plain.encoder.parameters(), *plain.objective.parameters()]
     optimiser, rng = torch.optim.Adam(weights, 3e-4, eps=1e-5), np.random.default_rng(0)
-    square = torch.rand(2048, 2048)
-    ours, slow, product = alternate(
-        job.trainer(folder).update,
-        lambda: literal.update(plain, optimiser, rng),
-        lambda: square @ square,
-        rounds=20,
-    )
-    rate = 2 * 2048**3 / 1e9 / product
-    work, taken, floor = "MST-DIM update", f"{1000 * ours:.0f} ms", UPDATE_GFLOP / rate
-    arithmetic = f"{UPDATE_GFLOP} GFLOP at {rate:.0f} a second: {1000 * floor:.0f} ms"
-    yield work, taken, arithmetic, f"{ours / floor:.2f}x the time", "at most 1.3x"
-    yield work, taken, f"literal: {1000 * slow:.0f} ms", f"{slow / ours:.2f}x faster", "2.5x"
+    trainer, work = job.trainer(folder), "MST-DIM update"
+    yield from against_arithmetic(work, trainer, "1.3x")
+    ours, slow = alternate(trainer.update, lambda: literal.update(plain, optimiser, rng), rounds=10)
+    times = f"{1000 * ours:.0f} ms", f"literal: {1000 * slow:.0f} ms"
+    yield work, *times, f"{slow / ours:.2f}x faster", "2.5x"
 
 
 def probing(folder: Path) -> Iterator[Row]:

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import torch
 
+import vidrep
 from vidrep import VidrepError
 from vidrep.noise.diamonds import DiamondField
 from vidrep.noise.pixels import corrupt
@@ -99,3 +100,12 @@ def test_specs_survive_being_written_out():
 def test_a_bad_spec_names_its_cause(specs, message):
     with pytest.raises(VidrepError, match=message):
         parse_noise(specs)
+
+
+@pytest.mark.parametrize("same", [False, True])
+def test_diamonds_keep_their_colours_between_episodes_only_on_request(same, tmp_path):
+    noise = "diamonds:count=1,size=3" + ",same_colours" * same
+    data = vidrep.collect("gridworld", tmp_path / "noisy", episodes=6, noise=noise)
+    clean = vidrep.collect("gridworld", tmp_path / "clean", episodes=6).frames[:]
+    frames = data.frames[:]
+    assert len(np.unique(frames[(frames != clean).any(axis=3)], axis=0)) == (1 if same else 6)

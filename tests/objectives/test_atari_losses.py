@@ -104,7 +104,7 @@ def test_vae_is_the_squared_error_and_the_divergence(case):
         std = objective.log_variance(mean).exp().sqrt()
         decoded = encoder.preprocess.restore(objective.decoder(mean + std * draw))
         divergence = kl_divergence(Normal(mean, std), Normal(0, 1)).sum()
-        terms.append(float((decoded - frame).square().sum() + 2 * divergence))
+        terms.append(float((decoded - frame / 255).square().sum() + 2 * divergence))
     assert np.mean(terms) == loss
 
 

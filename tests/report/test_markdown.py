@@ -77,7 +77,10 @@ def test_a_mistake_leaves_the_page_as_it_was(cli_error, study, tmp_path, text, m
     assert page.read_text() == text
 
 
-def test_the_published_results_match_their_files(tmp_path):
-    page = Path(shutil.copy(ROOT / "docs" / "results.md", tmp_path))
+@pytest.mark.parametrize("name", sorted(x.name for x in (ROOT / "docs" / "results").glob("*.md")))
+def test_the_published_results_match_their_files(name, tmp_path):
+    page = Path(shutil.copy(ROOT / "docs" / "results" / name, tmp_path))
+    if "<!-- vidrep" not in page.read_text():
+        pytest.skip("its figures come from a script")
     vidrep.write_report(sorted((ROOT / "results").iterdir()), page)
-    assert page.read_bytes() == (ROOT / "docs" / "results.md").read_bytes()
+    assert page.read_bytes() == (ROOT / "docs" / "results" / name).read_bytes()

@@ -87,7 +87,7 @@ def test_a_finished_run_is_returned_or_refused_but_not_replaced(static, cli, cli
     words = ("pretrain", static(60).path, "--out", tmp_path, "--batch-size", 4, "--steps")
     first = cli(*words, 3)
     assert cli(*words, 3) == first | {"resumed_from": 3}
-    assert "steps was 3 and is now 4" in cli_error(*words, 4)
+    assert "steps was 3 and is now 2" in cli_error(*words, 2)
     assert cli(*words, 4, "--overwrite")["steps"] == 4
 
 

@@ -13,8 +13,8 @@ class Study(StudySettings, Command):
 
     name: Positional[str]
     """A TOML file, or gridworld, doom-basic, doom-center, diamond-size, diamond-count,
-    independent-noise, gridworld-masks, atari, atari-ablation, label-budget, rank-agreement
-    or imitation."""
+    independent-noise, gridworld-masks, atari, atari-ablation, label-budget, rank-agreement,
+    foreground or imitation."""
     out: Path
     """The study's folder."""
 

@@ -1,6 +1,6 @@
-"""Record the demonstrations that the studies in this folder learn from.
+"""Record the datasets that the studies in this folder learn from.
 
-    python benchmarks/imitation/record.py [NAME ...]
+    python benchmarks/studies/record.py [NAME ...]
 
 Each dataset goes to data/NAME, beside this file. Those of dm_control need experts/ (see
 demonstrators.py), and all but `cheetah` need a folder of natural videos, clips/.
@@ -15,13 +15,17 @@ import numpy as np
 import vidrep
 from vidrep.data.films import save_mp4
 
-VIDEO = "video:path=clips"
+VIDEO, COLOUR = "video:path=clips", "colour:scale=0.1"
 DMC = {
     "cheetah": ("cheetah-run", []),
     "cheetah-video": ("cheetah-run", [VIDEO]),
-    "cheetah-all": ("cheetah-run", [VIDEO, "camera:scale=0.1", "colour:scale=0.1"]),
+    "cheetah-all": ("cheetah-run", [VIDEO, "camera:scale=0.1", COLOUR]),
     "walker-video": ("walker-run", [VIDEO]),
+    "cheetah-colour": ("cheetah-run", [VIDEO, COLOUR]),
+    "cheetah-video-unseen": ("cheetah-run", [f"{VIDEO},split=test"]),
+    "cheetah-colour-unseen": ("cheetah-run", [f"{VIDEO},split=test", COLOUR]),
 }
+BEHIND = "diamonds:count=20,size=8,background"
 
 
 def dmc(name):
@@ -29,12 +33,12 @@ def dmc(name):
     return vidrep.collect(
         f"dmc:{task}",
         Path("data", name),
-        episodes=200,
+        episodes=40 if name.endswith("unseen") else 200,
         policy=f"demonstrators.py:{task.replace('-', '_')}",
         action_noise=0.1,
         action_repeat=2,
         noise=noise,
-        seed=100,
+        seed=101 if name.endswith("unseen") else 100,
     )
 
 
@@ -53,9 +57,26 @@ def pendulum():
     return played
 
 
+def gridworld():
+    return vidrep.collect("gridworld", "data/gridworld", frames=20_000, noise="diamonds", seed=100)
+
+
+def h264():
+    """Bare MP4 files of GridWorld, at their own 56x56, so that compression smears the colours."""
+    played = vidrep.collect("gridworld", "data/h264-played", noise=BEHIND, seed=100)
+    for number, episode in enumerate(played.episodes):
+        video = Path("data", "h264-videos", f"{number:05}.mp4")
+        if not video.exists():
+            save_mp4(video, episode.frames, rate=10, crf=23)
+    vidrep.import_data("data/h264-videos", "data/h264", size="56x56")
+    return played
+
+
+OTHERS = {"pendulum": pendulum, "gridworld": gridworld, "h264": h264}
+
 if __name__ == "__main__":
     os.chdir(Path(__file__).parent)
-    for name in sys.argv[1:] or ["pendulum", *DMC]:
-        played = pendulum() if name == "pendulum" else dmc(name)
+    for name in sys.argv[1:] or [*OTHERS, *DMC]:
+        played = OTHERS[name]() if name in OTHERS else dmc(name)
         mean = np.mean([episode.rewards.sum() for episode in played.episodes])
-        print(f"{name}: the demonstrations' mean return is {mean:.1f}.", flush=True)
+        print(f"{name}: the recordings' mean return is {mean:.1f}.", flush=True)
