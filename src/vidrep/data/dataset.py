@@ -2,6 +2,7 @@
 
 import math
 import mmap
+import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -20,7 +21,8 @@ from vidrep.data.geometry import Geometry
 from vidrep.data.manifest import read_dataset_manifest
 from vidrep.data.shards import Shard
 
-OPEN_SHARDS = 128  # each memory map holds a file descriptor, and macOS allows 256
+# Each memory map holds a file descriptor, of which macOS allows 256 by default.
+OPEN_SHARDS = max(128, min(8192, os.sysconf("SC_OPEN_MAX") // 4) if hasattr(os, "sysconf") else 0)
 
 
 class Dataset:
@@ -140,19 +142,19 @@ class Dataset:
         decompress = zstandard.ZstdDecompressor().decompress
         for position, (number, row) in enumerate(zip(numbers.tolist(), rows.tolist(), strict=True)):
             shard = self._shards[number]
-            packed = self._map(number)[shard.offsets[row] : shard.offsets[row + 1]]
+            packed = self._packed(number, shard.offsets.item(row), shard.offsets.item(row + 1))
             try:
                 frames[position] = np.frombuffer(decompress(packed), np.uint8)
             except (zstandard.ZstdError, ValueError, MemoryError) as error:
                 raise shard.damaged(shard.frames_path) from error
         return frames.reshape(*indices.shape, *shape)
 
-    def _map(self, number: int) -> mmap.mmap:
+    def _packed(self, number: int, start: int, stop: int) -> bytes:
         if (found := self._maps.get(number)) is None:
-            if len(self._maps) >= OPEN_SHARDS:
-                self._maps.popitem()
+            if len(self._maps) >= OPEN_SHARDS:  # one map for one frame would cost far more
+                return self._shards[number].read_frames(start, stop)
             found = self._maps[number] = self._shards[number].map_frames()
-        return found
+        return found[start:stop]
 
 
 class Frames:

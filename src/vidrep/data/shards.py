@@ -220,13 +220,30 @@ class Shard:
         return _pack(arrays, header)
 
     def map_frames(self) -> mmap.mmap:
-        try:
-            with self.frames_path.open("rb") as file:
-                if _stamp(os.fstat(file.fileno())) != self._stamp:
-                    self._read_index()  # a copy of the same shard will do
+        with self._open_frames() as file:
+            try:
                 return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-        except (FileNotFoundError, ValueError) as error:
+            except ValueError as error:  # it is empty
+                raise self._replaced() from error
+
+    def read_frames(self, start: int, stop: int) -> bytes:
+        with self._open_frames() as file:
+            file.seek(start)
+            return file.read(stop - start)
+
+    def _open_frames(self) -> io.FileIO:
+        try:
+            file = io.FileIO(self.frames_path)
+        except FileNotFoundError as error:
             raise self._replaced() from error
+        if (stamp := _stamp(os.fstat(file.fileno()))) != self._stamp:
+            try:
+                self._read_index()  # a copy of the same shard will do
+            except VidrepError:
+                file.close()
+                raise
+            self._stamp = stamp
+        return file
 
     @staticmethod
     def damaged(path: Path) -> VidrepError:
