@@ -133,7 +133,11 @@ class Preprocess(nn.Module):
         fold = self.fold.view(self.history, 1, channels, 1, -1)
         matrix = fold * torch.eye(run, device=fold.device)[:, None, :, None]
         runs = frames.reshape(len(frames) // self.history, self.history, -1, run * channels)
-        rows = runs.transpose(1, 2).bfloat16(memory_format=torch.contiguous_format).flatten(2)
+        rows = (
+            runs.transpose(1, 2)
+            .to(torch.bfloat16, memory_format=torch.contiguous_format)
+            .flatten(2)
+        )
         return (rows @ matrix.flatten(3).flatten(0, 2)).view(-1, *self.shape)
 
     def restore(self, standardised: Tensor) -> Tensor:
