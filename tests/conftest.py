@@ -129,6 +129,28 @@ def launch():
 
 
 @pytest.fixture
+def stopped_at(monkeypatch):
+    """Within the block, training must be interrupted at `step`, with a checkpoint there."""
+    from vidrep.training import loop
+
+    @contextmanager
+    def stopped(step):
+        real = loop.Trainer.update
+
+        def update(trainer):
+            if trainer.state.steps == step:
+                raise KeyboardInterrupt
+            return real(trainer)
+
+        with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):  # noqa: PT012
+            patch.setattr(loop, "CHECKPOINT_SECONDS", 0)
+            patch.setattr(loop.Trainer, "update", update)
+            yield
+
+    return stopped
+
+
+@pytest.fixture
 def in_process(monkeypatch):
     """Do a study's stages in this process, which saves starting a worker."""
     from vidrep.studies.backends import Backend

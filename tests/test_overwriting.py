@@ -7,7 +7,6 @@ import pytest
 
 import vidrep
 from vidrep.core import folders
-from vidrep.training import loop
 
 RUN = {"steps": 2, "batch_size": 4, "features": 4}
 PPO = {"steps": 8, "envs": 1, "rollout": 8, "episodes": 1}
@@ -89,21 +88,12 @@ def test_the_old_dataset_stands_when_the_new_one_is_refused(take, tmp_path, monk
 
 
 @pytest.mark.parametrize("replacing", [False, True])
-def test_repeating_a_stopped_overwrite_resumes_it(replacing, static, tmp_path, monkeypatch):
-    data, real = static(9, 9), loop.Trainer.update
+def test_repeating_a_stopped_overwrite_resumes_it(replacing, static, tmp_path, stopped_at):
+    data = static(9, 9)
     if replacing:
         vidrep.pretrain(data, tmp_path, **RUN)
-
-    def update(trainer):
-        if trainer.state.steps == 3:
-            raise KeyboardInterrupt
-        return real(trainer)
-
-    with monkeypatch.context() as patch:
-        patch.setattr(loop, "CHECKPOINT_SECONDS", 0)
-        patch.setattr(loop.Trainer, "update", update)
-        with pytest.raises(KeyboardInterrupt):
-            vidrep.pretrain(data, tmp_path, overwrite=True, **RUN | {"steps": 5})
+    with stopped_at(3):
+        vidrep.pretrain(data, tmp_path, overwrite=True, **RUN | {"steps": 5})
     assert not replacing or vidrep.info(tmp_path)["steps"] == 2
     summary = vidrep.pretrain(data, tmp_path, overwrite=True, **RUN | {"steps": 5})
     assert (summary["resumed_from"], summary["steps"]) == (3, 5)

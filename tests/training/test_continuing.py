@@ -6,8 +6,7 @@ import torch
 
 import vidrep
 from vidrep.runs.metrics import read_metrics
-from vidrep.runs.tensors import load_tensors
-from vidrep.training import loop
+from vidrep.runs.tensors import load_tensors, save_tensors
 
 SMALL = {"batch_size": 8, "features": 16}
 STILL = 1e-12  # a rate at which nothing moves
@@ -42,7 +41,7 @@ def test_more_steps_go_on_from_the_weights_and_the_curves(static, tmp_path):
     vidrep.pretrain(data, tmp_path, steps=3, **settings)
     groups, notes = load_tensors(tmp_path / "heads.safetensors")
     marked = {name: each + 1 for name, each in groups["heads"].items()}
-    loop.save_tensors(tmp_path / "heads.safetensors", {"heads": marked}, notes)
+    save_tensors(tmp_path / "heads.safetensors", {"heads": marked}, notes)
     before = weights(tmp_path)
     for steps, former in ((5, 3), (5, 5), (9, 5)):
         summary = vidrep.pretrain(data, tmp_path, steps=steps, **settings)
@@ -54,23 +53,14 @@ def test_more_steps_go_on_from_the_weights_and_the_curves(static, tmp_path):
             vidrep.pretrain(data, tmp_path, **other, **settings)
 
 
-def test_the_old_result_stands_until_the_extension_is_whole(static, tmp_path, monkeypatch):
-    data, real = static(30, 30, 30), loop.Trainer.update
+def test_the_old_result_stands_until_the_extension_is_whole(static, tmp_path, stopped_at):
+    data = static(30, 30, 30)
     whole, stopped = tmp_path / "whole", tmp_path / "stopped"
     vidrep.pretrain(data, whole, steps=3, **SMALL)
     old = vidrep.load_encoder(shutil.copytree(whole, stopped)).fingerprint()
     vidrep.pretrain(data, whole, steps=8, **SMALL)
-
-    def update(trainer):
-        if trainer.state.steps == 6:
-            raise KeyboardInterrupt
-        return real(trainer)
-
-    with monkeypatch.context() as patch:
-        patch.setattr(loop, "CHECKPOINT_SECONDS", 0)
-        patch.setattr(loop.Trainer, "update", update)
-        with pytest.raises(KeyboardInterrupt):
-            vidrep.pretrain(data, stopped, steps=8, **SMALL)
+    with stopped_at(6):
+        vidrep.pretrain(data, stopped, steps=8, **SMALL)
     assert vidrep.load_encoder(stopped).fingerprint() == old
     assert vidrep.pretrain(data, stopped, steps=8, **SMALL)["resumed_from"] == 6
     assert (

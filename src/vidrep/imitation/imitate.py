@@ -101,7 +101,6 @@ def imitate(
         (method, config.head) != ("latent", "flow"),
         "`latent` decodes latent actions with a head of its own. Leave out --head.",
     )
-    data = data.path if isinstance(data, Dataset) and (devices or 1) > 1 else data
     work = partial(_imitate, data, folder, method, encoder, config, overwrite)
     return on_devices(work, device, devices)
 

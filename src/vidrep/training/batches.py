@@ -85,9 +85,7 @@ class Batches:
         batch = self._draw(size, seed)
         if self.labelled is None:
             return batch
-        labelled = self.labelled.draw(
-            max(2, ranks.count(), size // 2), derive_seed(seed, "labelled")
-        )
+        labelled = self.labelled.draw(max(2, size // 2), derive_seed(seed, "labelled"))
         return replace(batch, labelled=labelled)
 
     def _sample(self, size: int, seed: int) -> tuple[NDArray[np.int64], NDArray[np.int64]]:

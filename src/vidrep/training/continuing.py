@@ -77,7 +77,7 @@ class Start:
         )
 
     def load(self, encoder: Encoder, objective: Objective, name: str) -> bool:
-        """Copy the encoder's weights, and heads that fit. Return whether all of those did."""
+        """Copy the encoder's weights, and heads that fit. Return whether their buffers came too."""
         encoder.load_state_dict(self.encoder.state_dict())
         encoder.whitening = Whitening(encoder.features)
         own, heads = objective.state_dict(), self.heads or {}

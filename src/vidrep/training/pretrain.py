@@ -52,7 +52,6 @@ def pretrain(
     """
     if tensorboard:
         check_tensorboard()
-    data = data.path if isinstance(data, Dataset) and (devices or 1) > 1 else data
     asked = (objective, options or {}, settings, init, compiled, tensorboard, overwrite)
     return on_devices(partial(_pretrain, data, Path(out), *asked), device, devices)
 

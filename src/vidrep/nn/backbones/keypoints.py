@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from vidrep.data.geometry import Shape
-from vidrep.nn.backbones.base import Network, convolve, layer
+from vidrep.nn.backbones.base import Network, convolve, layer, patches
 
 POINTS = 32
 LARGEST_GRID = 16  # maps are halved until neither side is longer
@@ -21,11 +21,7 @@ class Keypoints(Network):
 
     def __init__(self, shape: Shape, features: int) -> None:
         super().__init__()
-        height, width, channels = math.ceil(shape[0] / 4), math.ceil(shape[1] / 4), 32
-        layers: list[nn.Module] = []
-        if shape[0] % 4 or shape[1] % 4:
-            layers.append(nn.ZeroPad2d((0, -shape[1] % 4, 0, -shape[0] % 4)))
-        layers += layer(shape[2], channels, 4, 4)
+        layers, (height, width, channels) = patches(shape, 32)
         while max(height, width) > LARGEST_GRID:
             layers += layer(channels, 64, 3, 2, padding=1)
             height, width, channels = math.ceil(height / 2), math.ceil(width / 2), 64
