@@ -2,7 +2,7 @@ import pytest
 
 from vidrep.core.files import write_document
 from vidrep.report.agreement import agreement_tables
-from vidrep.report.results import Cell, Results, result_path, write_plan
+from vidrep.report.results import Cell, read_results, result_path, write_plan
 
 
 def table(folder, returns):
@@ -18,7 +18,7 @@ def table(folder, returns):
                 played = {"result": {"return": value}}
                 write_document(result_path(folder, keys["rl"]), "study", played)
     write_plan(folder, "study", "", "tiny", cells)
-    (found,) = agreement_tables(Results(folder))
+    (found,) = agreement_tables(read_results(folder))
     return found.columns, [[each.mean for each in row] for row in found.rows.values()]
 
 

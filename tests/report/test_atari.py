@@ -2,7 +2,7 @@ import pytest
 
 from vidrep.core.files import write_document
 from vidrep.report.atari import benchmark_tables, published
-from vidrep.report.results import Cell, Results, result_path, write_plan
+from vidrep.report.results import Cell, read_results, result_path, write_plan
 
 
 def tables_of(folder, scores):
@@ -14,7 +14,7 @@ def tables_of(folder, scores):
             result = own | {"categories": {"agent": own} if game == "pong" else {}}
             write_document(result_path(folder, game), "study", {"result": result})
     write_plan(folder, "atari", "", "cpu", cells)
-    return {table.metric.name: table.rows for table in benchmark_tables(Results(folder))}
+    return {table.metric.name: table.rows for table in benchmark_tables(read_results(folder))}
 
 
 def test_scores_stand_beside_the_published_ones_for_the_same_games(tmp_path):

@@ -82,5 +82,5 @@ def test_the_published_results_match_their_files(name, tmp_path):
     page = Path(shutil.copy(ROOT / "docs" / "results" / name, tmp_path))
     if "<!-- vidrep" not in page.read_text():
         pytest.skip("its figures come from a script")
-    vidrep.write_report(sorted((ROOT / "results").iterdir()), page)
+    vidrep.write_report(sorted((ROOT / "results").glob("*.csv")), page)
     assert page.read_bytes() == (ROOT / "docs" / "results" / name).read_bytes()

@@ -7,7 +7,7 @@ from PIL import Image
 
 import vidrep
 from vidrep.report import plots
-from vidrep.report.results import METRICS, Results
+from vidrep.report.results import METRICS, read_results
 
 NASTY = r"=cmd<script>alert(1)</script> $\frac{x$ 50% & _a"
 
@@ -52,7 +52,7 @@ def test_users_names_stay_text(tmp_path, write_study):
 
 
 def test_an_ablation_is_drawn_for_the_number_that_varies(tmp_path, write_study):
-    results = Results(write_study(tmp_path, {("a", 2): [0.1], ("a", 4): [0.2]}))
+    results = read_results(write_study(tmp_path, {("a", 2): [0.1], ("a", 4): [0.2]}))
     assert [name for name, _ in plots.ablations(results, results.cells, METRICS[0])] == [
         "diamonds size"
     ]
@@ -61,7 +61,7 @@ def test_an_ablation_is_drawn_for_the_number_that_varies(tmp_path, write_study):
 def test_an_encoder_keeps_its_colour_whatever_is_drawn_beside_it(tmp_path, write_study):
     def colours(*methods):
         cells = {(name, 2): [number / 10] for number, name in enumerate(methods)}
-        results = Results(write_study(tmp_path / "-".join(methods), cells))
+        results = read_results(write_study(tmp_path / "-".join(methods), cells))
         picture = Image.open(io.BytesIO(plots.curves(results, results.cells, METRICS[0])))
         drawn = {"#" + bytes(pixel[:3]).hex() for _, pixel in picture.getcolors(2**16)}
         # Black and grey are also the text's.

@@ -2,7 +2,7 @@ import pytest
 
 import vidrep
 from vidrep.report.labels import advice
-from vidrep.report.results import Estimate, Results
+from vidrep.report.results import Estimate, read_results
 
 STUDY = """
 collect = { frames = 300, policy = "mine.py:act" }
@@ -22,7 +22,7 @@ def test_a_study_imitates_plays_and_plots_against_the_labels(tmp_path, in_proces
     (tmp_path / "mine.py").write_text("def act(frame):\n    return int(frame.sum()) % 3")
     outcome = vidrep.study(tmp_path / "study.toml", tmp_path / "out")
     assert (outcome["done"], outcome["failed"]) == (10, 0)
-    results = Results(tmp_path / "out")
+    results = read_results(tmp_path / "out")
     assert [cell.row for cell in results.cells] == [
         "inverse, 5 labelled",
         "inverse",

@@ -11,7 +11,7 @@ import psutil
 import pytest
 
 import vidrep
-from vidrep.report.results import Results
+from vidrep.report.results import read_results
 
 STUDY = """
 evaluations = ["probe", "rl"]
@@ -88,7 +88,7 @@ def test_results_on_ray_equal_local_ones_although_the_worker_is_killed(
     summary = json.loads(driver.communicate(timeout=240)[0])
     assert (summary["done"], summary["failed"]) == (7, 0)
     assert not interrupted.exists()
-    there, here = Results(remote), Results(local)
+    there, here = read_results(remote), read_results(local)
     assert there.cells == here.cells
     assert there.missing == here.missing == 0
     for cell in here.cells:

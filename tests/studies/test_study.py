@@ -8,7 +8,7 @@ import pytest
 
 import vidrep
 from vidrep.cli.main import main
-from vidrep.report.results import Results
+from vidrep.report.results import read_results
 from vidrep.studies.spec import BUILT_IN
 
 STUDY = """
@@ -105,7 +105,7 @@ def test_a_failing_or_crashing_cell_does_not_stop_the_rest(static, tmp_path, cap
 def test_built_in_studies_run_at_the_smoke_budget(name, in_process, tmp_path):
     result = vidrep.study(name, tmp_path, budget="smoke", workers=1)
     assert [stage["error"] for stage in result["stages"] if stage["error"]] == []
-    assert Results(tmp_path).missing == 0
+    assert read_results(tmp_path).missing == 0
     assert (
         "F1 by game"
         if "atari" in name

@@ -7,7 +7,7 @@ import pytest
 import vidrep
 from vidrep.agents.settings import DEFAULTS
 from vidrep.data.splits import frames_of, hold_out
-from vidrep.report.results import Results
+from vidrep.report.results import read_results
 from vidrep.training.job import Job
 from vidrep.workflows.compare import _shortlist
 
@@ -45,7 +45,7 @@ def test_compare_finds_the_objective_that_locks_onto_a_distractor(
     assert set(result["ranking"]) == {"acro", "contrastive", "random"}
     assert result["scores"]["actions"]["acro"] > 0.4  # all of one question, and none of the other
     assert result["scores"]["video"]["acro"] > result["scores"]["video"]["contrastive"]
-    study = Results(tmp_path / "study")
+    study = read_results(tmp_path / "study")
     recognised = {c.method: study.result(c, "diagnose")["episode"]["accuracy"] for c in study.cells}
     assert recognised["contrastive"] > recognised["acro"] + 0.3
     assert "One seed cannot tell" in result["verdict"]
@@ -125,6 +125,6 @@ def test_scarce_actions_are_cross_validated_unless_the_encoder_saw_them(
     result = vidrep.compare(data, tmp_path, objective=["acro"], steps=2, workers=1)
     assert result["episodes"] == {"acro": 3, "random": 10}
     assert "10 cross-validated episodes, but on 3 for acro" in result["verdict"]
-    study = Results(tmp_path / "study")
+    study = read_results(tmp_path / "study")
     suggested = study.result(study.cells[0], "diagnose")["to_label"]
     assert len({int(name.split()[1]) for name in suggested} - set(range(10))) == 5

@@ -13,10 +13,11 @@ class Report(Writes):
     """Make an HTML page, with CSV and LaTeX tables, from the result files of studies."""
 
     studies: Positional[tuple[Path, ...]]
-    """Folders that `vidrep study` wrote."""
+    """Folders that `vidrep study` wrote, or their tables."""
     out: Path | None = None
     """The page; by default report.html in the one study's folder, or here for several. A
-    Markdown page, ending in .md, has its marked blocks filled and its prose kept."""
+    Markdown page, ending in .md, has its marked blocks filled and its prose kept. A name
+    that ends in .csv gets the study's table: a row for each cell, with all of its figures."""
 
     def run(self) -> Output:
         result = write_report(self.studies, self.out, overwrite=self.overwrite)

@@ -41,7 +41,7 @@ def _correlation(results: Results, cells: Sequence[Cell], metric: Metric) -> flo
     scores, returns = [], []
     for cell in cells:
         score, played = results.estimate([cell], metric), results.result(cell, "rl")
-        if score is None or score.mean is None or played is None:
+        if score is None or score.mean is None or played is None or "return" not in played:
             return None
         scores.append(score.mean)
         returns.append(played["return"])

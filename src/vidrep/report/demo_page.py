@@ -39,7 +39,7 @@ def write_demo_page(
                 "success": agent["success"],
                 "probe": probes[cell.method],
                 "picture": results.picture(cell),
-                "film": results.folder / "stages" / cell.results["rl"] / "episodes.gif",
+                "film": results.stage_folder(cell, "rl") / "episodes.gif",
             }
         )
         sizes = {"features": run["settings"]["features"], "episodes": agent["settings"]["episodes"]}

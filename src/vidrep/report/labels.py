@@ -26,9 +26,8 @@ def label_curves(
     """Return, for each noise and method, the score at each number of labelled episodes."""
     curves: dict[str, dict[str, Curve]] = {}
     for (noise, method, _), own in group(cells, lambda c: (c.noise, c.method, c.labelled)).items():
-        counts = [
-            found["labelled_episodes"] for cell in own if (found := results.result(cell, "imitate"))
-        ]
+        taught = (results.result(cell, "imitate") or {} for cell in own)
+        counts = [each["labelled_episodes"] for each in taught if "labelled_episodes" in each]
         if counts and (estimate := results.estimate(own, metric)) and estimate.values:
             curve = curves.setdefault(noise, {}).setdefault(method, [])
             curve[:] = sorted(

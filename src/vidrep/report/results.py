@@ -135,28 +135,44 @@ def group(items: Iterable[T], key: Callable[[T], Any]) -> dict[Any, list[T]]:
     return groups
 
 
+def read_results(study: Path) -> "Results":
+    plan = folders.read_manifest(study, "study")
+    cells = [build(Cell, cell) for cell in plan["cells"]]
+    paths = {key: result_path(study, key) for cell in cells for key in cell.results.values()}
+    found = {k: read_document(x, "study")["result"] for k, x in paths.items() if x.exists()}
+    return Results(plan["name"], plan["budget"], cells, found, plan["description"], study)
+
+
+@dataclass(frozen=True)
 class Results:
-    def __init__(self, study: Path) -> None:
-        plan = folders.read_manifest(study, "study")
-        self.folder = study
-        self.name: str = plan["name"]
-        self.description: str = plan["description"]
-        self.budget: str = plan["budget"]
-        self.cells = [build(Cell, cell) for cell in plan["cells"]]
-        self.seeds = sorted({cell.seed for cell in self.cells})
-        paths = {
-            key: result_path(study, key) for cell in self.cells for key in cell.results.values()
-        }
-        self._found = {
-            k: read_document(path, "study") for k, path in paths.items() if path.exists()
-        }
-        self.missing = len(paths) - len(self._found)
+    name: str
+    budget: str
+    cells: list[Cell]
+    found: Mapping[str, dict[str, Any]]
+    """The finished results, by key."""
+    description: str = ""
+    folder: Path | None = None
+    """Where the pictures are. A study that was read from its table has none."""
+
+    @property
+    def seeds(self) -> list[int]:
+        return sorted({cell.seed for cell in self.cells})
+
+    @property
+    def missing(self) -> int:
+        planned = {key for cell in self.cells for key in cell.results.values()}
+        return len(planned - self.found.keys())
 
     def result(self, cell: Cell, kind: str) -> dict[str, Any] | None:
-        found: dict[str, Any] = self._found.get(cell.results.get(kind, ""), {})
-        return found.get("result")
+        return self.found.get(cell.results.get(kind, ""))
+
+    def stage_folder(self, cell: Cell, kind: str) -> Path:
+        assert self.folder is not None
+        return self.folder / "stages" / cell.results[kind]
 
     def picture(self, cell: Cell, kind: str = "reconstruct") -> Path | None:
+        if self.folder is None:
+            return None
         path = result_path(self.folder, cell.results.get(kind, "")).with_suffix(".png")
         return path if path.exists() else None
 
@@ -165,7 +181,7 @@ class Results:
         facts: dict[str, Sequence[object]] = {"Budget": [self.budget]}
         for kind, title in (("pretrain", "Pretraining updates"), ("rl", "PPO steps")):
             found = (self.result(cell, kind) for cell in self.cells)
-            facts[title] = sorted({each["steps"] for each in found if each and each["steps"]})
+            facts[title] = sorted({each["steps"] for each in found if each and each.get("steps")})
         facts["Seeds"] = self.seeds
         return " ".join(f"{name}: {', '.join(map(str, x))}." for name, x in facts.items() if x)
 

@@ -72,7 +72,7 @@ def to_csv(studies: Sequence[Results]) -> str:
                             each.planned,
                             each.published,
                         )
-                        writer.writerow([*map(_not_a_formula, names), table.metric.name, *numbers])
+                        writer.writerow([*map(not_a_formula, names), table.metric.name, *numbers])
     return text.getvalue()
 
 
@@ -102,7 +102,7 @@ def to_latex(studies: Sequence[Results]) -> str:
     return "\n".join(lines) + "\n"
 
 
-def _not_a_formula(name: str) -> str:
+def not_a_formula(name: str) -> str:
     """Spreadsheets run a cell that starts like a formula, unless an apostrophe comes first."""
     return f"'{name}" if name.lstrip().startswith(("=", "+", "-", "@")) else name
 

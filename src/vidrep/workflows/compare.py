@@ -20,7 +20,7 @@ from vidrep.noise.spec import Noise, parse_noise
 from vidrep.objectives.registry import find_objective
 from vidrep.report.compare_page import write_compare_page
 from vidrep.report.ranking import FLOOR, Ranking, rankings
-from vidrep.report.results import Results
+from vidrep.report.results import read_results
 from vidrep.report.verdict import doubted, verdict
 from vidrep.studies.plan import plan_study
 from vidrep.studies.run import StudySettings, run_study
@@ -103,7 +103,7 @@ def compare(
     with folders.claim(folder, "comparison", {"dataset": dataset.fingerprint}, overwrite) as work:
         with folders.with_defaults_of(work):
             outcome = run_study(study, work / "study", running)
-        results = Results(work / "study")
+        results = read_results(work / "study")
         errors = {stage["key"]: stage["error"] for stage in outcome["stages"] if stage["error"]}
         failures = {
             cell.method: errors[key]

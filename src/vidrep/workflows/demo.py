@@ -21,7 +21,7 @@ from vidrep.evaluation.probe import probe
 from vidrep.imitation.imitate import imitate
 from vidrep.importing.pipeline import import_data
 from vidrep.report.demo_page import STORIES, write_demo_page
-from vidrep.report.results import Results
+from vidrep.report.results import Results, read_results
 from vidrep.studies.run import StudySettings, run_study
 from vidrep.studies.spec import parse_study
 from vidrep.workflows.demo_videos import write_videos
@@ -84,9 +84,7 @@ def _run(folder: Path, config: DemoSettings, device: str) -> None:
     size, seed = min(PROBE_FRAMES, config.frames), derive_seed(config.seed, "probes")
     labelled = collect("gridworld", folder / "labelled", frames=size, noise=NOISE, seed=seed)
     probes = {
-        cell.method: probe(
-            results.folder / "stages" / cell.results["pretrain"], labelled, device=device
-        )
+        cell.method: probe(results.stage_folder(cell, "pretrain"), labelled, device=device)
         for cell in results.cells
     }
     sheet = folder / "videos.png"
@@ -166,4 +164,4 @@ def _experiments(folder: Path, config: DemoSettings, device: str) -> Results:
     outcome = run_study(parse_study(document, None, folder), study, StudySettings(device=device))
     errors = [stage["error"] for stage in outcome["stages"] if stage["error"]]
     require(not errors, f"The demo stopped. {' '.join(errors[:1])} Repeat the command to resume.")
-    return Results(study)
+    return read_results(study)
