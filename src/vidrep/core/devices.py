@@ -51,6 +51,11 @@ def mixed_precision(device: torch.device, enabled: bool) -> torch.autocast:
     return torch.autocast("cuda" if device.type == "cuda" else "cpu", torch.bfloat16, enabled)
 
 
+def full_precision(device: torch.device) -> torch.autocast:
+    """Suspend mixed precision. Tensors from outside the block still need `.float()`."""
+    return mixed_precision(device, False)
+
+
 def reseed(seed: int, device: torch.device = CPU) -> None:
     """Seed PyTorch on the CPU and on `device`, inside a `seeded` block for that device."""
     torch.default_generator.manual_seed(seed)

@@ -19,6 +19,7 @@ from vidrep.data.geometry import Geometry, describe
 from vidrep.data.observations import ObservationSpec
 from vidrep.data.reading import Observations
 from vidrep.nn.backbones import find_network
+from vidrep.nn.backbones.tallies import Tallies
 from vidrep.nn.bottleneck import Codebook, Quantiser
 from vidrep.nn.foreground import Foreground
 from vidrep.nn.heads import mlp
@@ -133,6 +134,12 @@ class Encoder(FrameEncoder):
             partial(Pretrained, spec.pretrained, history)
             if spec.pretrained
             else find_network(spec.architecture)
+        )
+        require(
+            network is not Tallies
+            or (spec.scaling, history, len(spec.observation.names)) == ("raw", 1, 1),
+            "The tallies network reads one raw frame of one camera. Use it in `pretrain`, with "
+            "--preset sprites and without --inputs, --history, --vector or a second --camera.",
         )
         self.preprocess, *others = (
             Preprocess(geometry, spec.scaling, history, spec.dimmer(geometry))

@@ -26,19 +26,25 @@ class Unmask(nn.Module):
 
     def forward(self, frames: Tensor, difference: Tensor) -> Tensor:
         """Both are [N, H, W, C]."""
-        zero = _is_zero(frames)
-        # A frame is masked if it has many zeros where black never occurs. If not, all are real.
-        masked = _count(zero & ~self.ever_black) >= LEAST_RATIO * _count(~self.ever_black[None])
-        if not torch.compiler.is_exporting() and not masked.any():
+        if (hidden := self.hidden(frames)) is None:
             return difference
-        seen = (~zero | ~masked | (_in_solid_block(zero) & self.ever_black)).float()
+        seen = (~hidden).float()
         difference = difference * seen
         guess = _neighbours(difference).div_(_neighbours(seen).add_(1e-6))
         return difference.addcmul_(guess, 1 - seen)
 
+    def hidden(self, frames: Tensor) -> Tensor | None:
+        """Return which pixels a mask hides, [N, H, W, 1]. None is a quick way to say none."""
+        zero = _is_zero(frames)
+        # A frame is masked if it has many zeros where black never occurs. If not, all are real.
+        masked = _count(zero & ~self.ever_black) >= LEAST_RATIO * _count(~self.ever_black[None])
+        if not torch.compiler.is_exporting() and not masked.any():
+            return None
+        return zero & masked & ~(_in_solid_block(zero) & self.ever_black)
+
 
 def _is_zero(frames: Tensor) -> Tensor:
-    zero = frames == 0
+    zero = frames.logical_not()
     return zero if frames.shape[3] == 1 else zero.all(dim=3, keepdim=True)
 
 

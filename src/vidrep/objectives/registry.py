@@ -16,6 +16,7 @@ from vidrep.objectives.cpc import Cpc
 from vidrep.objectives.foreground import ForegroundForward
 from vidrep.objectives.forward import Forward
 from vidrep.objectives.semi_acro import SemiAcro
+from vidrep.objectives.sprites import Sprites
 from vidrep.objectives.stdim import MstDim, StDim
 from vidrep.objectives.supervised import Supervised
 from vidrep.objectives.untrained import Untrained
@@ -31,6 +32,7 @@ BUILT_IN: dict[str, type[Objective]] = {
     "semi-acro": SemiAcro,
     "stdim": StDim,
     "mstdim": MstDim,
+    "sprites": Sprites,
     "cpc": Cpc,
     "vae": Vae,
     "supervised": Supervised,

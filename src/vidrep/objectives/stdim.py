@@ -14,6 +14,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
+from vidrep.core.devices import full_precision
 from vidrep.core.limits import check_range
 from vidrep.data.dataset import Dataset
 from vidrep.data.windows import Window
@@ -63,5 +64,8 @@ class MstDim(StDim):
 
 def info_nce(queries: Tensor, keys: Tensor) -> Tensor:
     """Equation 1 at all locations at once: queries [B, L or 1, C] against keys [B, L, C]."""
-    logits = queries.transpose(0, 1) @ keys.permute(1, 2, 0)  # [L, B, B]
+    # Nothing holds down the part that a row's scores share. In bfloat16 its rounding drowns their
+    # differences and feeds its growth, and the published recipe diverges within 2,500 updates.
+    with full_precision(keys.device):
+        logits = queries.float().transpose(0, 1) @ keys.float().permute(1, 2, 0)  # [L, B, B]
     return -torch.log_softmax(logits, dim=2).diagonal(dim1=1, dim2=2).mean()

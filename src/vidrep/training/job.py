@@ -15,6 +15,7 @@ from vidrep.core.settings import Settings, build, derive_seed
 from vidrep.data.dataset import Dataset
 from vidrep.data.reading import Observations, choose
 from vidrep.nn.backbones import anchored, is_pretrained, network_hash
+from vidrep.nn.backbones.tallies import Tallies
 from vidrep.nn.encoder import Encoder, EncoderSpec, weights_hash
 from vidrep.nn.features import fit_pretrained
 from vidrep.nn.pretrained import fetch
@@ -22,6 +23,7 @@ from vidrep.noise.spec import sample_noise
 from vidrep.objectives.base import Objective
 from vidrep.objectives.decoding import PixelObjective
 from vidrep.objectives.registry import code_hash, find_objective, identify
+from vidrep.objectives.sprites import FRAMES, Sprites
 from vidrep.training.batches import Sampling, training_and_validation
 from vidrep.training.continuing import Start
 from vidrep.training.loop import Schedule, Trainer
@@ -110,6 +112,8 @@ class Job:
         has_targets = self.start and self.start.load(encoder, self.objective, self.name)
         if not self.start:
             training.fit(encoder.standardisers)
+            if isinstance(encoder.network, Tallies):
+                encoder.network.fit(training.some_values())
         encoder.to(training.device)
         if encoder.spec.pretrained and not self.start:
             with seeded(derive_seed(self.config.seed, "components"), training.device):
@@ -118,6 +122,10 @@ class Job:
         if isinstance(self.objective, PixelObjective) and not has_targets:
             with seeded(derive_seed(self.config.seed, "foreground")):
                 self.objective.fit_targets(self.training.feed.source, self.training.spans)
+        if isinstance(self.objective, Sprites):
+            with seeded(derive_seed(self.config.seed, "components")):
+                numbers = training.some_frames(FRAMES)
+                self.objective.solve(encoder, training.feed.source.frames, numbers, self.noise)
 
     def trainer(self, folder: Path, compiled: bool = False) -> Trainer:
         config = self.config

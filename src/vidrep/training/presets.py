@@ -36,6 +36,7 @@ ATARI = GENERAL | {
     "architecture": "profiles",
     "features": 256,
 }
+SPRITES = ATARI | {"inputs": "raw", "architecture": "tallies"}
 # Table 2 of the video paper.
 VIDEO_PAPER = GENERAL | {
     "steps": None,
@@ -79,16 +80,21 @@ EDITIONS: dict[int, dict[str, Preset]] = {
     1: {
         "general": Preset(GENERAL),
         "atari": Preset(ATARI, ATARI_OPTIONS),
+        "sprites": Preset(SPRITES),
         "video-paper": Preset(VIDEO_PAPER),
         "atari-paper": Preset(ATARI_PAPER, PAPER_OPTIONS),
     }
 }
-PresetName = Literal["default", "paper", "general", "atari", "video-paper", "atari-paper"]
+PresetName = Literal[
+    "default", "paper", "general", "atari", "sprites", "video-paper", "atari-paper"
+]
 
 
 def choose_preset(name: PresetName, objective: str, shape: tuple[int, ...] | None) -> str:
     """Say which preset `default` or `paper` stands for. Nothing else goes by the frames' size."""
     atari_frames = shape is not None and shape[:2] == ATARI_SHAPE[:2]
+    if name == "default" and objective == "sprites":
+        return "sprites"
     if name == "default":
         return "atari" if atari_frames else "general"
     if name == "paper":

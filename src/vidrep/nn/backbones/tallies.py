@@ -1,0 +1,81 @@
+"""A linear network for pixel art, which reads where each shade occurs."""
+
+import torch
+from torch import Tensor, nn
+
+from vidrep.core.errors import require
+from vidrep.core.progress import say
+from vidrep.data.geometry import Shape
+from vidrep.nn.backbones.base import Network
+from vidrep.nn.shades import SHADES, Shades
+
+SKETCH_SHARE = 3 / 16  # of the features
+MOST_LINES = 512
+LINE_FLOOR = 0.1  # so that a shade that is seldom drawn is not blown up
+PIXEL_FLOOR = 0.3  # likewise for pixels, as a share of their mean variance
+
+
+class Tallies(Network):
+    """Most features read each shade's tallies by row and column. The rest read a sketch, which
+    has what the tallies blur, such as the digits of a score."""
+
+    line_scale: Tensor
+    sketch_scale: Tensor
+
+    def __init__(self, shape: Shape, features: int) -> None:
+        super().__init__()
+        height, width, _ = shape
+        require(
+            height + width <= MOST_LINES,
+            f"The tallies network takes up to {MOST_LINES} rows and columns together, and the "
+            f"frames have {height}x{width}. Crop them, or choose another --architecture.",
+        )
+        self.shades, few = Shades(height, width), max(1, round(SKETCH_SHARE * features))
+        self.from_lines = nn.Linear(SHADES * (height + width), features - few, bias=False)
+        self.from_sketch = nn.Linear(self.shades.sketch_size, few, bias=False)
+        self.register_buffer("line_scale", torch.ones(self.from_lines.in_features))
+        self.register_buffer("sketch_scale", torch.ones(self.shades.sketch_size))
+
+    def fit(self, frames: Tensor) -> None:
+        """Fit the preprocessing to unmasked frames. The weights stay as they are."""
+        if (rare := self.shades.fit(frames)) > 0.5:
+            say(
+                f"These frames have too many shades for the tallies network: {rare:.0%} of what "
+                "is drawn must share one. It is made for pixel art that was never compressed or "
+                "resized. For other video, use --objective forward or foreground."
+            )
+        rows, columns, sketch = map(
+            torch.cat, zip(*map(self.shades, frames.split(64)), strict=True)
+        )
+        self.line_scale.copy_(equalising(unit(rows), unit(columns)))
+        variance = sketch.var(dim=0, correction=0) + 1e-12
+        scale = (variance + PIXEL_FLOOR * variance.mean()).rsqrt()
+        self.sketch_scale.copy_(scale / (variance * scale**2).sum().sqrt())
+
+    def read(self, frames: Tensor) -> tuple[Tensor, Tensor]:
+        """Return what the two linear layers read. Each has a total variance of about 1."""
+        rows, columns, sketch = self.shades(frames)
+        return joined(unit(rows), unit(columns)) * self.line_scale, sketch * self.sketch_scale
+
+    def forward(self, frames: Tensor) -> Tensor:
+        lines, sketch = self.read(frames)
+        return torch.cat([self.from_lines(lines), self.from_sketch(sketch)], dim=1)
+
+
+def unit(lines: Tensor) -> Tensor:
+    """Shorten each shade's [N, SHADES, lines], so that a wall counts for no more than a ball."""
+    return lines / lines.norm(dim=2, keepdim=True).clamp(min=1)
+
+
+def joined(rows: Tensor, columns: Tensor) -> Tensor:
+    return torch.cat([rows.flatten(1), columns.flatten(1)], dim=1)
+
+
+def equalising(rows: Tensor, columns: Tensor) -> Tensor:
+    """Return the scales of `joined` that give every shade about the same variance on each axis."""
+    variances = [each.var(dim=0, correction=0)[None] for each in (rows, columns)]
+    scale = joined(*((x.sum(2, keepdim=True) + LINE_FLOOR).rsqrt().expand_as(x) for x in variances))
+    return scale[0] / (joined(*variances) * scale**2).sum().sqrt().clamp(min=1e-6)
+
+
+NETWORK = Tallies

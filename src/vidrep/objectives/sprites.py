@@ -1,0 +1,121 @@
+"""vidrep's own recipe for pixel art: keep the exact place of everything that is drawn.
+
+From the tallies of a frame, with any mask, the vector must linearly predict the steps from line to
+line in the tallies of the whole frame. Steps mark where an object begins and ends, which the
+tallies themselves would blur. With a linear network that is a reduced-rank regression (Izenman,
+1975), which has an exact solution. The sketch's features are its principal components.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+from torch.nn.functional import pad
+
+from vidrep.core.errors import require
+from vidrep.core.progress import progress
+from vidrep.data.dataset import Dataset, Frames
+from vidrep.nn.backbones.tallies import Tallies, equalising, joined, unit
+from vidrep.nn.encoder import Encoder
+from vidrep.noise.pixels import corrupt
+from vidrep.noise.spec import Noise
+from vidrep.objectives.base import Objective
+
+FRAMES = 24_000
+SURVEY_FRAMES = 4096  # these find what varies at all, and the sketch's components
+BATCH = 512
+LEAST_SHARE = 0.002  # of the frames; a shade that is in a line less often is not read there
+RIDGE = 0.1  # of the mean variance
+
+
+class Sprites(Objective):
+    trains = False
+
+    def build(self, encoder: Encoder, dataset: Dataset) -> None:
+        require(
+            isinstance(encoder.network, Tallies) and encoder.quantiser is None,
+            "sprites solves for the weights of the tallies network, with no bottleneck. Leave out "
+            "--preset, --architecture and --vq, or choose another objective.",
+        )
+
+    @torch.no_grad()
+    def solve(
+        self, encoder: Encoder, frames: Frames, numbers: NDArray[np.int64], noise: Noise
+    ) -> None:
+        """Set the encoder's weights from the frames with these numbers."""
+        network = encoder.network
+        assert isinstance(network, Tallies)
+
+        def batches(chosen: NDArray[np.int64]) -> Iterator[Tensor]:
+            for start in range(0, len(chosen), BATCH):
+                yield torch.from_numpy(frames[chosen[start : start + BATCH]]).to(encoder.device)
+
+        survey = (network.shades(x) for x in batches(numbers[:: -(-len(numbers) // SURVEY_FRAMES)]))
+        rows, columns, sketch = map(torch.cat, zip(*survey, strict=True))
+        _fit_sketch(network.from_sketch.weight, sketch * network.sketch_scale)
+        steps = _steps(rows), _steps(columns)
+        read, wanted = _in_use(joined(rows, columns)), _in_use(joined(*steps))
+        require(
+            len(read), "Nothing moves in these frames. Check them with `vidrep info --preview`."
+        )
+        scale, regression = equalising(*steps)[wanted], _Regression()
+        with progress("Solving sprites", len(numbers)) as advance:
+            for whole in batches(numbers):
+                seen = whole if noise == Noise() else corrupt(whole, noise, torch.default_generator)
+                rows, columns, _ = network.shades(whole)
+                targets = joined(_steps(rows), _steps(columns))[:, wanted] * scale
+                regression.add(network.read(seen)[0][:, read], targets)
+                advance(len(whole))
+        weights = regression.directions(network.from_lines.out_features)
+        network.from_lines.weight.zero_()[: len(weights), read] = weights
+
+
+def _steps(lines: Tensor) -> Tensor:
+    return unit(pad(lines, (1, 0)).diff())
+
+
+def _in_use(values: Tensor) -> Tensor:
+    used = ((values != 0).float().mean(dim=0) >= LEAST_SHARE) & (values.var(dim=0) > 0)
+    return used.nonzero()[:, 0]
+
+
+def _fit_sketch(weight: Tensor, sketch: Tensor) -> None:
+    count = min(len(weight), *sketch.shape)
+    _, spread, axes = torch.pca_lowrank(sketch.cpu(), q=min(2 * count, *sketch.shape))
+    deviation = (spread[:count].square().mean() / len(sketch)).sqrt().clamp(min=1e-6)
+    weight.zero_()[:count] = axes[:, :count].T / deviation
+
+
+class _Regression:
+    """Ridge regression from sums over batches, so that memory does not grow with the frames."""
+
+    def __init__(self) -> None:
+        self.count = 0
+
+    def add(self, inputs: Tensor, targets: Tensor) -> None:
+        values = torch.cat([inputs, targets], dim=1)
+        if not self.count:
+            self.origin, self.total = values.mean(dim=0), torch.zeros_like(values[0])
+            self.products = values.new_zeros(inputs.shape[1], values.shape[1])
+        values -= self.origin  # near the mean, so that the sums keep their precision
+        self.products.addmm_(values[:, : inputs.shape[1]].T, values)
+        self.total += values.sum(dim=0)
+        self.count += len(values)
+
+    def directions(self, most: int) -> Tensor:
+        """Return [up to `most`, inputs]: the leading components of the predicted targets.
+
+        They have a mean variance of about 1.
+        """
+        size, mean = len(self.products), self.total / self.count
+        covariances = (self.products / self.count).addr_(mean[:size], mean, alpha=-1).cpu()
+        own, cross = covariances[:, :size], covariances[:, size:]
+        own.diagonal().add_(RIDGE * own.diagonal().mean())
+        root = torch.linalg.cholesky(own)
+        white = torch.linalg.solve_triangular(root, cross, upper=False)
+        axes, spread, _ = torch.svd_lowrank(white, q=min(2 * most, *white.shape))
+        axes, spread = axes[:, :most], spread[:most] / spread[:most].square().mean().sqrt()
+        weights: Tensor = torch.linalg.solve_triangular(root.T, axes * spread, upper=True)
+        return weights.T.to(self.products.device)
