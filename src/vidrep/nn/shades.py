@@ -48,7 +48,7 @@ class Shades(nn.Module):
         """
         grey = _grey(frames)
         drawn, hidden = grey != self.background, self.unmask.hidden(grey)
-        drawn = drawn if hidden is None else drawn & ~hidden
+        drawn = drawn if hidden is None else drawn.logical_and(~hidden)
         # Little of a frame is drawn on, so going by those pixels is several times as fast.
         place = drawn.flatten().nonzero()[:, 0]
         level, area = grey.flatten()[place].long(), self.height * self.width
@@ -62,8 +62,8 @@ class Shades(nn.Module):
         block = frame * self.sketch_size + row // 2 * -(-self.width // 2) + column // 2
         sketch = _totals(block, change, count * self.sketch_size).view(count, self.sketch_size)
         return (
-            rows.sqrt_().view(count, SHADES, self.height),
-            columns.sqrt_().view(count, SHADES, self.width),
+            _root(rows).view(count, SHADES, self.height),
+            _root(columns).view(count, SHADES, self.width),
             sketch if hidden is None else self._made_up_for(sketch, hidden),
         )
 
@@ -82,6 +82,11 @@ def _grey(frames: Tensor) -> Tensor:
     weights = LUMA if frames.shape[3] == 3 else (1.0,)
     first, *rest = (frames[..., n : n + 1] * (scale * each) for n, each in enumerate(weights))
     return sum(rest, first).round_().clamp_(0, 255).to(torch.uint8)
+
+
+def _root(counts: Tensor) -> Tensor:
+    """Most counts are zero, for which `sqrt` takes a slow path."""
+    return counts * counts.clamp(min=1).rsqrt_()
 
 
 def _totals(places: Tensor, values: Tensor, size: int) -> Tensor:

@@ -40,7 +40,9 @@ class Unmask(nn.Module):
         masked = _count(zero & ~self.ever_black) >= LEAST_RATIO * _count(~self.ever_black[None])
         if not torch.compiler.is_exporting() and not masked.any():
             return None
-        return zero & masked & ~(_in_solid_block(zero) & self.ever_black)
+        hidden = zero.logical_and(~_in_solid_block(zero).logical_and(self.ever_black))
+        every = not torch.compiler.is_exporting() and masked.all()
+        return hidden if every else hidden & masked
 
 
 def _is_zero(frames: Tensor) -> Tensor:
