@@ -3,7 +3,7 @@ BIN := .venv/bin
 # gym-pusht asks for pygame, and runs on the pygame-ce that MiniGrid brings. These are its other needs.
 PUSHT_NEEDS := opencv-python-headless pymunk shapely
 
-.PHONY: install demo test lint bench wheel
+.PHONY: install demo test lint docs bench wheel
 
 install: .venv/installed
 
@@ -24,6 +24,10 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Builds the manual as a site in build/site. Any warning, such as a broken link, is an error.
+docs: install
+	$(BIN)/sphinx-build --quiet --fresh-env --fail-on-warning --conf-dir docs . build/site
 
 bench: install
 	$(BIN)/python -m benchmarks

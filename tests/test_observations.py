@@ -71,7 +71,9 @@ def test_probes_read_what_only_history_and_inputs_hold(rich_run, robot, tmp_path
     assert rich["reach"]["r2"] > 0.8 > 0.1 > plain["reach"]["r2"]
 
 
-@pytest.mark.parametrize("objective", [*BUILT_IN, "examples/my_objective.py:GuessTheGap"])
+@pytest.mark.parametrize(
+    "objective", [*sorted(BUILT_IN.keys() - {"sprites"}), "examples/my_objective.py:GuessTheGap"]
+)
 def test_every_objective_trains_on_them(objective, robot, tmp_path):
     summary = vidrep.pretrain(robot, tmp_path, objective=objective, noise="mask", **QUICK | READS)
     assert summary["observation"] == "top (16x16 RGB), wrist (12x8 RGB), state (2); 2 steps"

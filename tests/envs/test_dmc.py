@@ -1,3 +1,6 @@
+import ctypes.util
+import sys
+
 import av
 import numpy as np
 import pytest
@@ -6,6 +9,11 @@ import vidrep
 from vidrep.data.films import save_mp4
 from vidrep.envs.registry import make_batch_env
 from vidrep.noise.spec import parse_noise
+
+pytestmark = pytest.mark.skipif(
+    sys.platform == "linux" and not any(map(ctypes.util.find_library, ("EGL", "OSMesa"))),
+    reason="dm_control needs the system packages in docs/installing.md",
+)
 
 
 @pytest.fixture(scope="module")

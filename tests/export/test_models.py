@@ -38,8 +38,10 @@ except Exception:
     [
         (Geometry((14, 18, 3)), {"inputs": "unmasked", "architecture": "profiles"}),
         (Geometry((12, 16, 1), Box(2, 3, 30, 12), True, ((30, 40, 3),)), {"vq": True}),
+        (Geometry((13, 17, 1), Box(2, 3, 30, 12), True, ((30, 40, 3),)), {"objective": "sprites"}),
+        (Geometry((14, 18, 3)), {"objective": "sprites", "noise": "mask"}),
     ],
-    ids=["unmasking", "imported-vq"],
+    ids=["unmasking", "imported-vq", "imported-sprites", "masked-sprites"],
 )
 def test_the_model_agrees_in_a_process_without_vidrep(
     geometry, settings, name, static, cli, tmp_path

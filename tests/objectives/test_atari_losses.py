@@ -8,6 +8,7 @@ import torch
 from torch.distributions import Normal, kl_divergence
 
 from vidrep.objectives.outline import outline
+from vidrep.objectives.stdim import info_nce
 from vidrep.training.job import Job
 
 COUNT = 4
@@ -117,3 +118,11 @@ def test_supervised_is_the_mean_of_each_labels_loss(case):
     ]
     target = (batch.columns["label/level"] - 2) / np.std(np.arange(9) * 0.5)
     assert (np.mean(wrong) + (level[:, 0] - target).square().mean().item()) / 2 == loss
+
+
+def test_scores_with_a_large_shared_part_survive_mixed_precision():
+    differences = torch.eye(8)[:, None]
+    features = (differences + 16).bfloat16()  # scores near 2,000, where bfloat16 counts in eights
+    with torch.autocast("cpu", torch.bfloat16):
+        loss = info_nce(features, features)
+    assert loss.item() == pytest.approx(math.log(1 + 7 / math.e), rel=1e-3)

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
+from vidrep.core.devices import full_precision
 from vidrep.core.limits import check_range
 from vidrep.data.dataset import Dataset
 from vidrep.data.windows import Window
@@ -38,12 +39,14 @@ class Cpc(Objective):
         self.predictors = nn.ModuleList(nn.Linear(HIDDEN, encoder.features) for _ in self.offsets)
 
     def loss(self, encoder: Encoder, batch: Batch) -> dict[str, Tensor]:
-        vectors = batch.gather(encode_window(encoder, batch), dim=1)
-        # Under autocast cuDNN would run the GRU in float16, whose gradients underflow unscaled.
-        with torch.autocast(vectors.device.type, enabled=False):
-            contexts, _ = self.gru(vectors.float())
-        losses = []
-        for offset, predictor in zip(self.offsets, self.predictors, strict=True):
-            logits = predictor(contexts[:-offset]).flatten(0, 1) @ vectors[offset:].flatten(0, 1).T
-            losses.append(cross_entropy(logits, torch.arange(len(logits), device=logits.device)))
+        vectors, losses = batch.gather(encode_window(encoder, batch), dim=1).float(), []
+        # The scores need float32, as ST-DIM's do. Under autocast cuDNN would also run the GRU in
+        # float16, whose gradients underflow unscaled.
+        with full_precision(vectors.device):
+            contexts, _ = self.gru(vectors)
+            for offset, predictor in zip(self.offsets, self.predictors, strict=True):
+                queries = predictor(contexts[:-offset]).flatten(0, 1)
+                logits = queries @ vectors[offset:].flatten(0, 1).T
+                right = torch.arange(len(logits), device=logits.device)
+                losses.append(cross_entropy(logits, right))
         return {"loss": torch.stack(losses).mean()}

@@ -2,8 +2,8 @@
 
 From the tallies of a frame, with any mask, the vector must linearly predict the steps from line to
 line in the tallies of the whole frame. Steps mark where an object begins and ends, which the
-tallies themselves would blur. With a linear network that is a reduced-rank regression (Izenman,
-1975), which has an exact solution. The sketch's features are its principal components.
+tallies themselves would blur. With a linear network that is a reduced-rank regression, which has
+an exact solution. The sketch's features are its principal components.
 """
 
 from collections.abc import Iterator
@@ -22,12 +22,12 @@ from vidrep.nn.encoder import Encoder
 from vidrep.noise.pixels import corrupt
 from vidrep.noise.spec import Noise
 from vidrep.objectives.base import Objective
+from vidrep.objectives.reduced_rank import Regression
 
 FRAMES = 24_000
 SURVEY_FRAMES = 4096  # these find what varies at all, and the sketch's components
 BATCH = 512
 LEAST_SHARE = 0.002  # of the frames; a shade that is in a line less often is not read there
-RIDGE = 0.1  # of the mean variance
 
 
 class Sprites(Objective):
@@ -60,7 +60,7 @@ class Sprites(Objective):
         require(
             len(read), "Nothing moves in these frames. Check them with `vidrep info --preview`."
         )
-        scale, regression = equalising(*steps)[wanted], _Regression()
+        scale, regression = equalising(*steps)[wanted], Regression()
         with progress("Solving sprites", len(numbers)) as advance:
             for whole in batches(numbers):
                 seen = whole if noise == Noise() else corrupt(whole, noise, torch.default_generator)
@@ -86,36 +86,3 @@ def _fit_sketch(weight: Tensor, sketch: Tensor) -> None:
     _, spread, axes = torch.pca_lowrank(sketch.cpu(), q=min(2 * count, *sketch.shape))
     deviation = (spread[:count].square().mean() / len(sketch)).sqrt().clamp(min=1e-6)
     weight.zero_()[:count] = axes[:, :count].T / deviation
-
-
-class _Regression:
-    """Ridge regression from sums over batches, so that memory does not grow with the frames."""
-
-    def __init__(self) -> None:
-        self.count = 0
-
-    def add(self, inputs: Tensor, targets: Tensor) -> None:
-        values = torch.cat([inputs, targets], dim=1)
-        if not self.count:
-            self.origin, self.total = values.mean(dim=0), torch.zeros_like(values[0])
-            self.products = values.new_zeros(inputs.shape[1], values.shape[1])
-        values -= self.origin  # near the mean, so that the sums keep their precision
-        self.products.addmm_(values[:, : inputs.shape[1]].T, values)
-        self.total += values.sum(dim=0)
-        self.count += len(values)
-
-    def directions(self, most: int) -> Tensor:
-        """Return [up to `most`, inputs]: the leading components of the predicted targets.
-
-        They have a mean variance of about 1.
-        """
-        size, mean = len(self.products), self.total / self.count
-        covariances = (self.products / self.count).addr_(mean[:size], mean, alpha=-1).cpu()
-        own, cross = covariances[:, :size], covariances[:, size:]
-        own.diagonal().add_(RIDGE * own.diagonal().mean())
-        root = torch.linalg.cholesky(own)
-        white = torch.linalg.solve_triangular(root, cross, upper=False)
-        axes, spread, _ = torch.svd_lowrank(white, q=min(2 * most, *white.shape))
-        axes, spread = axes[:, :most], spread[:most] / spread[:most].square().mean().sqrt()
-        weights: Tensor = torch.linalg.solve_triangular(root.T, axes * spread, upper=True)
-        return weights.T.to(self.products.device)

@@ -95,7 +95,8 @@ def read_study_table(path: Path) -> Results:
     for name in table.columns.keys() - {*FIRST, *LAST, *FIGURES}:
         if not ON_CURVE.fullmatch(name):
             raise unknown_name(f"column of {path}", name, FIGURES)
-    cells, found, studies = [], {}, set()
+    cells, studies = [], set()
+    found: dict[str, Any] = {}
     for place, line in enumerate(table.lines):
         row = {name: _unguarded(column[place]) for name, column in table.columns.items()}
         try:

@@ -64,7 +64,8 @@ class Tallies(Network):
 
 def unit(lines: Tensor) -> Tensor:
     """Shorten each shade's [N, SHADES, lines], so that a wall counts for no more than a ball."""
-    return lines / lines.norm(dim=2, keepdim=True).clamp(min=1)
+    lengths: Tensor = lines.norm(dim=2, keepdim=True)
+    return lines / lengths.clamp(min=1)
 
 
 def joined(rows: Tensor, columns: Tensor) -> Tensor:
