@@ -145,6 +145,14 @@ def test_an_agent_warns_of_unfamiliar_frames(store, tmp_path):
             vidrep.load_agent(tmp_path).act(frame)
 
 
+@pytest.mark.filterwarnings("error:The frames of")
+def test_a_title_screen_that_begins_every_recording_is_familiar(store, tmp_path):
+    frames = np.stack([scene(3, 4, 200), *[scene(3, 4)] * 4000])
+    data = store([{"frames": frames, "actions": np.arange(4000) % 2}] * 3)
+    vidrep.imitate(data, tmp_path, steps=2, **SMALL)
+    assert vidrep.load_agent(tmp_path).act(frames[0]) in (0, 1)
+
+
 @pytest.mark.parametrize("tune", [False, True])
 def test_a_pretrained_encoder_is_frozen_unless_tuned(tune, robot, tmp_path):
     vidrep.pretrain(

@@ -139,7 +139,10 @@ def _imitate(
 def _finish(lesson: Lesson, cloned: Cloned, request: Settings) -> None:
     dataset, folder, policy = lesson.data.dataset, lesson.folder, cloned.policy
     source, familiar = Observations(dataset, policy.observation), {}
-    frames = some_frames_of(episode_spans(dataset), 4 * REMEMBERED // 3, np.random.default_rng(0))
+    spans = episode_spans(dataset)
+    drawn = some_frames_of(spans, 4 * REMEMBERED // 3, np.random.default_rng(0))
+    # An agent always checks the first frame, and a game's may look like none of the others.
+    frames = np.union1d(drawn, spans[:8, 0])
     for name, geometry in policy.observation.cameras.items():
         each = familiar[name] = Familiarity(geometry)
         parts = (

@@ -7,7 +7,8 @@ linear layers shorten it. They start as principal components: of the channels, t
 import itertools
 import json
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,7 @@ from torch import Tensor, nn
 from torch.nn.functional import avg_pool2d, interpolate
 
 from vidrep.core.errors import VidrepError, import_extra, require
+from vidrep.core.host import logging_quietly
 from vidrep.data.geometry import Shape
 from vidrep.nn.backbones import HUB
 from vidrep.nn.backbones.base import Network
@@ -51,9 +53,10 @@ def fetch(name: str) -> tuple[ModelSpec, dict[str, Tensor]]:
             f"{name} has no config.json of a kind that transformers knows, and vidrep runs no code "
             "that comes with a model. Check the name, or choose one like hf:facebook/dinov2-small.",
         )
-        model = transformers.AutoModel.from_pretrained(
-            source, use_safetensors=True, trust_remote_code=False, dtype=torch.float32
-        ).eval()
+        with _quietly():
+            model = transformers.AutoModel.from_pretrained(
+                source, use_safetensors=True, trust_remote_code=False, dtype=torch.float32
+            ).eval()
         require(
             model.main_input_name == "pixel_values",
             f"{name} reads more than pictures. Choose a vision model, like hf:microsoft/resnet-50.",
@@ -159,10 +162,21 @@ class Pretrained(Network):
 
 
 def _transformers() -> Any:
-    transformers = import_extra("transformers", "pretrained", "A pretrained network")
-    transformers.logging.set_verbosity_error()  # it would list the unused head of a classifier
-    transformers.logging.disable_progress_bar()
-    return transformers
+    return import_extra("transformers", "pretrained", "A pretrained network")
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """Loading would draw a bar, and list the unused head of a classifier."""
+    logging = _transformers().logging
+    had_bar = logging.is_progress_bar_enabled()
+    logging.disable_progress_bar()
+    try:
+        with logging_quietly("transformers"):
+            yield
+    finally:
+        if had_bar:
+            logging.enable_progress_bar()
 
 
 def _is_incidental(key: str) -> bool:
