@@ -126,3 +126,11 @@ def test_pickles_and_remote_code_are_refused(fault, message, models, squares, cl
     words = ["--out", tmp_path / "run", "--architecture", f"hf:{source}"]
     assert message in cli_error("pretrain", squares.path, *words)
     assert not (tmp_path / "run").exists()
+
+
+def test_loading_leaves_the_logging_of_transformers_as_it_was(models):
+    transformers.logging.set_verbosity_warning()
+    transformers.logging.enable_progress_bar()
+    fetch(f"hf:{models / 'resnet'}")
+    assert transformers.logging.get_verbosity() == transformers.logging.WARNING
+    assert transformers.logging.is_progress_bar_enabled()
