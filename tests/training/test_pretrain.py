@@ -128,7 +128,7 @@ def test_tensorboard_gets_the_validation_curve(static, tmp_path):
         ((9, 9), ["--noise", "diamonds"], "vidrep collect"),
         ((9, 9), ["--steps", "0"], "at least 1"),
         ((9, 9), ["--device", "cuda:99"], "--device cpu"),
-        ((9, 9), ["--tensorboard"], "pip install '.[tensorboard]'"),
+        ((9, 9), ["--tensorboard"], "pip install 'vidrep[tensorboard]'"),
     ],
 )
 def test_a_mistake_is_explained_before_anything_is_written(

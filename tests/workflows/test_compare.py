@@ -128,3 +128,14 @@ def test_scarce_actions_are_cross_validated_unless_the_encoder_saw_them(
     study = read_results(tmp_path / "study")
     suggested = study.result(study.cells[0], "diagnose")["to_label"]
     assert len({int(name.split()[1]) for name in suggested} - set(range(10))) == 5
+
+
+def test_a_logs_clock_and_counters_are_not_taken_for_the_state(tinted, store, in_process, tmp_path):
+    steps = np.arange(12)
+    labels = {"time": steps / 30, "frame_index": steps, "step": steps, "done": steps // 11}
+    episodes = tinted.episodes[:30]
+    data = store(
+        [{"frames": x.frames[:], "actions": x.actions, "labels": labels} for x in episodes]
+    )
+    result = vidrep.compare(data.path, tmp_path, objective="forward", steps=2, seeds=1, workers=1)
+    assert result["evidence"] == "actions"

@@ -51,6 +51,7 @@ def run_output(summary: RunSummary) -> Output:
         ["left out", f"{share:.0%} of the pixels of {camera}"]
         for camera, share in summary.get("left_out", {}).items()
     ]
+    kept = f", with the weights of step {summary['best_step']:,} kept"
     rows: list[list[object]] = [
         ["run", summary["path"]],
         ["objective", summary["objective"]],
@@ -60,7 +61,7 @@ def run_output(summary: RunSummary) -> Output:
         *left_out,
         ["takes", " or ".join(map(describe, summary["frame_shapes"]))],
         ["features", summary["settings"]["features"]],
-        ["steps", f"{summary['steps']:,}, with the weights of step {summary['best_step']:,} kept"],
+        ["steps", f"{summary['steps']:,}{kept if summary['steps'] else ''}"],
         ["validation", validation or "none"],
     ]
     if summary["codebook"]:

@@ -2,6 +2,8 @@
 
 import difflib
 import importlib
+import shlex
+import sys
 from collections.abc import Iterable, Sequence
 from types import ModuleType
 
@@ -38,7 +40,8 @@ def import_extra(module: str, extra: str, purpose: str) -> ModuleType:
     try:
         return importlib.import_module(module)
     except ImportError as error:
+        # This Python has vidrep, however it got it, so its pip adds only what the extra needs.
         raise VidrepError(
             f"{purpose} needs {module}, which cannot be imported ({error}). "
-            f"In vidrep's source folder, run: pip install '.[{extra}]'"
+            f"Run: {shlex.join([sys.executable, '-m', 'pip', 'install', f'vidrep[{extra}]'])}"
         ) from error

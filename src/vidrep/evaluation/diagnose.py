@@ -12,7 +12,7 @@ from vidrep.core.devices import seeded
 from vidrep.core.folders import read_manifest
 from vidrep.core.limits import check_range
 from vidrep.core.settings import Names, build
-from vidrep.data.columns import ACTION, LABEL, REWARD
+from vidrep.data.columns import ACTION, LABEL, REWARD, Label
 from vidrep.data.dataset import Dataset
 from vidrep.data.reading import Observations
 from vidrep.data.sheets import save_sheet
@@ -24,6 +24,7 @@ from vidrep.evaluation.probe_scores import ProbeResult
 from vidrep.evaluation.response import lit, response_map
 from vidrep.evaluation.scarcity import episodes_of, folds, least_covered, scarce_episodes
 from vidrep.evaluation.transitions import score_each_episode, score_transitions
+from vidrep.importing.bookkeeping import is_bookkeeping
 from vidrep.nn.encoder import Encoder
 from vidrep.nn.features import encode_frames
 from vidrep.nn.kept_pixels import KeptPixels
@@ -71,7 +72,7 @@ def diagnose(run: Path, data: Path, out: Path, *, device: str, **settings: Any) 
     config, dataset = build(DiagnoseSettings, settings), Dataset(data)
     exam = _Exam(run, dataset, config, device)
     encoder, parts, seed = exam.encoder, exam.parts, config.seed
-    labels = exam.probe(parts) if dataset.labels else None
+    labels = exam.probe(parts) if exam.labels else None
     transitions = score_transitions(exam.encode, dataset, parts, config.frames, seed)
     unseen = np.random.default_rng(seed).permutation(frames_of(parts[2]))
     # Whitening would make a collapsed encoder look rich.
@@ -86,7 +87,7 @@ def diagnose(run: Path, data: Path, out: Path, *, device: str, **settings: Any) 
         "rewards": transitions.get("reward"),
         "video": exam.video_score(),
     }
-    known = _known_by_evidence(dataset)
+    known = _known_by_evidence(dataset, exam.labels)
     episodes = {kind: len(episodes_of(dataset, unseen[x[unseen]])) for kind, x in known.items()}
     blocks = {}
     for kind, score_blocks in (
@@ -116,6 +117,8 @@ class _Exam:
         self.encoder, self.parts = load_encoder(run, device), hold_out(dataset, config.seed)
         self.newer = (config.edition or 1) > 1
         self._dataset, self._config = dataset, config
+        # An encoder is no better for being able to tell the time.
+        self.labels = {n: x for n, x in dataset.labels.items() if not is_bookkeeping(n)}
         self._noise = sample_noise(config.noise, dataset.noise)
         self._learnt_from = read_manifest(run, "run").get("columns", [ACTION, LABEL])
 
@@ -125,10 +128,14 @@ class _Exam:
 
     def probe(self, parts: list[Spans]) -> ProbeResult | None:
         dataset, seed = self._dataset, self._config.seed
-        frames = some_frames(parts, labelled_frames(dataset), self._config.frames, seed)
+        frames = some_frames(
+            parts, labelled_frames(dataset, self.labels), self._config.frames, seed
+        )
         if not all(map(len, frames)):
             return None
-        return score_labels(self.encoder, dataset, frames, self._noise, ProbeSettings(seed=seed))
+        return score_labels(
+            self.encoder, dataset, self.labels, frames, self._noise, ProbeSettings(seed=seed)
+        )
 
     def video_score(self) -> float | None:
         dataset, config, kept = self._dataset, self._config, None
@@ -159,10 +166,10 @@ class _Exam:
         return {str(n): score for n, score in enumerate(scores or ()) if tested[n]}
 
 
-def _known_by_evidence(dataset: Dataset) -> dict[str, NDArray[np.bool_]]:
+def _known_by_evidence(dataset: Dataset, labels: dict[str, Label]) -> dict[str, NDArray[np.bool_]]:
     known = {"video": np.ones(len(dataset.frames), bool)}
-    if dataset.labels:
-        known["labels"] = labelled_frames(dataset)
+    if labels:
+        known["labels"] = labelled_frames(dataset, labels)
     columns = {"actions": ACTION, "rewards": REWARD}
     return known | {k: dataset.column(x).known for k, x in columns.items() if x in dataset.types}
 

@@ -1,6 +1,6 @@
 """Linear probes: can the labels be read from the encoder's vectors?"""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -70,7 +70,7 @@ def probe(
         f"{size} features are too many to probe. Pool them to {MOST_FEATURES}.",
     )
     frames = choose_frames(dataset, config.frames, config.protocol == "paper", config.seed)
-    result = score_labels(encoder, dataset, frames, noise, config)
+    result = score_labels(encoder, dataset, dataset.labels, frames, noise, config)
     reasons = "; ".join(f"{name}: {reason}" for name, reason in list(result["dropped"].items())[:3])
     require(
         result["variables"], f"No label of {dataset.path} can be probed ({reasons}). Add more data."
@@ -81,11 +81,12 @@ def probe(
 def score_labels(
     encoder: FrameEncoder,
     dataset: Dataset,
+    labels: Mapping[str, Label],
     frames: list[NDArray[np.int64]],
     noise: Noise,
     config: ProbeSettings,
 ) -> ProbeResult:
-    """Probe every label, given the training, validation and test frames."""
+    """Probe these labels, given the training, validation and test frames."""
     as_published = config.protocol == "paper"
     sizes = dict(zip(("training", "validation", "test"), map(len, frames), strict=True))
     draws = 1 if noise == Noise() else config.draws
@@ -99,7 +100,7 @@ def score_labels(
         "The encoder gives values that are not finite. Check its weights.",
     )
     features = features if as_published else whitened(features)
-    candidates = list(_variables(dataset, frames))
+    candidates = list(_variables(dataset, labels, frames))
     dropped = {each.name: why for each in candidates if (why := _why_not(each, as_published))}
     kept = [each for each in candidates if each.name not in dropped]
     variables: dict[str, Variable] = {
@@ -157,8 +158,10 @@ class _Variable:
         return self.targets[0].dtype.kind == "i"
 
 
-def _variables(dataset: Dataset, frames: list[NDArray[np.int64]]) -> Iterator[_Variable]:
-    for name, label in dataset.labels.items():
+def _variables(
+    dataset: Dataset, labels: Mapping[str, Label], frames: list[NDArray[np.int64]]
+) -> Iterator[_Variable]:
+    for name, label in labels.items():
         column = dataset.column(LABEL + name)
         known = [column.known[rows] for rows in frames]
         values = [column.values[rows[column.known[rows]]] for rows in frames]

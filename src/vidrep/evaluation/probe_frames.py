@@ -1,13 +1,13 @@
 """Which frames a probe is trained, validated and tested on."""
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 import numpy as np
 from numpy.typing import NDArray
 
 from vidrep.core.errors import require
-from vidrep.data.columns import LABEL
+from vidrep.data.columns import LABEL, Label
 from vidrep.data.dataset import Dataset
 from vidrep.data.splits import SHARES, Spans, at_least, episode_spans, frames_of, split, with_values
 
@@ -17,7 +17,7 @@ Encode = Callable[[Frames], NDArray[np.float32]]
 
 
 def choose_frames(dataset: Dataset, most: int, as_published: bool, seed: int) -> list[Frames]:
-    known = labelled_frames(dataset)
+    known = labelled_frames(dataset, dataset.labels)
     spans = with_values(episode_spans(dataset), known)
     if as_published:
         spans = at_least(spans, SHORTEST_EPISODE, "Use --protocol converged.")
@@ -33,9 +33,9 @@ def choose_frames(dataset: Dataset, most: int, as_published: bool, seed: int) ->
     return frames
 
 
-def labelled_frames(dataset: Dataset) -> NDArray[np.bool_]:
+def labelled_frames(dataset: Dataset, labels: Mapping[str, Label]) -> NDArray[np.bool_]:
     def labelled(kind: str) -> list[NDArray[np.bool_]]:
-        names = [name for name, label in dataset.labels.items() if label.kind == kind]
+        names = [name for name, label in labels.items() if label.kind == kind]
         return [dataset.column(LABEL + name).known for name in names]
 
     # Diamonds label every episode, which must not crowd out the few that have state labels.

@@ -29,8 +29,8 @@ class Shades(nn.Module):
         self.register_buffer("background", torch.zeros(height, width, 1, dtype=torch.uint8))
         self.register_buffer("slots", torch.zeros(256, dtype=torch.int64))
 
-    def fit(self, frames: Tensor) -> float:
-        """Find the background and the shades, and return the share of drawn pixels in rare ones."""
+    def fit(self, frames: Tensor) -> int:
+        """Find the background and the shades, and return how many a typical frame has drawn."""
         grey = _grey(frames)
         self.background.copy_(grey.median(dim=0).values)
         self.unmask.fit(grey)
@@ -38,7 +38,7 @@ class Shades(nn.Module):
         # By the frames that show a shade, since by its pixels a ball would come last.
         common = (counts > 0).sum(dim=0).argsort(descending=True, stable=True)[: SHADES - 1]
         self.slots.fill_(SHADES - 1)[common] = torch.arange(SHADES - 1)
-        return float(counts[:, self.slots == SHADES - 1].sum() / counts.sum().clamp(min=1))
+        return int((counts > 0).sum(dim=1).median())
 
     def forward(self, frames: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Return what differs from the background, in three forms.

@@ -13,7 +13,7 @@ from vidrep.core.errors import import_extra, require
 from vidrep.core.files import PathLike, read_document
 from vidrep.core.limits import check_range
 from vidrep.core.progress import say
-from vidrep.core.settings import build
+from vidrep.core.settings import Names, build
 from vidrep.report.results import result_path, write_plan
 from vidrep.report.study_page import write_report
 from vidrep.studies.backends import Backend, local_backend, ray_backend
@@ -28,7 +28,7 @@ from vidrep.studies.stages import EXISTING, Stage
 class StudySettings:
     budget: str | None = None
     """One of the study's budgets. The built-in studies have smoke, cpu (the default) and full."""
-    only: tuple[str, ...] = ()
+    only: Names = ()
     """Run a part, such as objective=forward,acro or seed=0; also env, dataset, noise, vq,
     method and labelled.
     Repeatable."""

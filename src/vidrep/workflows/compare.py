@@ -33,7 +33,7 @@ STEPS, DECODER_STEPS = 1500, 500
 
 @dataclass(frozen=True, kw_only=True)
 class CompareSettings:
-    objective: tuple[str, ...] = ()
+    objective: Names = ()
     """Compare these instead of autoencoder, forward, foreground, contrastive and, given actions,
     acro; and semi-acro where most steps lack them. Repeatable; `random` is always in."""
     baseline: Names = ()

@@ -38,10 +38,10 @@ class Tallies(Network):
 
     def fit(self, frames: Tensor) -> None:
         """Fit the preprocessing to unmasked frames. The weights stay as they are."""
-        if (rare := self.shades.fit(frames)) > 0.5:
+        if (count := self.shades.fit(frames)) > SHADES:
             say(
-                f"These frames have too many shades for the tallies network: {rare:.0%} of what "
-                "is drawn must share one. It is made for pixel art that was never compressed or "
+                f"These frames have too many shades for the tallies network: about {count} each, "
+                f"and it tells {SHADES} apart. It is made for pixel art that was not compressed or "
                 "resized. For other video, use --objective forward or foreground."
             )
         rows, columns, sketch = map(
