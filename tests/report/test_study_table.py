@@ -62,7 +62,7 @@ def test_the_table_of_version_1_still_opens():
     ("old", "new", "message"),
     [
         (",0.125,", ",lots,", "success is 'lots', which is not a number"),
-        (",tiny,1,", ",tiny,2,", "version 1"),
+        (",tiny,1,", ",tiny,2,", "this vidrep reads 1"),
         (",false,,1,0.5,", ",false,,0,0.5,", "two rows for one cell"),
         (",s,tiny,1,-1,", ",t,tiny,1,-1,", "mixes studies"),
         (",success,", ",sucess,", "Did you mean 'success'"),

@@ -88,10 +88,12 @@ def read_study_table(path: Path) -> Results:
         table.lines and {*FIRST, *LAST} <= table.columns.keys(),
         f"{path} is not a study's whole table. Make one with `vidrep report STUDY --out NAME.csv`.",
     )
-    require(
-        set(table.columns["version"]) == {str(VERSION)},
-        f"{path} is not a table of version {VERSION}, which this vidrep reads. Upgrade it.",
-    )
+    for line, version in zip(table.lines, table.columns["version"], strict=True):
+        require(
+            re.fullmatch(rf"{VERSION}([.,]0*)?", version),
+            f"Line {line} of {path} has the version {version!r}, and this vidrep reads {VERSION}. "
+            "Remove the line if it is not one of the study's, or else upgrade vidrep.",
+        )
     for name in table.columns.keys() - {*FIRST, *LAST, *FIGURES}:
         if not ON_CURVE.fullmatch(name):
             raise unknown_name(f"column of {path}", name, FIGURES)
@@ -107,7 +109,7 @@ def read_study_table(path: Path) -> Results:
         done = cell.results.keys() - set(row["missing"].split())
         found |= {cell.results[kind]: outcomes[kind] for kind in done}
         studies.add((row["study"], row["budget"]))
-    require(len(studies) == 1, f"{path} mixes studies or budgets. Give each a file of its own.")
+    require(len(studies) == 1, f"{path} mixes studies or budgets: {sorted(studies)}. Give each a file of its own.")
     require(
         len({cell.title() for cell in cells}) == len(cells),
         f"{path} has two rows for one cell and seed. Remove one.",
