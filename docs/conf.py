@@ -11,6 +11,7 @@ default_role = "literal"  # docstrings mark code with single backticks
 autodoc_member_order = "bysource"
 autodoc_typehints = "none"
 add_module_names = False
+smartquotes = False  # they would turn the two hyphens of a flag into a dash
 
 
 def drop_made_up_docstring(app, what, name, value, options, lines):
@@ -19,5 +20,11 @@ def drop_made_up_docstring(app, what, name, value, options, lines):
         lines.clear()
 
 
+def skip_methods_of_settings(app, what, name, value, skip, options):
+    """Only the fields of those classes are public."""
+    return True if "Settings." in getattr(value, "__qualname__", "") else None
+
+
 def setup(app):
+    app.connect("autodoc-skip-member", skip_methods_of_settings)
     app.connect("autodoc-process-docstring", drop_made_up_docstring)

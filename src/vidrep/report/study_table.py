@@ -109,7 +109,10 @@ def read_study_table(path: Path) -> Results:
         done = cell.results.keys() - set(row["missing"].split())
         found |= {cell.results[kind]: outcomes[kind] for kind in done}
         studies.add((row["study"], row["budget"]))
-    require(len(studies) == 1, f"{path} mixes studies or budgets: {sorted(studies)}. Give each a file of its own.")
+    require(
+        len(studies) == 1,
+        f"{path} mixes studies or budgets: {sorted(studies)}. Give each a file of its own.",
+    )
     require(
         len({cell.title() for cell in cells}) == len(cells),
         f"{path} has two rows for one cell and seed. Remove one.",
