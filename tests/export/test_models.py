@@ -67,7 +67,7 @@ def test_the_model_agrees_in_a_process_without_vidrep(
 def test_a_wrong_ending_and_a_missing_extra_are_explained(run, cli_error, tmp_path, monkeypatch):
     assert ".onnx or .pt2" in cli_error("export", run, "--out", tmp_path / "model.pt")
     monkeypatch.setitem(sys.modules, "onnxscript", None)
-    assert "'.[onnx]'" in cli_error("export", run, "--out", tmp_path / "model.onnx")
+    assert "'vidrep[onnx]'" in cli_error("export", run, "--out", tmp_path / "model.onnx")
 
 
 CUDA = pytest.param(

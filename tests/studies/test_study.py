@@ -132,7 +132,7 @@ def test_the_help_names_every_built_in_study(capsys):
         ("gridworld-masks", 6, 9),
         ("doom-basic", 20, 99),
         ("doom-center", 20, 99),
-        ("atari", 54, 540),
+        ("atari", 174, 900),
         ("atari-ablation", 10, 30),
     ],
 )
