@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn.functional import interpolate, mse_loss
 
 from vidrep.core import folders
-from vidrep.core.devices import pick_device, seeded
+from vidrep.core.devices import full_precision, pick_device, seeded
 from vidrep.core.files import PathLike, check_new_file
 from vidrep.core.limits import check_range, enough_memory
 from vidrep.core.settings import Names, build, derive_seed
@@ -65,7 +65,7 @@ class _Decoding(Objective):
 
     def loss(self, encoder: FrameEncoder, batch: Batch) -> dict[str, Tensor]:
         # The decoder must learn from the vectors that it is later given, which are float32.
-        with torch.autocast(batch.gap.device.type, enabled=False):
+        with full_precision(batch.gap.device):
             vectors = encoder(batch.anchor)
         return {"loss": mse_loss(self.decoder(vectors), self.pixels(latest(batch.frames[0])))}
 

@@ -17,6 +17,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import avg_pool2d, interpolate
 
+from vidrep.core.devices import full_precision
 from vidrep.core.errors import VidrepError, import_extra, require
 from vidrep.core.host import logging_quietly
 from vidrep.data.geometry import Shape
@@ -205,7 +206,7 @@ def _last_map(model: nn.Module, pixels: Tensor) -> Tensor:
 
 def _set_to_components(layer: nn.Linear, rows: Tensor, whiten: bool) -> None:
     """Outputs get a mean variance of about 1. Any beyond the sample's rank are zero."""
-    with torch.autocast(rows.device.type, enabled=False):
+    with full_precision(rows.device):
         mean, count = rows.float().mean(dim=0), min(layer.out_features, *rows.shape)
         _, sizes, axes = torch.svd_lowrank(rows - mean, count)
         variances = sizes.square() / len(rows)
