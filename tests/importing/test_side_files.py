@@ -39,6 +39,9 @@ SAVED = {
     "empty rows": "\n" + CLEAN.replace("\n", "\n,,,\n\n"),
     "title": "Frame, action and reward of run 3\nrate,30\n\n" + CLEAN,
     "padded title": "Actions;;;\n;;;\n" + SEMICOLONS,
+    "units": CLEAN.replace("room\n", "room\n-,,m/s,-\n"),
+    "units in brackets": "Run 3\n"
+    + SEMICOLONS.replace("room\n", "room\n[-];[points];(mm);\n;;;\n"),
     "separator hint": "sep=;\n" + SEMICOLONS,
     "row numbers": "".join(
         f"{n},{line}\n" for n, line in zip(["", 0, 1, 2], CLEAN.splitlines(), strict=True)
@@ -69,6 +72,11 @@ def test_files_as_people_save_them_read_as_the_clean_one(beside, imported, form)
         ("x\nNA\n5\n6\n", [None, 5, 6]),
         ("x\nTRUE\nfalse\n", [1, 0, None]),
         ("x,frame\n6,2\n4,0\n", [4, None, 6]),
+        ("x,y\nm,m\n4,1\n5,1\n6,1\n", [4, 5, 6]),
+        ("x,y\n[m],[deg/s]\n4,1\n5,1\n6,1\n", [4, 5, 6]),
+        ("x,y,z\nm,lux,-\n4,1,a\n5,1,b\n6,1,c\n", [4, 5, 6]),
+        ("Run 1,morning\nv,x\n1,4\n1,5\n1,6\n", [4, 5, 6]),
+        ("key,x\ns,\nw,5\nm,6\n", [None, 5, 6]),
     ],
 )
 def test_a_lone_label_keeps_its_rows(beside, imported, text, values):

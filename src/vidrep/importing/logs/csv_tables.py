@@ -15,6 +15,7 @@ from vidrep.importing.logs.tables import (
     NUMBER_LIKE,
     RESERVED,
     TRUTHS,
+    UNIT,
     Table,
     check_names,
     check_size,
@@ -51,6 +52,9 @@ def read_delimited(path: Path, text: str, given: Sequence[str], spaces: bool) ->
     below = _without_comments(path, names, list(_rows(path, lines, delimiter, header.line)))
     # A lone "" is how Python and pandas write a missing value in a table of one column.
     rows = [row for row in below if any(row.cells) or (row.cells == [""] and len(names) == 1)]
+    if rows and _gives_units(header, rows[0], rows[1:HEADER_WITHIN]):
+        units, *rows = rows
+        below = [row for row in below if row.line > units.line]
     check_size(path, len(rows), len(names), len(text))
     for row in rows:
         require(
@@ -235,6 +239,11 @@ def _reserved(row: _Row) -> int:
 
 def _header(rows: list[_Row]) -> _Row | None:
     """Tell the header from a title above it and from rows of text below it."""
+    rows = [
+        row
+        for n, row in enumerate(rows)
+        if n == 0 or not _gives_units(rows[n - 1], row, rows[n + 1 :])
+    ]
     worded = [n for n, row in enumerate(rows) if not any(map(NUMBER_LIKE.fullmatch, row.cells))]
     most = max((_reserved(rows[n]) for n in worded), default=0)
     if most:
@@ -258,6 +267,19 @@ def _header(rows: list[_Row]) -> _Row | None:
     ):
         number += 1
     return rows[number]
+
+
+def _gives_units(above: _Row, row: _Row, below: list[_Row]) -> bool:
+    """Say whether the row gives units to the names above it, as `s,-,m/s` does."""
+    filled = [place for place, cell in enumerate(row.cells) if cell]
+    units = [place for place in filled if UNIT.fullmatch(row.cells[place])]
+    return (
+        len(above.cells) > 1
+        and not any(map(NUMBER_LIKE.fullmatch, above.cells + row.cells))
+        and all(any(above.cells[place : place + 1]) for place in filled)
+        and 2 * len(units) > len(filled)
+        and any(_are_numbers(place, below) for place in units if row.cells[place] != "-")
+    )
 
 
 def _heads_numbers(row: _Row, below: list[_Row]) -> bool:

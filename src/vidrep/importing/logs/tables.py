@@ -13,6 +13,12 @@ Values = np.ma.MaskedArray[Any, Any]
 
 RESERVED = re.compile(r"frame|rewards?|actions?(?:[_.\[]?(\d+)\]?)?")
 NUMBER_LIKE = re.compile(r"[-+\u2212]?[.,]?\d[\d.,' \u00a0\u202f\u2019]*(?:[eE][-+]?\d+)?")
+UNIT = re.compile(
+    r"[\[(](?:1/)?[^\d,.+][^,\d]{0,15}\d?[\])]|1/s|%|-"
+    r"|(?:[kcmuµn]?[msgnv]|sec|seconds|min|h|deg|degrees|°c?|rad|radians|px|pixels|hz|rpm|mph)"
+    r"(?:/[a-z]{1,3}(?:\^?2|²)?)?",
+    re.IGNORECASE,
+)
 TRUTHS = {"false": "0", "true": "1"}
 MISSING = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null"})
 NO_NUMBER = MISSING | {"none", "inf", "-inf", "infinity", "-infinity"}  # but maybe names
