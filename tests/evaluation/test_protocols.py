@@ -52,3 +52,28 @@ def test_the_paper_protocol_names_the_variables_that_it_drops(games):
 def test_every_episode_weighs_the_same(games):
     weights = episode_weights(games, np.array([0, 1, 2, 3, 70]))
     assert weights.tolist() == [0.25] * 4 + [1]
+
+
+@pytest.mark.parametrize(
+    ("name", "step", "kind"),
+    [
+        ("time", 1, "bookkeeping"),
+        ("ms", 1, "bookkeeping"),
+        ("time", -1, "state"),
+        ("s", 1, "state"),
+    ],
+)
+def test_a_clock_stays_out_of_the_states_mean_and_a_countdown_does_not(store, name, step, kind):
+    clips = np.random.default_rng(0).integers(0, 256, (20, 12, 1, 2, 1), np.uint8)
+    clock = np.arange(12) * step / 30
+    labels = [{"x": each[:, 0, 0, 0] / 255, name: clock} for each in clips]
+    data = store([{"frames": x, "labels": y} for x, y in zip(clips, labels, strict=True)])
+    result = vidrep.probe(torch.nn.Flatten(), data)
+    assert result["variables"][name]["kind"] == kind
+    assert result["r2"] == pytest.approx(0.5 if kind == "state" else 1, abs=0.1)
+
+
+def test_a_clock_is_the_state_where_there_is_no_other(store):
+    frames = np.arange(0, 240, 20, dtype=np.uint8).reshape(12, 1, 1, 1)
+    data = store([{"frames": frames, "labels": {"time": np.arange(12) / 30}}] * 20)
+    assert vidrep.probe(torch.nn.Flatten(), data)["r2"] > 0.99

@@ -107,7 +107,8 @@ def imitation_output(summary: ImitationSummary) -> Output:
 def probe_output(result: ProbeResult) -> Output:
     scores = ("f1", "majority_f1", "accuracy", "majority_accuracy", "r2")
     rows: list[list[Any]] = []
-    for kind, overall in (("state", result), ("distractor", result["distractor"])):
+    means: dict[str, Any] = {"state": result, "distractor": result["distractor"], "bookkeeping": {}}
+    for kind, overall in means.items():
         own = {
             f"  {name}": each for name, each in result["variables"].items() if each["kind"] == kind
         }

@@ -24,7 +24,7 @@ from vidrep.evaluation.probe_scores import ProbeResult
 from vidrep.evaluation.response import lit, response_map
 from vidrep.evaluation.scarcity import episodes_of, folds, least_covered, scarce_episodes
 from vidrep.evaluation.transitions import score_each_episode, score_transitions
-from vidrep.importing.bookkeeping import is_bookkeeping
+from vidrep.importing.bookkeeping import bookkeeping_labels
 from vidrep.nn.encoder import Encoder
 from vidrep.nn.features import encode_frames
 from vidrep.nn.kept_pixels import KeptPixels
@@ -118,7 +118,8 @@ class _Exam:
         self.newer = (config.edition or 1) > 1
         self._dataset, self._config = dataset, config
         # An encoder is no better for being able to tell the time.
-        self.labels = {n: x for n, x in dataset.labels.items() if not is_bookkeeping(n)}
+        aside = bookkeeping_labels(dataset)
+        self.labels = {name: each for name, each in dataset.labels.items() if name not in aside}
         self._noise = sample_noise(config.noise, dataset.noise)
         self._learnt_from = read_manifest(run, "run").get("columns", [ACTION, LABEL])
 

@@ -19,6 +19,7 @@ from vidrep.data.dataset import Dataset, open_dataset
 from vidrep.evaluation.linear import Part, classify, regress
 from vidrep.evaluation.probe_frames import choose_frames, episode_weights
 from vidrep.evaluation.probe_scores import ProbeResult, Variable, by_category, overall
+from vidrep.importing.bookkeeping import bookkeeping_labels
 from vidrep.nn.encoder import FrameEncoder
 from vidrep.nn.features import encode_frames, features_on
 from vidrep.nn.whitening import Whitening
@@ -55,7 +56,8 @@ def probe(
     """Score a linear probe for each label on held-out episodes. See `ProbeSettings`.
 
     The scores at the top are those of the state's labels; `distractor` holds the same for the
-    distractors'. Each is a mean over categories of the mean over their variables.
+    distractors'. Each is a mean over categories of the mean over their variables. A log's
+    clock and counters are scored as the kind `bookkeeping`, unless there is no other state.
     """
     config, dataset = build(ProbeSettings, settings), open_dataset(data)
     noise, encoder = sample_noise(config.noise, dataset.noise), as_encoder(run, device)
@@ -103,10 +105,7 @@ def score_labels(
     candidates = list(_variables(dataset, labels, frames))
     dropped = {each.name: why for each in candidates if (why := _why_not(each, as_published))}
     kept = [each for each in candidates if each.name not in dropped]
-    variables: dict[str, Variable] = {
-        each.name: {"kind": each.label.kind, "categories": list(each.label.categories)}
-        for each in kept
-    }
+    variables = _described(kept, bookkeeping_labels(dataset))
     with progress("Probing", len(kept)) as advance:
         for alike in _side_by_side(kept, as_published):
             known = alike[0].known
@@ -170,6 +169,18 @@ def _variables(
             yield _Variable(
                 f"{name}{list(index) or ''}", label, known, targets, column.type.names is not None
             )
+
+
+def _described(variables: list[_Variable], aside: set[str]) -> dict[str, Variable]:
+    if all(each.name in aside for each in variables if each.label.kind == "state"):
+        aside = set()
+    return {
+        each.name: {
+            "kind": "bookkeeping" if each.name in aside else each.label.kind,
+            "categories": list(each.label.categories),
+        }
+        for each in variables
+    }
 
 
 def _side_by_side(variables: list[_Variable], as_published: bool) -> Iterator[list[_Variable]]:

@@ -46,12 +46,17 @@ class Clock(NamedTuple):
         return self.values * (self.unit or next(fitting, 1e-9))
 
 
+def names_a_clock(name: str) -> re.Match[str] | None:
+    """The match's first group is the unit. Alone, `s` and `us` are more often something else."""
+    return None if name in ("s", "us") else CLOCK.fullmatch(name)
+
+
 def find_clock(columns: Mapping[str, Values]) -> Clock | None:
     """Return the first column that is named as a clock and holds times."""
     names = [name.removeprefix(LABEL) for name in columns if name.startswith(LABEL)]
     for name in sorted(names, key=lambda name: "time" not in name):
-        match, cells = CLOCK.fullmatch(name), columns[LABEL + name]
-        if not match or name in ("s", "us"):
+        match, cells = names_a_clock(name), columns[LABEL + name]
+        if not match:
             continue
         if is_text(cells):
             values, unit = np.array([_read_time(cell) for cell in cells.tolist()]), 1.0
