@@ -39,6 +39,9 @@ class Pool:
         on a cancelled future if a worker then ends.
         """
         futures = [self.submit(task, *row) for row in zip(*columns, strict=True)]
+        if len(futures) > 1:
+            # Python's pool watches a worker that it has just started only after its next task.
+            self.submit(int)
         return (future.result() for future in as_completed(futures))
 
 

@@ -4,8 +4,8 @@ import os
 import socket
 import tempfile
 from collections.abc import Callable
-from concurrent.futures import as_completed
 from concurrent.futures.process import BrokenProcessPool
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -41,11 +41,8 @@ def on_devices(work: Callable[[str], Result], device: str, count: int | None) ->
     try:
         with tempfile.TemporaryDirectory() as folder, process_pool(count, threads) as pool:
             meeting = Path(folder, "meeting").as_uri()
-            asked = (work, kind, meeting, threads, count)
-            futures = [pool.submit(_as_rank, *asked, rank) for rank in range(count)]
-            # Python's pool watches a worker that it has just started only after its next task.
-            pool.submit(int)
-            results: list[Result] = [each.result() for each in as_completed(futures)]
+            as_rank = partial(_as_rank, work, kind, meeting, threads, count)
+            results: list[Result] = list(pool.map(as_rank, range(count)))
             return results[0]
     except BrokenProcessPool:
         raise VidrepError(ranks.LOST) from None
