@@ -1,10 +1,13 @@
 """A fixed linear map that decorrelates features, so that PPO and probes see faint ones too."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor, nn
 
 # Directions with less than this share of the mean variance are not scaled up to one.
 FLOOR = 0.01
+SOFT_FLOOR = 0.3  # of the mean variance, so that what hardly varies is not blown up
 
 
 class Whitening(nn.Module):
@@ -31,3 +34,10 @@ class Whitening(nn.Module):
 
     def forward(self, features: Tensor) -> Tensor:
         return (features - self.mean) @ self.matrix
+
+
+def softly_standardising(variance: Tensor, total: Callable[[Tensor], Tensor]) -> Tensor:
+    """Return scales that even out these variances, and bring their `total` to 1."""
+    variance = variance + 1e-12
+    scale = (variance + SOFT_FLOOR * variance.mean()).rsqrt()
+    return scale / total(variance * scale**2).sqrt()

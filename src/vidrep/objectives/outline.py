@@ -10,9 +10,9 @@ from torch import Tensor, nn
 from torch.nn.functional import mse_loss
 
 from vidrep.data.dataset import Frames
+from vidrep.nn.whitening import softly_standardising
 
 SAMPLE_FRAMES = 1024
-FLOOR = 0.3  # of the mean variance, so that counts that hardly vary are not blown up
 
 
 def outline(frames: Tensor) -> Tensor:
@@ -35,10 +35,8 @@ class OutlineHead(nn.Module):
         targets = torch.cat(
             [outline(torch.from_numpy(frames[part])) for part in sample.reshape(-1, 16)]
         )
-        variance = targets.var(dim=0) + 1e-12
-        scale = (variance + FLOOR * variance.mean()).rsqrt()
         self.register_buffer("mean", targets.mean(dim=0))
-        self.register_buffer("scale", scale / (variance * scale**2).mean().sqrt())
+        self.register_buffer("scale", softly_standardising(targets.var(dim=0), torch.mean))
         self.linear = nn.Linear(features, targets.shape[1])
         nn.init.zeros_(self.linear.weight)
 

@@ -63,10 +63,12 @@ class Sprites(Objective):
         scale, regression = equalising(*steps)[wanted], Regression()
         with progress("Solving sprites", len(numbers)) as advance:
             for whole in batches(numbers):
-                seen = whole if noise == Noise() else corrupt(whole, noise, torch.default_generator)
                 rows, columns, _ = network.shades(whole)
                 targets = joined(_steps(rows), _steps(columns))[:, wanted] * scale
-                regression.add(network.read(seen)[0][:, read], targets)
+                if noise != Noise():
+                    seen = corrupt(whole, noise, torch.default_generator)
+                    rows, columns, _ = network.shades(seen)
+                regression.add(network.lines(rows, columns)[:, read], targets)
                 advance(len(whole))
         weights = regression.directions(network.from_lines.out_features)
         network.from_lines.weight.zero_()[: len(weights), read] = weights

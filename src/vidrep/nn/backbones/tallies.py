@@ -8,11 +8,11 @@ from vidrep.core.progress import say
 from vidrep.data.geometry import Shape
 from vidrep.nn.backbones.base import Network
 from vidrep.nn.shades import SHADES, Shades
+from vidrep.nn.whitening import softly_standardising
 
 SKETCH_SHARE = 3 / 16  # of the features
 MOST_LINES = 512
 LINE_FLOOR = 0.1  # so that a shade that is seldom drawn is not blown up
-PIXEL_FLOOR = 0.3  # likewise for pixels, as a share of their mean variance
 
 
 class Tallies(Network):
@@ -48,17 +48,15 @@ class Tallies(Network):
             torch.cat, zip(*map(self.shades, frames.split(64)), strict=True)
         )
         self.line_scale.copy_(equalising(unit(rows), unit(columns)))
-        variance = sketch.var(dim=0, correction=0) + 1e-12
-        scale = (variance + PIXEL_FLOOR * variance.mean()).rsqrt()
-        self.sketch_scale.copy_(scale / (variance * scale**2).sum().sqrt())
+        self.sketch_scale.copy_(softly_standardising(sketch.var(dim=0, correction=0), torch.sum))
 
-    def read(self, frames: Tensor) -> tuple[Tensor, Tensor]:
-        """Return what the two linear layers read. Each has a total variance of about 1."""
-        rows, columns, sketch = self.shades(frames)
-        return joined(unit(rows), unit(columns)) * self.line_scale, sketch * self.sketch_scale
+    def lines(self, rows: Tensor, columns: Tensor) -> Tensor:
+        """Return what `from_lines` reads, which has a total variance of about 1."""
+        return joined(unit(rows), unit(columns)) * self.line_scale
 
     def forward(self, frames: Tensor) -> Tensor:
-        lines, sketch = self.read(frames)
+        rows, columns, sketch = self.shades(frames)
+        lines, sketch = self.lines(rows, columns), sketch * self.sketch_scale
         return torch.cat([self.from_lines(lines), self.from_sketch(sketch)], dim=1)
 
 
