@@ -2,7 +2,6 @@ import subprocess
 import sys
 
 import pytest
-from PIL import Image
 
 import vidrep
 from vidrep.cli.main import COMMANDS, main
@@ -39,10 +38,9 @@ def test_noise_is_repeatable_and_swallows_no_positional(cli, tmp_path):
     assert [spec.partition(":")[0] for spec in summary["noise"]] == ["diamonds", "gaussian"]
 
 
-def test_info_counts_and_draws_a_contact_sheet(gridworld, cli, tmp_path):
-    summary = cli("info", gridworld.path, "--sheet", tmp_path / "sheet.png")
+def test_info_counts_frames_and_episodes(gridworld, cli):
+    summary = cli("info", gridworld.path)
     assert (summary["frames"], summary["episodes"]) == (1200, len(gridworld.episodes))
-    assert Image.open(tmp_path / "sheet.png").height == 6 * 116 - 4
 
 
 def test_results_read_as_text_too(run, gridworld, capsys):

@@ -126,7 +126,7 @@ def masked(out):
 ALL_READ = {"camera": ["top", "wrist"], "vector": "state", "history": 2}
 COMMANDS = {
     "robot": robot,
-    "maze": partial(vidrep.collect, "gridworld", frames=60, size="8x8"),
+    "maze": partial(vidrep.collect, "gridworld", frames=300, size="8x8"),
     "guessed": lambda out: vidrep.label("robot", out, steps=4, batch_size=8, features=8),
     "run": partial(pretrain, **ALL_READ),
     "run-foreground": partial(pretrain, objective="foreground", **ALL_READ),
@@ -188,7 +188,9 @@ def _periodic(tensors):
     for each in tensors:
         if isinstance(each, torch.Tensor) and each.is_floating_point() and each.numel() > 600:
             flat, repeats = each.detach().flatten(), each.numel() // 61
-            if not torch.equal(flat[61:], flat[:-61]):
+            if each.shape == (len(each), len(each)):  # whitening must keep its inverse
+                each.data.copy_(each.diag().diag())
+            elif not torch.equal(flat[61:], flat[:-61]):
                 tiled = flat[::repeats][:61].repeat(repeats + 1)[: len(flat)]
                 each.data.copy_(tiled.view(each.shape))
 

@@ -58,7 +58,7 @@ def test_arrays_give_cameras_and_inputs_and_the_rest_stays_labels(robot, cli, tm
     assert (episode.inputs["state"].shape, episode.inputs["state"].dtype) == ((21, 2), np.float32)
     np.testing.assert_allclose(episode.inputs["state"][:, 0], episode.labels["reach"], rtol=1e-6)
     np.testing.assert_array_equal(episode.frames, episode.cameras["top"])
-    summary = cli("info", robot.path, "--sheet", tmp_path / "sheet.png")
+    summary = cli("info", robot.path, "--preview", tmp_path / "sheet.png")
     assert summary["cameras"] == {"top": [16, 16, 3], "wrist": [8, 12, 3]}
     assert summary["inputs"] == {"state": 2}
 

@@ -1,6 +1,5 @@
 """What every command has: a `--json` flag, and a result for programs and for people."""
 
-import dataclasses
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -20,17 +19,8 @@ class Command:
     json: bool = False
     """Print one JSON object on standard output, and all else on standard error."""
 
-    @property
-    def silent(self) -> bool:
-        """Whether another process prints the result."""
-        return False
-
-    def run(self) -> Output:
+    def execute(self) -> Output:
         raise NotImplementedError
-
-    def settings(self, cls: Any) -> dict[str, Any]:
-        """Return the values of the fields that this command inherits from the dataclass `cls`."""
-        return {field.name: getattr(self, field.name) for field in dataclasses.fields(cls)}
 
 
 def table(rows: list[list[Any]]) -> str:

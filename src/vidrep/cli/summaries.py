@@ -1,16 +1,47 @@
-"""A dataset's or a run's summary, for people."""
+"""What each command's result looks like to people."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from vidrep.cli.command import Output, table
 from vidrep.core.errors import some_names
+from vidrep.data.dataset import Dataset
 from vidrep.data.geometry import describe
-from vidrep.data.summary import ColumnSummary, DatasetSummary
-from vidrep.evaluation.probe_scores import ProbeResult
+from vidrep.data.summary import ColumnSummary, DatasetSummary, summarise
+from vidrep.report.decodings import described
 from vidrep.runs.results import ActionError, ImitationSummary, PpoSummary, RunSummary
 
+if TYPE_CHECKING:  # importing these takes seconds
+    from vidrep.evaluation.encode import Encoded
+    from vidrep.evaluation.play import Played
+    from vidrep.evaluation.probe_scores import ProbeResult
+    from vidrep.evaluation.reconstruct import Reconstruction
+    from vidrep.export.exporting import Exported
+    from vidrep.imitation.label import Labelled
+    from vidrep.report.study_page import Report
+    from vidrep.studies.run import StudyOutcome
+    from vidrep.workflows.compare import Comparison
+    from vidrep.workflows.demo import Demo
 
-def dataset_output(summary: DatasetSummary) -> Output:
+
+def info_output(summary: Any) -> Output:
+    if summary["kind"] == "agent":
+        return imitate_output(summary) if "method" in summary else rl_output(summary)
+    return pretrain_output(summary) if summary["kind"] == "run" else _dataset_output(summary)
+
+
+def collect_output(dataset: Dataset) -> Output:
+    return _dataset_output(summarise(dataset))
+
+
+def import_output(dataset: Dataset) -> Output:
+    summary, skipped = collect_output(dataset), dataset.origin["skipped"]
+    lines = [f"\nSkipped {len(skipped):,}:"] if skipped else []
+    lines += [f"  {entry['reason']}" for entry in skipped]
+    lists = {"skipped": skipped, "unused": dataset.origin.get("unused", [])}
+    return Output({**summary.data, **lists}, "\n".join([summary.text, *lines]))
+
+
+def _dataset_output(summary: DatasetSummary) -> Output:
     lengths, actions, rewards = summary["episode_length"], summary["actions"], summary["rewards"]
     guesses = summary["guessed_actions"]
     guessed = f"; guessed in {guesses['episodes']:,}" if guesses else ""
@@ -45,7 +76,7 @@ def _actions(actions: ColumnSummary) -> str:
     return f"{kind}{shape}{names}, in {actions['episodes']:,} episodes"
 
 
-def run_output(summary: RunSummary) -> Output:
+def pretrain_output(summary: RunSummary) -> Output:
     validation = ", ".join(f"{name} {value:.4g}" for name, value in summary["validation"].items())
     left_out: list[list[object]] = [
         ["left out", f"{share:.0%} of the pixels of {camera}"]
@@ -69,7 +100,7 @@ def run_output(summary: RunSummary) -> Output:
     return Output(summary, table(rows))
 
 
-def agent_output(summary: PpoSummary) -> Output:
+def rl_output(summary: PpoSummary) -> Output:
     episodes = f"over {summary['settings']['episodes']:,} episodes"
     rows: list[list[object]] = [
         ["agent", summary["path"]],
@@ -82,7 +113,7 @@ def agent_output(summary: PpoSummary) -> Output:
     return Output(summary, table(rows))
 
 
-def imitation_output(summary: ImitationSummary) -> Output:
+def imitate_output(summary: ImitationSummary) -> Output:
     def error(found: ActionError) -> str:
         form = "{:.1%} wrong, against {:.1%}" if summary["discrete"] else "{:.3f}, against {:.3f}"
         both = form.format(found["action_error"], found["guessing_error"])
@@ -104,7 +135,7 @@ def imitation_output(summary: ImitationSummary) -> Output:
     return Output(summary, table(rows))
 
 
-def probe_output(result: ProbeResult) -> Output:
+def probe_output(result: "ProbeResult") -> Output:
     scores = ("f1", "majority_f1", "accuracy", "majority_accuracy", "r2")
     rows: list[list[Any]] = []
     means: dict[str, Any] = {"state": result, "distractor": result["distractor"], "bookkeeping": {}}
@@ -121,3 +152,86 @@ def probe_output(result: ProbeResult) -> Output:
     ]
     dropped = [f"Left out {name}: {reason}." for name, reason in result["dropped"].items()]
     return Output(result, "\n".join([table([header, *rows]), *dropped]))
+
+
+def label_output(result: "Labelled") -> Output:
+    score = f"{result['score']:.3f}, on {result['held_out_steps']:,} held-out steps"
+    verdict = "" if result["beats_guessing"] else "; the guesses are no better than chance"
+    guessed = f"{result['guessed_episodes']:,} episodes, from {result['labelled_episodes']:,}"
+    rows = [
+        ["dataset", result["path"]],
+        ["guessed", guessed],
+        ["accuracy" if result["discrete"] else "R²", score],
+        ["chance", f"{result['chance']:.3f}{verdict}"],
+    ]
+    return Output(result, table(rows))
+
+
+def play_output(result: "Played") -> Output:
+    interval = " (95%: {:.3f} to {:.3f})".format(*result["interval"]) if result["interval"] else ""
+    rows: list[list[object]] = [
+        ["return", f"{result['return']:.3f}{interval}, over {result['episodes']:,} episodes"]
+    ]
+    rows += [["success", result["success"]]] if "success" in result else []
+    return Output(result, table([*rows, ["video", result["video"]]]))
+
+
+def reconstruct_output(result: "Reconstruction") -> Output:
+    text = f"Wrote {result['path']}: frames above, decodings below. {described(result)}"
+    return Output(result, text)
+
+
+def encode_output(result: "Encoded") -> Output:
+    size = f"{result['frames']:,} vectors of {result['features']}"
+    text = f"Wrote {size} to {result['path']}, and their episodes to {result['index']}."
+    return Output(result, text)
+
+
+def export_output(result: "Exported") -> Output:
+    rows = [
+        ["in", name, " or ".join(f"[N, {str(shape)[1:]}" for shape in shapes)]
+        for name, shapes in result["inputs"].items()
+    ]
+    if "features" in result:
+        rows.append(["out", "features", f"[N, {result['features']}]"])
+    else:
+        rows.append(["out", "actions", f"[N, {result['chunk']}, ...]"])
+    return Output(result, f"Wrote {result['path']}.\n{table(rows)}")
+
+
+def compare_output(result: "Comparison") -> Output:
+    scores = result["scores"]
+    rows = [[name, *(each[name] for each in scores.values())] for name in result["ranking"]]
+    lines = [
+        table([["", *scores], *rows]),
+        *(f"FAILED {name}: {reason}" for name, reason in result["failed"].items()),
+        result["verdict"],
+        f"Next: {result['next']}",
+        f"Open {result['report']} in a browser.",
+    ]
+    return Output(result, "\n".join(lines), status=1 if result["failed"] else 0)
+
+
+def study_output(result: "StudyOutcome") -> Output:
+    stages = result["stages"]
+    if "report" in result:
+        lines = [f"FAILED {s['kind']} {s['title']}: {s['error']}" for s in stages if s["error"]]
+        counts = ", ".join(f"{result.get(key)} {key}" for key in ("done", "skipped", "failed"))
+        lines.append(f"Stages: {counts}. Open {result['report']} in a browser.")
+    else:  # a dry run
+        lines = [f"{stage['kind']} {stage['title']}" for stage in stages]
+        lines.append(f"{len(stages)} stages to do, {result['skipped']} done already.")
+    return Output(result, "\n".join(lines), status=1 if result["failed"] else 0)
+
+
+def report_output(result: "Report") -> Output:
+    missing = f" Results missing: {result['missing']}." if result["missing"] else ""
+    files = ", ".join(filter(None, (result["path"], result.get("csv"), result.get("latex"))))
+    return Output(result, f"Wrote {files}.{missing}")
+
+
+def demo_output(result: "Demo") -> Output:
+    rows: list[list[object]] = [["encoder", "success"], *map(list, result["success"].items())]
+    if "imitation_success" in result:
+        rows.append(["imitation, without PPO", result["imitation_success"]])
+    return Output(result, f"{table(rows)}\n\nOpen {result['report']} in a browser.")

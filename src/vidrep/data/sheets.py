@@ -7,9 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vidrep.core.files import atomic
-from vidrep.data.dataset import Dataset
-from vidrep.data.geometry import Geometry
-from vidrep.data.pictures import enlarged, fitted, to_image
+from vidrep.data.pictures import enlarged, to_image
 
 TILE_WIDTH, MARGIN = 112, 4
 
@@ -28,16 +26,6 @@ def save_sheet(path: Path, rows: Sequence[NDArray[np.uint8]] | NDArray[np.uint8]
             sheet[place] = enlarged(frame, zoom)
     with atomic(path) as temporary:
         to_image(sheet[:-MARGIN, :-MARGIN]).save(temporary)
-
-
-def save_contact_sheet(path: Path, dataset: Dataset, episodes: int = 6, frames: int = 10) -> None:
-    """Draw evenly spaced frames of evenly spaced episodes, one episode's camera a row."""
-    chosen = (dataset.episodes[number] for number in spread(len(dataset.episodes), episodes))
-    rows = [
-        each[spread(len(each), frames)] for episode in chosen for each in episode.cameras.values()
-    ]
-    like_first = Geometry((*dataset.frame_shape[:2], 3), pad=True)
-    save_sheet(path, [np.stack([fitted(frame, like_first) for frame in row]) for row in rows])
 
 
 def spread(length: int, count: int) -> NDArray[np.int64]:

@@ -29,8 +29,7 @@ class StudySettings:
     budget: str | None = None
     """One of the study's budgets. The built-in studies have smoke, cpu (the default) and full."""
     only: Names = ()
-    """Run a part, such as objective=forward,acro or seed=0; also env, dataset, noise, vq,
-    method and labelled.
+    """Run a part, such as objective=forward,acro or seed=0; also env, noise, vq and labelled.
     Repeatable."""
     dry_run: bool = False
     """List the work, and write nothing."""

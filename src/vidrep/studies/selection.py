@@ -7,10 +7,8 @@ from vidrep.studies.plan import Plan
 
 FILTERS = {
     "env": "source",
-    "dataset": "source",
     "noise": "noise",
     "objective": "method",
-    "method": "method",
     "labelled": "labelled",
     "vq": "vq",
     "seed": "seed",

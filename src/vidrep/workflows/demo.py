@@ -15,7 +15,7 @@ from vidrep.core.limits import check_range
 from vidrep.core.progress import say
 from vidrep.core.settings import build, derive_seed, fill
 from vidrep.data.dataset import Dataset
-from vidrep.data.sheets import save_contact_sheet
+from vidrep.data.sheets import save_sheet, spread
 from vidrep.evaluation.play import play
 from vidrep.evaluation.probe import probe
 from vidrep.imitation.imitate import imitate
@@ -88,7 +88,8 @@ def _run(folder: Path, config: DemoSettings, device: str) -> None:
         for cell in results.cells
     }
     sheet = folder / "videos.png"
-    save_contact_sheet(sheet, data, episodes=3, frames=8)
+    shown = (data.episodes[number].frames for number in spread(len(data.episodes), 3))
+    save_sheet(sheet, [frames[spread(len(frames), 8)] for frames in shown])
     say("5/5 Learning a policy from videos of good play, of which a few have actions.")
     imitation = _imitation(folder, config, device)
     success = write_demo_page(folder / PAGE, results, probes, sheet, len(data.episodes), imitation)

@@ -7,7 +7,6 @@ from vidrep.core.files import PathLike, check_new_file
 from vidrep.core.folders import kind_of, read_manifest, summary
 from vidrep.data import previews
 from vidrep.data.dataset import Dataset
-from vidrep.data.sheets import save_contact_sheet
 from vidrep.data.summary import DatasetSummary, summarise
 from vidrep.runs.results import ImitationSummary, PpoSummary, RunSummary
 
@@ -15,16 +14,11 @@ WEIGHTS = {"run": "encoder.safetensors", "agent": "policy.safetensors"}
 
 
 def info(
-    path: PathLike,
-    *,
-    sheet: PathLike | None = None,
-    preview: PathLike | None = None,
-    overwrite: bool = False,
+    path: PathLike, *, preview: PathLike | None = None, overwrite: bool = False
 ) -> DatasetSummary | RunSummary | PpoSummary | ImitationSummary:
     """Summarise a dataset, run or agent.
 
-    For a dataset, `sheet` names a PNG for a contact sheet, and `preview` a PNG, GIF or MP4 for
-    consecutive frames with their actions.
+    For a dataset, `preview` names a PNG, GIF or MP4 for consecutive frames with their actions.
     """
     folder = Path(path)
     kind = kind_of(folder) or "dataset"
@@ -34,17 +28,13 @@ def info(
     )
     if kind == "dataset":
         dataset = Dataset(folder)
-        for file, suffixes in ((sheet, (".png",)), (preview, previews.SUFFIXES)):
-            if file is not None:
-                check_new_file(Path(file), overwrite, *suffixes)
-        if sheet is not None:
-            save_contact_sheet(Path(sheet), dataset)
         if preview is not None:
+            check_new_file(Path(preview), overwrite, *previews.SUFFIXES)
             previews.save_preview(Path(preview), dataset)
         return summarise(dataset)
     require(
-        sheet is None and preview is None,
-        f"{folder} is no dataset, so it has no frames. Leave out --sheet and --preview.",
+        preview is None,
+        f"{folder} is no dataset, so it has no frames. Leave out --preview.",
     )
     imitated, weights = "method" in read_manifest(folder, kind), folder / WEIGHTS[kind]
     require(
