@@ -7,6 +7,8 @@ import pytest
 
 import vidrep
 from vidrep.core import folders
+from vidrep.core.contents import record
+from vidrep.core.files import kind_of
 
 RUN = {"steps": 2, "batch_size": 4, "features": 4}
 PPO = {"steps": 8, "envs": 1, "rollout": 8, "episodes": 1}
@@ -68,6 +70,8 @@ def test_a_comparison_loses_its_own_stages_and_no_more(tmp_path):
     ):
         with folders.claim(folder, kind, {}):
             folders.finish(folder, kind, {})
+    record(tmp_path, "study")
+    record(study, f"stages/{stage.name}", f"stages/{other.name}")
     kept = keepsakes(tmp_path, study, stage)
     with folders.claim(tmp_path, "comparison", {}, overwrite=True) as work:
         with folders.claim(work / "study", "study", {"name": "new"}):
@@ -75,7 +79,7 @@ def test_a_comparison_loses_its_own_stages_and_no_more(tmp_path):
         folders.finish(work, "comparison", {})
     assert kept()
     assert folders.read_manifest(study, "study") == {"name": "new"}
-    assert (folders.kind_of(stage), other.exists()) == (None, False)
+    assert (kind_of(stage), other.exists()) == (None, False)
 
 
 def test_the_old_dataset_stands_when_the_new_one_is_refused(take, tmp_path, monkeypatch):

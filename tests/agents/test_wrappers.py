@@ -1,7 +1,8 @@
 import gymnasium
 import numpy as np
 import pytest
-from stable_baselines3.common.vec_env import DummyVecEnv, VecFrameStack
+from gymnasium.wrappers import FlattenObservation, FrameStackObservation
+from stable_baselines3.common.vec_env import DummyVecEnv
 
 import vidrep
 
@@ -16,16 +17,21 @@ def test_the_gymnasium_wrapper_stacks_the_latest_vectors(run):
     for seed in (1, 2):
         frames = [plain.reset(seed=seed)[0], plain.step(0)[0], plain.step(0)[0]]
         seen = [wrapped.reset(seed=seed)[0], wrapped.step(0)[0], wrapped.step(0)[0]]
-        vectors = [np.zeros(32), *encoder.encode(frames)]
+        vectors = encoder.encode([frames[0], *frames])
         np.testing.assert_allclose(
             seen, [np.r_[vectors[n], vectors[n + 1]] for n in range(3)], atol=1e-3
         )
         assert seen[-1] in wrapped.observation_space
 
 
-def test_the_vector_wrapper_agrees_with_stable_baselines_own_stacking(run):
+def test_the_vector_wrapper_agrees_with_gymnasiums_own_stacking(run):
     ours = vidrep.VecEncodeObservation(DummyVecEnv([gridworld] * 2), run, frame_stack=3)
-    theirs = VecFrameStack(DummyVecEnv([lambda: vidrep.EncodeObservation(gridworld(), run)] * 2), 3)
+
+    def stacked():
+        encoded = vidrep.EncodeObservation(gridworld(), run)
+        return FlattenObservation(FrameStackObservation(encoded, 3, padding_type="reset"))
+
+    theirs = DummyVecEnv([stacked] * 2)
     ours.seed(0), theirs.seed(0)
     np.testing.assert_allclose(ours.reset(), theirs.reset(), atol=1e-3)
     ends = 0

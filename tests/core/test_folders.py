@@ -3,6 +3,7 @@ import shutil
 import pytest
 
 from vidrep import VidrepError
+from vidrep.core.contents import RECORD, own, record
 from vidrep.core.files import atomic, check_new_file, write_text
 from vidrep.core.folders import claim, finish, read_manifest
 
@@ -59,7 +60,7 @@ def test_a_replacement_that_is_stopped_as_it_moves_in_still_arrives(tmp_path, mo
     def write(request, *names):
         with claim(tmp_path, "run", request, overwrite=True) as work:
             for name in names:
-                (work / name).write_text(str(request))
+                own(work, name).write_text(str(request))
             finish(work, "run", request)
 
     write({"n": 1}, "encoder.safetensors", "checkpoint.safetensors")
@@ -76,7 +77,7 @@ def test_a_replacement_that_is_stopped_as_it_moves_in_still_arrives(tmp_path, mo
             write({"n": 2}, "encoder.safetensors", "metrics.jsonl")
     assert read_manifest(tmp_path, "run") == {"n": 2}
     assert (tmp_path / "encoder.safetensors").read_text() == "{'n': 2}"
-    assert {path.stem for path in tmp_path.iterdir()} - {".lock"} == {
+    assert {path.stem for path in tmp_path.iterdir()} - {".lock", RECORD} == {
         "encoder",
         "metrics",
         "request",
@@ -111,3 +112,18 @@ def test_a_second_writer_is_turned_away(tmp_path):
         claim(tmp_path, "run", {}),
     ):
         pass
+
+
+def test_only_recorded_files_inside_the_folder_are_replaced(tmp_path):
+    folder, outside = tmp_path / "run", tmp_path / "thesis.tex"
+    with claim(folder, "run", {}):
+        own(folder, "anything.bin").write_text("ours")
+        finish(folder, "run", {})
+    record(folder, "../thesis.tex", str(outside), "link/thesis.tex")
+    (folder / "link").symlink_to(tmp_path)
+    mine = [outside, folder / "checkpoint.safetensors"]
+    for path in mine:
+        path.write_text("mine")
+    with claim(folder, "run", {}, overwrite=True) as work:
+        finish(work, "run", {})
+    assert [path.exists() for path in (*mine, folder / "anything.bin")] == [True, True, False]

@@ -1,10 +1,12 @@
 """The commands behind `2/examples.tar.xz`: every kind of result, finished and unfinished.
 
-Run as a script with a release installed, this writes that release's archive:
+Run as a script with commit cddb15d installed, this writes the archive:
 
     python tests/formats/examples.py ARCHIVE [NAME ...]
 
-Large tensors are made periodic as they are saved, and pictures are emptied, so that it stays small.
+To keep it small, large tensors are made periodic as they are saved, pictures are emptied, and the
+demo's weights and frames are left out. `1/examples.tar.xz` has the `maze`, `comparison` and `demo`
+of ccd8839.
 """
 
 import json
@@ -149,6 +151,7 @@ COMMANDS = {
     "agent-network": partial(imitate, method="clone", architecture="example_network.py:Flat"),
     "study": partial(vidrep.study, "study.toml", workers=1),
     "comparison": lambda out: vidrep.compare("maze", out, steps=2, seeds=1, workers=1),
+    "duel": lambda out: vidrep.compare("maze", out, objective="acro", steps=2, seeds=1, workers=1),
     "demo": partial(vidrep.demo, frames=200, steps=2, rl_steps=1),
 }
 # What is interrupted to leave each one unfinished, and after how many calls.
@@ -161,8 +164,8 @@ STOPS = {
     "agent-ppo": ("vidrep.agents.ppo_training.PpoTrainer._learn", 1),
     **dict.fromkeys(["agent-dimmed", "agent-slow", "agent-latent"], (UPDATE, 4)),
     "study": (UPDATE, 6),
-    "comparison": (UPDATE, 3),
-    "demo": (UPDATE, 1),
+    "duel": (UPDATE, 3),
+    "demo": ("vidrep.collecting.collect.finish_dataset", 0),
 }
 
 
@@ -173,7 +176,12 @@ def outputs(name):
         data = vidrep.open_dataset(name)
         last = data.episodes[-1]
         actions = [] if last.actions is None else np.ravel(last.actions).tolist()
-        return [len(data.frames), int(data.frames[:].sum()), int(last.guessed), *actions]
+        return [
+            len(data.frames),
+            int(data.frames[:].sum()),
+            int(getattr(last, "guessed", 0)),
+            *actions,
+        ]
     if kind in ("study", "comparison", "demo"):
         return [len(list(Path(name).glob("**/results/*.json")))]
     episode = vidrep.open_dataset("maze" if name.endswith(("ppo", "maze")) else "robot").episodes[1]
@@ -245,11 +253,11 @@ def write(archive, names):
             with ExitStack() as stack:
                 _compressibly(stack)
                 COMMANDS[name](name)
-                if name in STOPS:
+                if name in STOPS and not names:
                     _stop(stack, *STOPS[name])
                     COMMANDS[name](f"unfinished-{name}")
             expected[name] = outputs(name)
-            if name in STOPS:
+            if name in STOPS and not names:
                 resumed = shutil.copytree(f"unfinished-{name}", f"resumed-{name}")
                 COMMANDS[name](resumed)
                 expected[f"unfinished-{name}"] = outputs(resumed)
@@ -264,8 +272,9 @@ def write(archive, names):
         for path in sorted(Path().rglob("*")):
             if path.suffix in (".gif", ".png", ".html"):
                 path.write_bytes(b"")
-            if path.is_file() and path.suffix != ".pyc":
-                packed.add(path, filter=lambda entry: entry.replace(uname="", gname=""))
+            of_demo = path.parts[0] == "demo" and path.suffix in (".safetensors", ".frames")
+            if path.is_file() and path.suffix != ".pyc" and not of_demo:
+                packed.add(path, filter=lambda entry: entry.replace(uname="", gname="", deep=False))
     shutil.rmtree(HOME)
 
 

@@ -75,7 +75,8 @@ def test_an_unfinished_agent_resumes_with_the_defaults_that_it_had(stored):
     settings = {"steps": 24, "envs": 1, "rollout": 8, "episodes": 2, "hidden": 2}
     before = (stored / "unfinished-agent" / "metrics.jsonl").read_text()
     agent = vidrep.rl(None, "gridworld", stored / "unfinished-agent", observe="state", **settings)
-    assert (agent["steps"], agent["edition"]) == (24, 1)
+    assert agent["steps"] == 24
+    assert vidrep.load_agent(stored / "unfinished-agent").policy._given.zero_start
     assert (stored / "unfinished-agent" / "metrics.jsonl").read_text().startswith(before)
 
 
@@ -100,16 +101,12 @@ def test_an_unfinished_study_does_only_what_it_lacks(stored, in_process):
     ]
 
 
-def test_a_folder_keeps_the_defaults_that_it_was_begun_with(stored, monkeypatch):
-    general = presets.EDITIONS[1]["general"]
-    better = general._replace(settings={**general.settings, "learning_rate": 0.5})
-    monkeypatch.setitem(presets.EDITIONS, 2, {"general": better})
-    objective = f"{Path(__file__).parents[2]}/examples/my_objective.py:GuessTheGap"
-    settings = {"objective": objective, "steps": 4, "batch_size": 4, "features": 4}
-    runs = (
-        vidrep.pretrain(stored / "dataset", stored / n, **settings)
-        for n in ("unfinished-run", "new")
-    )
+def test_a_folder_keeps_the_defaults_that_it_was_begun_with(stored, monkeypatch, in_process):
+    settings = {"steps": 2, "batch_size": 4, "features": 4}
+    vidrep.pretrain(stored / "dataset", stored / "old", **settings)
+    vidrep.study(stored / "study.toml", stored / "study")
+    monkeypatch.setitem(presets.GENERAL, "learning_rate", 0.5)
+    runs = (vidrep.pretrain(stored / "dataset", stored / n, **settings) for n in ("old", "new"))
     assert [run["settings"]["learning_rate"] for run in runs] == [0.004, 0.5]
     assert vidrep.study(stored / "study.toml", stored / "study", dry_run=True)["stages"] == []
 

@@ -105,9 +105,9 @@ def test_other_arrays_become_labels(clip, npz, imported, capsys):
 
 def test_the_user_chooses_between_two_cameras(clip, npz, imported, refusal, shown):
     path = npz(front=clip()[::-1], wrist=clip())
-    assert "--frames-key" in refusal(path)
-    assert "Did you mean 'wrist'" in refusal(path, frames_key="wirst")
-    assert shown(imported(path, frames_key="wrist")) == ALL
+    assert "--camera" in refusal(path)
+    assert "Did you mean 'wrist'" in refusal(path, camera="wirst")
+    assert shown(imported(path, camera="wrist")) == ALL
 
 
 def test_actions_of_another_length_are_refused(clip, npz, refusal):
@@ -273,8 +273,3 @@ def test_episodes_are_never_scaled_apart(imported, refusal, dtype, levels, white
     episodes = [np.full((2, 8, 8, 3), level, dtype) for level in levels]
     assert "--white" in refusal(episodes)
     assert [each.frames[:].max() for each in imported(episodes, white=white).episodes] == stored
-
-
-def test_a_repeated_frames_key_is_refused(cli_error, tmp_path):
-    words = ("import", tmp_path, "--out", tmp_path / "out", "--frames-key", "a", "--frames_key=b")
-    assert "--frames-key is given twice" in cli_error(*words)

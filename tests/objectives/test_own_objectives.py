@@ -1,3 +1,8 @@
+import importlib.util
+import sys
+from functools import partial
+from pathlib import Path
+
 import pytest
 import torch
 
@@ -66,21 +71,14 @@ def test_a_bad_file_names_its_cause(code, suffix, message, tmp_path):
         find_objective(f"{tmp_path / 'mine.py'}{suffix}")
 
 
-def test_an_edited_class_does_not_get_the_old_run(static, tmp_path):
-    def version(scale):
-        scope = {"Objective": Objective}
-        body = f"return {{'loss': {scale} * encoder(batch.anchor).std()}}"
-        exec(f"class Mine(Objective):\n def loss(self, encoder, batch): {body}", scope)
-        return scope["Mine"]
-
-    data = static(9, 9)
-    for expected in (0, 1):
-        assert (
-            vidrep.pretrain(data, tmp_path, objective=version(1), steps=1)["resumed_from"]
-            == expected
-        )
-    with pytest.raises(vidrep.VidrepError, match="objective was Mine@"):
-        vidrep.pretrain(data, tmp_path, objective=version(2), steps=1)
+def test_a_class_without_a_file_trains_and_is_never_taken_for_an_earlier_one(static, tmp_path):
+    notebook = {"__name__": "notebook"}
+    exec(CELL, notebook)
+    train = partial(vidrep.pretrain, static(9, 9), tmp_path, objective=notebook["Mine"], steps=1)
+    assert train()["steps"] == 1
+    with pytest.raises(vidrep.VidrepError, match=r"no source file.*--overwrite"):
+        train()
+    assert train(overwrite=True)["resumed_from"] == 0
 
 
 USES_HELPER = """
@@ -118,28 +116,37 @@ def test_editing_a_module_that_the_objective_imports_is_noticed(static, tmp_path
 
 CELL = """
 from vidrep.objectives import Objective
-SCALE = {"by": 1}
-def helper(x, offset=2):
-    return x * SCALE["by"] + offset + 3
+ARGUMENTS = {"shift": 1}
+def helper(x):
+    return x + 3
 
 class Mine(Objective):
     power = 4
     def loss(self, encoder, batch):
-        return {"loss": helper(encoder(batch.anchor)).pow(self.power).mean()}
+        return {"loss": helper(encoder(batch.anchor) + ARGUMENTS["shift"]).pow(self.power).mean()}
 """
 
 
-@pytest.mark.parametrize("edited", "1234")
-def test_editing_a_helper_or_constant_of_a_class_is_noticed(static, tmp_path, edited):
-    def train(source):
-        notebook = {"__name__": "notebook"}
-        exec(source, notebook)
-        return vidrep.pretrain(data, tmp_path, objective=notebook["Mine"], steps=1, batch_size=2)
-
-    data = static(9, 9)
-    assert [train(CELL)["resumed_from"] for _ in range(2)] == [0, 1]
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda module: Path(module.__file__).write_text(CELL.replace("3", "6")),
+        lambda module: setattr(module.Mine, "power", 2),
+        lambda module: module.ARGUMENTS.update(shift=2),
+    ],
+)
+def test_a_change_to_the_file_or_the_values_of_a_class_is_noticed(
+    change, static, tmp_path, monkeypatch
+):
+    (tmp_path / "script.py").write_text(CELL)
+    spec = importlib.util.spec_from_file_location("script", tmp_path / "script.py")
+    spec.loader.exec_module(module := importlib.util.module_from_spec(spec))
+    monkeypatch.setitem(sys.modules, "script", module)
+    train = partial(vidrep.pretrain, static(9, 9), tmp_path / "run", objective=module.Mine, steps=1)
+    assert [train()["resumed_from"] for _ in range(2)] == [0, 1]
+    change(module)
     with pytest.raises(vidrep.VidrepError, match="code was"):
-        train(CELL.replace(edited, "6"))
+        train()
 
 
 def test_the_check_masks_the_anchor_of_an_objective_that_asks_for_it(gridworld):

@@ -60,7 +60,7 @@ class StackedVectors:
         count: int,
         history: int,
         stack: int,
-        zeros: bool,
+        zeros: bool = False,
     ) -> None:
         require(stack >= 1, f"frame_stack is {stack}. Give a number of at least 1.")
         self._encode, self._has_history = encode, history > 1

@@ -18,6 +18,7 @@ from vidrep.core.devices import all_seeded, pick_device
 from vidrep.core.errors import require
 from vidrep.core.files import PathLike
 from vidrep.core.limits import enough_memory
+from vidrep.core.migrations import DEFAULTS
 from vidrep.core.settings import Settings, build, derive_seed, digest, without_unset
 from vidrep.envs.registry import make_batch_env
 from vidrep.nn.encoder import Encoder
@@ -43,7 +44,8 @@ def rl(
     `run` is a run's folder or any module; it is None when observing pixels or the true state.
     `out` defaults to a folder, named for the settings, under `RUN/agents` or else `vidrep-agents`.
     """
-    config: Any = build(RLSettings, settings).resolved(env)
+    defaults = folders.defaults_of(Path(out) if out else None, overwrite)
+    config: Any = build(RLSettings, settings).resolved(env, defaults)
     noise = parse_noise(config.noise)
     require(
         (run is None) != (config.observe == "encoder"),
@@ -67,12 +69,16 @@ def rl(
         make_batch_env(env, config.envs, noise, size, config.action_repeat or 1) as simulator,
         all_seeded(derive_seed(config.seed, "policy"), place),
     ):
-        edition = folders.edition(folder, overwrite)
+        defaults |= folders.defaults_of(folder, overwrite)
         given = PolicyInput(
-            config.observe, encoder, simulator.frame_shape, config.frame_stack, edition
+            config.observe,
+            encoder,
+            simulator.frame_shape,
+            config.frame_stack,
+            **defaults.get("ppo", {}),
         )
         training_env = TrainingEnv(simulator, given, noise.per_sample())
-        with folders.claim(folder, "agent", request, overwrite) as work:
+        with folders.claim(folder, "agent", request, overwrite, defaults) as work:
             if folders.is_finished(work):
                 load_tensors(work / POLICY)
                 if isinstance(encoder, Encoder):
@@ -83,7 +89,7 @@ def rl(
                     "action_space": spell_space(simulator.action_space),
                     "frame_shape": given.frame_shape,
                 }
-                _finish(work, {**request, **spaces, folders.EDITION: edition})
+                _finish(work, {**request, **spaces, DEFAULTS: defaults})
     return folders.summary(folder, "agent", PpoSummary)
 
 

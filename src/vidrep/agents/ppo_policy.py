@@ -52,8 +52,10 @@ class PolicyInput:
     encoder: FrameEncoder | None
     frame_shape: Shape
     frame_stack: int
-    edition: int
-    """The first stacks zeros before an episode's start, and does not rescale actions."""
+    zero_start: bool = False
+    """Whether the stack holds zeros before an episode's start, instead of its first step."""
+    rescale: bool = True
+    """Whether continuous actions are learnt from -1 to 1."""
 
     @property
     def step(self) -> ObservationSpec:
@@ -143,7 +145,7 @@ class PpoPolicy(Policy):
         """Return [N, frame_stack, D]."""
         given, first = self._given, observation[self.observation.camera]
         stack, begun = given.frame_stack, None
-        if given.edition == 1 and ages is not None:
+        if given.zero_start and ages is not None:
             begun = torch.arange(stack, 0, -1, device=ages.device) <= ages[:, None]
         if given.observe == "pixels":
             pixels = to_float(self.frames.at_stored_size(first.flatten(0, 1)))

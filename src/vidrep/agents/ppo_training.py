@@ -22,6 +22,7 @@ from vidrep.agents.ppo_policy import PolicyInput, PpoPolicy
 from vidrep.agents.scoring import roll_out
 from vidrep.agents.storage import save_policy
 from vidrep.agents.vec_env import TrainingEnv
+from vidrep.core.contents import own
 from vidrep.core.devices import all_seeded
 from vidrep.core.errors import VidrepError
 from vidrep.core.progress import progress
@@ -155,7 +156,7 @@ class PpoTrainer:
         result = self._score(self.ends[-1], 1, watch)
         for name, each in familiar.items():
             each.fit(torch.stack([step[name] for step in seen], dim=1).flatten(0, 1))
-        save_film(folder / GIF, film, 5)
+        save_film(own(folder, GIF), film, 5)
         save_policy(folder, self.model.policy, familiar)
         if isinstance(self.given.encoder, Encoder):
             save_encoder(folder, self.given.encoder)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from vidrep.agents.ppo_policy import Observe
 from vidrep.core.errors import require
+from vidrep.core.folders import Defaults
 from vidrep.core.limits import check_range
 from vidrep.core.settings import Names, fill
 from vidrep.envs.registry import family
@@ -80,5 +81,5 @@ class RLSettings:
             "gamma or gae_lambda is above 1. Give a number from 0 to 1.",
         )
 
-    def resolved(self, env: str) -> "RLSettings":
-        return fill(self, DEFAULTS[family(env)])
+    def resolved(self, env: str, defaults: Defaults) -> "RLSettings":
+        return fill(self, defaults.setdefault(f"rl {family(env)}", DEFAULTS[family(env)]))

@@ -16,6 +16,7 @@ from vidrep.core import folders
 from vidrep.core.devices import pick_device, seeded
 from vidrep.core.errors import require
 from vidrep.core.files import PathLike
+from vidrep.core.migrations import defaults_in
 from vidrep.core.settings import Settings, build, digest
 from vidrep.nn.encoder import weights_hash
 from vidrep.runs.results import PpoSummary
@@ -79,7 +80,8 @@ def _ppo(folder: Path, weights: Weights, notes: Settings) -> Policy:
 
     summary = folders.summary(folder, "agent", PpoSummary)
     settings, (height, width, channels) = summary["settings"], summary["frame_shape"]
-    encoded, edition = settings["observe"] == "encoder", summary.get("edition", 1)
+    encoded = settings["observe"] == "encoder"
+    quirks = defaults_in(folders.read_manifest(folder, "agent")).get("ppo", {})
     require(
         not encoded or (folder / ENCODER).exists(),
         f"The policy in {folder} sees through your own module, which is not saved with it. "
@@ -87,9 +89,9 @@ def _ppo(folder: Path, weights: Weights, notes: Settings) -> Policy:
     )
     encoder = read_encoder(folder) if encoded else None
     given = PolicyInput(
-        settings["observe"], encoder, (height, width, channels), settings["frame_stack"], edition
+        settings["observe"], encoder, (height, width, channels), settings["frame_stack"], **quirks
     )
-    scaling = ActionScaling(parse_space(summary["action_space"]), rescale=edition > 1)
+    scaling = ActionScaling(parse_space(summary["action_space"]), given.rescale)
     size = weights["mlp_extractor.policy_net.0.weight"].shape[1]
     vectors = gymnasium.spaces.Box(-np.inf, np.inf, (size,))
     arguments = given.arguments(settings["hidden"])

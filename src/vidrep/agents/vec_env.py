@@ -22,13 +22,13 @@ class TrainingEnv(VecEnv):
 
     def __init__(self, env: BatchEnv, given: PolicyInput, noise: Noise) -> None:
         self._env, self._given, self._noise = env, given, noise
-        self.scaling = ActionScaling(env.action_space, rescale=given.edition > 1)
+        self.scaling = ActionScaling(env.action_space, given.rescale)
         self._vectors = StackedVectors(
             given.vectoriser(),
             env.count,
             given.step.history,
             given.frame_stack,
-            zeros=given.edition == 1,
+            given.zero_start,
         )
         self.episode_seed = 0
         sample = self.reset()

@@ -35,7 +35,7 @@ class _Features:
             "gymnasium.wrappers.AddRenderObservation first, or select its image.",
         )
         self._sources = spec.matched(cameras, inputs, "the environment")
-        self.stack = StackedVectors(frozen.encode, count, spec.history, depth, zeros=True)
+        self.stack = StackedVectors(frozen.encode, count, spec.history, depth)
         parts = space.spaces if isinstance(space, gymnasium.spaces.Dict) else {CAMERA: space}
         blank = {name: np.zeros(parts[name].shape or (), np.uint8) for name in self._sources}
         size = self.stack.peek(self.of([blank]), [0]).shape[1]

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import vidrep
-from vidrep.core.folders import kind_of
+from vidrep.core.files import kind_of
 from vidrep.core.processes import core_count
 
 

@@ -4,26 +4,21 @@ Installed libraries are left out; a run records the versions of those that matte
 """
 
 import ast
-import dataclasses
-import dis
-import functools
 import hashlib
 import inspect
 import sys
 import sysconfig
-from collections.abc import Iterator, Sequence
+import uuid
+from collections.abc import Iterator, Sequence, Set
 from importlib.machinery import PathFinder
 from importlib.util import resolve_name
 from pathlib import Path
-from types import CodeType, FunctionType, ModuleType
-
-import numpy as np
+from types import ModuleType
 
 from vidrep.core.errors import require
 from vidrep.core.settings import digest
 
 _LIBRARIES = (Path(sysconfig.get_path("stdlib")), Path(__file__).parents[1])
-_PLAIN = (str, bytes, int, float, complex, type(None), range, Path, np.generic)
 
 
 def file_hash(path: Path) -> str:
@@ -49,12 +44,37 @@ def code_files_hash(path: Path) -> str:
     return digest([file_hash(each) for each in (path, *imported_files(path).values())])[:8]
 
 
-def object_hash(root: object) -> str:
-    """Hash a class or function as it is in memory, with the helpers and constants that it names.
+def helpers_hash(path: Path) -> str | None:
+    helpers = imported_files(path)
+    return digest({name: file_hash(file) for name, file in helpers.items()}) if helpers else None
 
-    A class from a notebook has no source to read, and a module's file may be newer than it is.
+
+def source_file(cls: type) -> Path | None:
+    """A class from a notebook or a prompt has none."""
+    file = getattr(sys.modules.get(cls.__module__), "__file__", None)
+    return Path(file) if file and Path(file).is_file() else None
+
+
+def class_hash(cls: type) -> str:
+    """Hash a class's files, and the plain values that it was given after they were read.
+
+    Without a file there is no telling whether it has changed, so its hash never repeats.
     """
-    return digest(_Walk(root).describe(root))[:8]
+    own = [each for each in cls.__mro__ if each is cls or _is_users(each)]
+    if not all(files := [source_file(each) for each in own]):
+        return f"unknown, as it has no source file ({uuid.uuid4().hex[:8]})"
+    values = [item for each in own for item in vars(each).items() if item[0][:2] != "__"]
+    for scope in [inspect.getclosurevars(x) for _, x in values if inspect.isfunction(x)]:
+        values += sorted({**scope.globals, **scope.nonlocals}.items())
+    # A set's order and an object's address differ from one process to the next.
+    data = [(n, repr(x)) for n, x in values if not (callable(x) or isinstance(x, ModuleType | Set))]
+    plain = [(name, text) for name, text in data if " at 0x" not in text]
+    return digest([[code_files_hash(file) for file in files if file], plain])
+
+
+def _is_users(cls: type) -> bool:
+    file = source_file(cls)
+    return _is_own(str(file)) if file else cls.__module__ == "__main__"
 
 
 def _imports(package: str, path: Path) -> Iterator[str]:
@@ -88,85 +108,3 @@ def _is_own(file: str) -> bool:
     path = Path(file)
     installed = not {"site-packages", "dist-packages"}.isdisjoint(path.parts)
     return not installed and not any(map(path.is_relative_to, _LIBRARIES))
-
-
-class _Walk:
-    def __init__(self, root: object) -> None:
-        self._home = getattr(root, "__module__", "")
-        self._seen: dict[int, object] = {}
-
-    def describe(self, value: object, names: Sequence[str] = ()) -> object:
-        """`names` are the attributes that the code at hand may read of a module."""
-        if isinstance(value, _PLAIN):
-            return repr(value)
-        if isinstance(value, ModuleType):
-            if not self._is_users(value.__name__) or not names:
-                return value.__name__
-            own = vars(value)
-            return [self.describe(own[n], [x for x in names if x != n]) for n in names if n in own]
-        if id(value) in self._seen:
-            return type(value).__name__
-        self._seen[id(value)] = value
-        try:
-            return self._parts(value)
-        finally:
-            if not isinstance(value, type | FunctionType):
-                del self._seen[id(value)]
-
-    def _parts(self, value: object) -> object:
-        if isinstance(value, list | tuple):
-            return [self.describe(each) for each in value]
-        if isinstance(value, set | frozenset):
-            return sorted(str(self.describe(each)) for each in value)
-        if isinstance(value, dict):
-            return self.describe(list(value.items()))
-        if isinstance(value, staticmethod | classmethod) or inspect.ismethod(value):
-            return self.describe(value.__func__)
-        if isinstance(value, property):
-            return self.describe(value.fget)
-        if isinstance(value, functools.partial):
-            return self.describe([value.func, value.args, value.keywords])
-        if isinstance(value, CodeType):
-            return [value.co_code.hex(), value.co_names, self.describe(value.co_consts)]
-        if isinstance(value, type):
-            if not self._is_users(value.__module__):
-                return value.__qualname__
-            own = {n: x for n, x in vars(value).items() if n[:2] != "__" or inspect.isfunction(x)}
-            return self.describe([value.__bases__, own])
-        if callable(value) and (wrapped := getattr(value, "__dict__", {}).get("__wrapped__")):
-            return self.describe(wrapped)
-        if isinstance(value, FunctionType):
-            return self._function(value) if self._is_users(value.__module__) else value.__name__
-        if type(value).__name__ in ("ndarray", "Tensor", "Parameter"):
-            return digest(repr(value.tolist()))  # type: ignore[attr-defined]
-        if dataclasses.is_dataclass(value) or self._is_users(type(value).__module__):
-            return self.describe([type(value), getattr(value, "__dict__", {})])
-        return getattr(value, "__name__", type(value).__name__)
-
-    def _function(self, function: FunctionType) -> object:
-        steps = list(_instructions(function.__code__))
-        names = list(dict.fromkeys(s.argval for s in steps if s.opcode in dis.hasname))
-        read = dict.fromkeys(s.argval for s in steps if s.opname in ("LOAD_GLOBAL", "LOAD_NAME"))
-        values = [function.__globals__[name] for name in read if name in function.__globals__]
-        for cell in function.__closure__ or ():
-            try:
-                values.append(cell.cell_contents)
-            except ValueError:  # not yet assigned
-                continue
-        late = [_source_of(s.argval, sys.path) for s in steps if s.opname == "IMPORT_NAME"]
-        return [
-            self.describe([function.__code__, function.__defaults__, function.__kwdefaults__]),
-            [self.describe(value, names) for value in values],
-            [file_hash(path) for path in late if path],
-        ]
-
-    def _is_users(self, module: str | None) -> bool:
-        file = getattr(sys.modules.get(module or ""), "__file__", None)
-        return module in ("__main__", self._home) or bool(file and _is_own(file))
-
-
-def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
-    yield from dis.get_instructions(code)
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _instructions(constant)

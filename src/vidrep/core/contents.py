@@ -1,61 +1,54 @@
-"""Which files of a folder vidrep wrote. It never removes any other."""
+"""A folder's record of what vidrep wrote into it. vidrep never removes anything else."""
 
+import os
 import re
-from collections.abc import Iterator
 from pathlib import Path
 
-from vidrep.core.files import PARTIAL
+from vidrep.core.files import PARTIAL, kind_of, write_text
+from vidrep.core.migrations import WRITTEN
 
-REQUEST = "request.json"
-MANIFEST = "manifest.json"
 LOCK = ".lock"
-
-_STAGE = r"-(inverse|plain|foreground|mask|latent|clone|decoder)(-trial)?(-slow\d+)?"
-_TRAINING = rf"metrics{_STAGE}\.jsonl|checkpoint{_STAGE}\.safetensors"
-_TRAINED = rf"{_TRAINING}|metrics\.jsonl|(checkpoint|encoder)\.safetensors"
-_KEY = r"[a-z]+-[0-9a-f]{16}"
-# For each kind, patterns of file names by the subfolder that holds them.
-FILES = {
-    "dataset": {"": rf"shard-\d{{6}}\.(frames|index)|{_TRAINING}"},
-    "run": {"": rf"{_TRAINED}|heads\.safetensors", "tensorboard": r"events\.out\.tfevents\..+"},
-    "agent": {
-        "": rf"{_TRAINED}|policy\.safetensors|episodes\.gif|play-[a-z0-9-]+-[0-9a-f]{{8}}\.mp4"
-    },
-    "study": {"": r"report\.(html|csv|tex)", "results": rf"{_KEY}\.(json|png)"},
-    "comparison": {"": r"report\.html"},
-    "demo": {
-        "": r"report\.html|videos\.png|playing\.gif",
-        "videos": r"episode-\d+\.mp4",
-        "demonstration-videos": r"episode-\d+\.(mp4|csv)",
-    },
-}
-# Likewise for the results that are made as steps of another.
-NESTED = {
-    "study": {"stages": _KEY, "results": rf"\.{_KEY}\.png\.unfinished"},
-    "comparison": {"": "study"},
-    "demo": {"": "study|played|data|labelled|demonstrated|demonstrations|agent"},
-}
+RECORD = ".vidrep-files"  # on each line a file, or a result that is a step of this one
 
 
-def own_files(folder: Path, kind: str) -> Iterator[Path]:
-    """Yield a result's files, apart from its request, manifest and lock."""
-    for subfolder, pattern in FILES[kind].items():
-        matching = _matching(folder, subfolder, rf"{pattern}|{re.escape(PARTIAL)}\d+-.+")
-        yield from (path for path in matching if not path.is_dir())
+def own(folder: Path, name: str) -> Path:
+    """Return the path of `name` in a result's folder, after recording that vidrep writes it."""
+    record(folder, name)
+    return folder / name
 
 
-def nested_folders(folder: Path, kind: str) -> Iterator[Path]:
-    for subfolder, pattern in NESTED.get(kind, {}).items():
-        matching = _matching(folder, subfolder, pattern)
-        yield from (path for path in matching if path.is_dir() and not path.is_symlink())
+def record(folder: Path, *names: str) -> None:
+    """Call this before writing, so that a kill leaves nothing unknown. Processes may overlap."""
+    if (folder / RECORD).exists():
+        with (folder / RECORD).open("ab", buffering=0) as file:
+            file.write("".join(f"\n{name}" for name in names).encode())
+    elif kind_of(folder):
+        write_text(folder / RECORD, "\n".join([*_names(folder), *names]))
 
 
-def own_subfolders(folder: Path, kind: str) -> list[Path]:
-    return [folder / name for name in {**FILES[kind], **NESTED.get(kind, {})} if name]
+def own_paths(folder: Path) -> list[Path]:
+    """Return what exists of a result, apart from its request, manifest, lock and record.
+
+    A subfolder that is a link may be shared with other results, so none of it counts.
+    """
+    names = {Path(name) for name in _names(folder) if name}
+    found = []
+    for place in {Path(), *(name.parent for name in names)}:
+        inside = Path(os.path.realpath(folder / place)) == folder.resolve() / place
+        if inside and not place.is_absolute() and (folder / place).is_dir():
+            for path in (folder / place).iterdir():
+                leftover = path.name.startswith(PARTIAL) and not path.is_dir()
+                linked = path.is_symlink() and path.is_dir()
+                found += [path] if leftover or (place / path.name in names and not linked) else []
+    return sorted(found)
 
 
-def _matching(folder: Path, subfolder: str, pattern: str) -> list[Path]:
-    """A subfolder that is a link may be shared with other results, so none of it counts."""
-    place = folder / subfolder
-    listed = place.iterdir() if place.is_dir() and not (subfolder and place.is_symlink()) else ()
-    return [path for path in listed if re.fullmatch(pattern, path.name)]
+def _names(folder: Path) -> list[str]:
+    if (folder / RECORD).exists():
+        return (folder / RECORD).read_text("utf-8", "replace").splitlines()
+    paths = (*folder.glob("*"), *folder.glob("*/*"))
+    names, pattern = (
+        (x.relative_to(folder).as_posix() for x in paths),
+        WRITTEN.get(kind_of(folder) or ""),
+    )
+    return [name for name in names if pattern and re.fullmatch(pattern, name)]

@@ -13,9 +13,10 @@ from vidrep.core.errors import VidrepError, require
 
 PathLike = str | os.PathLike[str]
 PARTIAL = ".partial-"
+REQUEST, MANIFEST = "request.json", "manifest.json"
 
 # The newest version of each format. A reader must open every older one.
-VERSIONS = {"dataset": 2, "run": 2, "agent": 2, "study": 2, "demo": 2, "comparison": 1, "index": 1}
+VERSIONS = {"dataset": 3, "run": 3, "agent": 3, "study": 3, "demo": 3, "comparison": 3, "index": 1}
 
 
 @contextmanager
@@ -94,3 +95,13 @@ def read_document(path: Path, kind: str) -> dict[str, Any]:
         f"format {VERSIONS[kind]}. Upgrade vidrep.",
     )
     return document
+
+
+def kind_of(folder: Path) -> str | None:
+    """Return which kind of vidrep folder this is, if any."""
+    for name in (REQUEST, MANIFEST):
+        try:
+            return str(json.loads((folder / name).read_bytes())["format"]).removeprefix("vidrep.")
+        except (OSError, ValueError, KeyError, TypeError):
+            continue
+    return None

@@ -16,26 +16,28 @@ from typing import Any, TypeVar
 from filelock import FileLock, Timeout
 from pydantic import ValidationError
 
-from vidrep.core.contents import (
-    FILES,
-    LOCK,
-    MANIFEST,
-    REQUEST,
-    nested_folders,
-    own_files,
-    own_subfolders,
-)
+from vidrep.core.contents import LOCK, RECORD, own_paths
 from vidrep.core.errors import VidrepError, require
-from vidrep.core.files import PARTIAL, read_document, write_document
+from vidrep.core.files import (
+    MANIFEST,
+    PARTIAL,
+    REQUEST,
+    VERSIONS,
+    kind_of,
+    read_document,
+    write_document,
+    write_text,
+)
+from vidrep.core.migrations import DEFAULTS, asked_in, defaults_in
 from vidrep.core.settings import validated
 
 REPLACEMENT = ".replacement"  # the new result, while the old one stands
 MOVING_IN = ".moving-in"  # the same, once the old one is gone
 
-# Raise this with any change to a default, and make the change depend on `edition`.
-NEWEST_EDITION = 2
-EDITION = "edition"
-_INHERITED = ContextVar("edition", default=0)
+# Tables of defaults by name. Code reads one with `setdefault(name, today's)`, and the request
+# stores them, so that a folder resumes as it began whatever a later version prefers.
+Defaults = dict[str, Any]
+_INHERITED: ContextVar[Defaults | None] = ContextVar("defaults", default=None)
 T = TypeVar("T")
 
 
@@ -45,16 +47,20 @@ class BusyError(VidrepError):
 
 @contextmanager
 def claim(
-    folder: Path, kind: str, request: Mapping[str, object], overwrite: bool = False
+    folder: Path,
+    kind: str,
+    request: Mapping[str, object],
+    overwrite: bool = False,
+    defaults: Defaults | None = None,
 ) -> Iterator[Path]:
     """Lock `folder` for `request`, and yield the folder to work in.
 
     Unfinished work on the same request is always kept. With `overwrite`, anything else is replaced
-    when the block has finished the new result.
+    when the block has finished the new result. Results that the block begins inherit `defaults`.
     """
     require(not folder.is_file(), f"{folder} is a file. Give --out the name of a folder.")
     folder.mkdir(parents=True, exist_ok=True)
-    hidden = (LOCK, PARTIAL, REPLACEMENT, MOVING_IN)
+    hidden = (LOCK, RECORD, PARTIAL, REPLACEMENT, MOVING_IN)
     others = [path for path in folder.iterdir() if not path.name.startswith(hidden)]
     require(
         not others or (folder / REQUEST).exists(),
@@ -62,7 +68,9 @@ def claim(
     )
     with _locked(folder):
         _move_in(folder)
-        yield _prepare(folder, kind, json.loads(json.dumps(request)), overwrite)
+        work = _prepare(folder, kind, request, overwrite, defaults or {})
+        with steps_of(work):
+            yield work
         _move_in(folder)
 
 
@@ -107,46 +115,46 @@ def summary(folder: Path, kind: str, schema: type[T]) -> T:
     return typed(schema, {"kind": kind, "path": str(folder), **read_manifest(folder, kind)}, folder)
 
 
-def edition(folder: Path, overwrite: bool = False) -> int:
-    """Return the edition of the defaults that work in `folder` uses: the one it was begun with."""
-    begun = [folder / REPLACEMENT, *[folder] * (not is_finished(folder))] if overwrite else [folder]
+def stored_request(folder: Path, kind: str) -> dict[str, Any] | None:
+    """Return what `folder` was begun for, if it holds this kind of result."""
+    if kind_of(folder) != kind or not (folder / REQUEST).exists():
+        return None
+    return asked_in(read_document(folder / REQUEST, kind))
+
+
+def defaults_of(folder: Path | None, overwrite: bool = False) -> Defaults:
+    """Return the defaults that work in `folder` was begun with, or else those that it inherits."""
+    begun = [] if folder is None else [folder]
+    if folder and overwrite:
+        begun = [folder / REPLACEMENT, *begun * (not is_finished(folder))]
     for each in begun:
-        if (kind := kind_of(each)) in FILES and (each / REQUEST).exists():
-            return int(read_document(each / REQUEST, str(kind)).get(EDITION, 1))
-    return _INHERITED.get() or NEWEST_EDITION
+        if (kind := kind_of(each)) in VERSIONS and (each / REQUEST).exists():
+            return defaults_in(read_document(each / REQUEST, str(kind)))
+    return dict(_INHERITED.get() or {})
 
 
 @contextmanager
-def with_defaults_of(folder: Path) -> Iterator[None]:
-    """Give the results that are begun within the block, as steps of `folder`, its edition."""
-    token = _INHERITED.set(edition(folder))
+def steps_of(folder: Path) -> Iterator[None]:
+    """Give the results that are begun within the block the defaults of `folder`."""
+    token = _INHERITED.set(defaults_of(folder))
     try:
         yield
     finally:
         _INHERITED.reset(token)
 
 
-def kind_of(folder: Path) -> str | None:
-    """Return which kind of vidrep folder this is, if any."""
-    for name in (REQUEST, MANIFEST):
-        try:
-            return str(json.loads((folder / name).read_bytes())["format"]).removeprefix("vidrep.")
-        except (OSError, ValueError, KeyError, TypeError):
-            continue
-    return None
-
-
 def clear(folder: Path) -> None:
     """Remove a result, and keep its request and whatever else the folder holds."""
-    kind = kind_of(folder)
-    if kind is None or kind not in FILES:
+    if kind_of(folder) not in VERSIONS:
         return
+    paths = own_paths(folder)
     (folder / MANIFEST).unlink(missing_ok=True)  # first, so that a kill here misleads nobody
-    for path in list(own_files(folder, kind)):
-        path.unlink()
-    for nested in list(nested_folders(folder, kind)):
-        remove(nested)
-    for subfolder in own_subfolders(folder, kind):
+    for path in paths:
+        if path.is_dir():
+            remove(path)
+        else:
+            path.unlink()
+    for subfolder in {path.parent for path in paths} - {folder}:
         with suppress(OSError):
             subfolder.rmdir()
 
@@ -156,7 +164,7 @@ def remove(folder: Path) -> None:
     if kind_of(folder):
         clear(folder)
         shutil.rmtree(folder / REPLACEMENT, ignore_errors=True)
-        for name in (REQUEST, LOCK):
+        for name in (REQUEST, RECORD, LOCK):
             (folder / name).unlink(missing_ok=True)
     with suppress(OSError):
         folder.rmdir()
@@ -177,8 +185,10 @@ def _locked(folder: Path) -> Iterator[None]:
         lock.release()
 
 
-def _prepare(folder: Path, kind: str, request: Mapping[str, object], overwrite: bool) -> Path:
-    work, defaults = folder, edition(folder, overwrite)
+def _prepare(
+    folder: Path, kind: str, request: Mapping[str, object], overwrite: bool, defaults: Defaults
+) -> Path:
+    work = folder
     if (folder / REQUEST).exists():
         changed = changes(folder, kind, request)
         require(
@@ -193,8 +203,10 @@ def _prepare(folder: Path, kind: str, request: Mapping[str, object], overwrite: 
     for leftover in work.glob(f"{PARTIAL}*"):
         if not leftover.is_dir():
             leftover.unlink()
-    if not (work / REQUEST).exists():
-        write_document(work / REQUEST, kind, {EDITION: defaults, **request})
+    if not (begun := (work / REQUEST).exists()):
+        write_text(work / RECORD, "")
+    if not begun or (kind == "study" and defaults != defaults_of(work)):  # a study may grow
+        write_document(work / REQUEST, kind, {**request, DEFAULTS: defaults})
     return work
 
 
@@ -216,8 +228,10 @@ def _move_in(folder: Path) -> None:
 
 def changes(folder: Path, kind: str, request: Mapping[str, object]) -> str:
     """Say how `request` differs from the one that `folder` was begun with."""
-    earlier, request = read_document(folder / REQUEST, kind), json.loads(json.dumps(request))
-    earlier.pop(EDITION, None)
+    earlier, request = (
+        asked_in(read_document(folder / REQUEST, kind)),
+        json.loads(json.dumps(request)),
+    )
     return "; ".join(list(_differences(earlier, request))[:4])
 
 

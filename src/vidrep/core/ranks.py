@@ -65,7 +65,11 @@ def joined(device: str, meeting: str = "env://") -> Iterator[str]:
 
 @contextmanager
 def claim(
-    folder: Path, kind: str, request: Mapping[str, object], overwrite: bool
+    folder: Path,
+    kind: str,
+    request: Mapping[str, object],
+    overwrite: bool,
+    defaults: folders.Defaults | None = None,
 ) -> Iterator[tuple[Path, bool]]:
     """`folders.claim` by the first rank. Yield the folder to work in, and whether it is done."""
     require(
@@ -77,7 +81,9 @@ def claim(
         found: tuple[Path, bool] | VidrepError | None = None
         if is_first():
             try:
-                work = stack.enter_context(folders.claim(folder, kind, request, overwrite))
+                work = stack.enter_context(
+                    folders.claim(folder, kind, request, overwrite, defaults)
+                )
                 found = work, folders.is_finished(work)
             except VidrepError as error:
                 found = error

@@ -19,6 +19,7 @@ import safetensors.numpy
 import zstandard
 from numpy.typing import ArrayLike, NDArray
 
+from vidrep.core.contents import record
 from vidrep.core.errors import VidrepError, require
 from vidrep.core.files import atomic, write_bytes
 from vidrep.core.folders import is_finished
@@ -167,6 +168,7 @@ def write_shard(
 ) -> Iterator[ShardWriter]:
     """Write a shard, which exists only once the block ends well. Processes may write one each."""
     frames_path, index_path = paths(folder, number)
+    record(folder, frames_path.name, index_path.name)
     with (
         atomic(frames_path) as temporary,
         io.BufferedRandom(temporary.open("wb+", 0), BUFFER_BYTES) as file,

@@ -4,7 +4,7 @@ from typing import TypedDict
 
 import numpy as np
 
-from vidrep.core.contents import own_files
+from vidrep.core.contents import own_paths
 from vidrep.data.columns import ACTION, GUESS, LABEL, REWARD
 from vidrep.data.dataset import Dataset
 from vidrep.data.splits import episode_spans, with_values
@@ -65,7 +65,7 @@ def summarise(dataset: Dataset) -> DatasetSummary:
         },
         "noise": dataset.noise,
         "origin": dataset.origin,
-        "bytes": sum(path.stat().st_size for path in own_files(dataset.path, "dataset")),
+        "bytes": sum(path.stat().st_size for path in own_paths(dataset.path)),
         "fingerprint": dataset.fingerprint,
     }
 

@@ -38,9 +38,10 @@ SHOWN, BACKGROUND_FRAMES, RANK_FRAMES = 8, 64, 2000
 class DiagnoseSettings:
     frames: int = 16_000
     """The most frames that one kind of evidence uses."""
-    edition: int | None = None
-    """Of the scores. From 2, scarce labels are cross-validated, and bare video is judged on the
-    pixels that recordings share. A study gives its own."""
+    cross_validate: bool | None = None
+    """Cross-validate scarce labels; by default so."""
+    foreground: bool | None = None
+    """Judge bare video on the pixels that recordings share; by default so."""
     noise: Names = ()
     seed: int = 0
 
@@ -94,7 +95,8 @@ def diagnose(run: Path, data: Path, out: Path, *, device: str, **settings: Any) 
         ("labels", exam.labels_by_fold),
         ("actions", exam.actions_by_episode),
     ):
-        scarce = scarce_episodes(dataset, known[kind]) if exam.newer and kind in known else None
+        wanted = config.cross_validate is not False and kind in known
+        scarce = scarce_episodes(dataset, known[kind]) if wanted else None
         if scarce is not None and (found := score_blocks(scarce)):
             blocks[kind], scores[kind] = found, statistics.fmean(found.values())
             episodes[kind] = len(found if kind == "actions" else scarce)
@@ -115,7 +117,6 @@ def diagnose(run: Path, data: Path, out: Path, *, device: str, **settings: Any) 
 class _Exam:
     def __init__(self, run: Path, dataset: Dataset, config: DiagnoseSettings, device: str) -> None:
         self.encoder, self.parts = load_encoder(run, device), hold_out(dataset, config.seed)
-        self.newer = (config.edition or 1) > 1
         self._dataset, self._config = dataset, config
         # An encoder is no better for being able to tell the time.
         aside = bookkeeping_labels(dataset)
@@ -140,7 +141,7 @@ class _Exam:
 
     def video_score(self) -> float | None:
         dataset, config, kept = self._dataset, self._config, None
-        if self.newer:
+        if config.foreground is not False:
             with seeded(config.seed):
                 kept = KeptPixels(dataset.geometry)
                 kept.fit(dataset.frames, self.parts[0])

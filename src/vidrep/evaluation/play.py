@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from vidrep.agents.scoring import roll_out
 from vidrep.agents.storage import load_agent
 from vidrep.agents.viewer import drawing_size
+from vidrep.core.contents import own
 from vidrep.core.files import PathLike, check_new_file
 from vidrep.core.limits import check_range, enough_memory
 from vidrep.core.progress import progress
@@ -68,7 +69,7 @@ def play(
     player, noise = load_agent(agent, device, sample=config.sample), parse_noise(config.noise)
     usual, side_by_side, rate = DEFAULTS.get(family(env), OTHERWISE)
     episodes, readable = config.episodes or usual, re.sub("[^a-z0-9]", "-", env.lower())
-    path = Path(out or Path(agent, f"play-{readable}-{digest(vars(config))[:8]}.mp4"))
+    path = Path(out or own(Path(agent), f"play-{readable}-{digest(vars(config))[:8]}.mp4"))
     check_new_file(path, overwrite or out is None, *VIDEO_FRAMES)
     count, film = min(episodes, side_by_side), list[NDArray[np.uint8]]()
     size, seed = drawing_size(player.observation), derive_seed(config.seed, "play")

@@ -165,4 +165,4 @@ def _finish(lesson: Lesson, cloned: Cloned, request: Settings) -> None:
         "versions": versions(),
     }
     folders.finish(folder, "agent", {**request, **cloned.error, **outcome})
-    remove_checkpoints(folder, "agent")
+    remove_checkpoints(folder)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from vidrep.core import folders
+from vidrep.core.contents import record
 from vidrep.core.errors import require
 from vidrep.core.files import PathLike, atomic, write_bytes
 from vidrep.core.limits import enough_memory
@@ -95,6 +96,7 @@ def _guess(lesson: Lesson, request: Settings) -> None:
     first = 0
     for number, shard in enumerate(dataset._shards):
         frames, index = shards.paths(folder, number)
+        record(folder, frames.name, index.name)
         own = slice(first, first := first + shard.starts[-1])
         with atomic(frames) as temporary:
             shutil.copyfile(shard.frames_path, temporary)
@@ -119,4 +121,4 @@ def _guess(lesson: Lesson, request: Settings) -> None:
         origin={**request, "guesses": guesses},
         action_repeat=dataset.action_repeat,
     )
-    remove_checkpoints(folder, "dataset")
+    remove_checkpoints(folder)

@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from vidrep.core import folders
-from vidrep.core.contents import REQUEST, own_files
+from vidrep.core.contents import own, own_paths
 from vidrep.core.errors import require
-from vidrep.core.files import read_document
+from vidrep.core.files import REQUEST, read_document
+from vidrep.core.migrations import asked_in, import_settings
 from vidrep.core.progress import say
 from vidrep.core.settings import build
 from vidrep.data import shards
@@ -34,7 +35,7 @@ def earlier_settings(dataset: Dataset, only_datasets: bool = False) -> ImportSet
     cameras = [f"{n}={each.shape[1]}x{each.shape[0]}" for n, each in dataset.cameras.items()]
     sized = [each.removesuffix(f"={width}x{height}") for each in cameras]
     imported = dataset.origin.get("command") == "import" and not only_datasets
-    recorded = dataset.origin["settings"] if imported else {}
+    recorded = import_settings(dataset.origin["settings"]) if imported else {}
     settings = {
         "camera": [] if sized == [CAMERA] else sized,
         "input": list(dataset.inputs),
@@ -90,8 +91,7 @@ def append(
 ) -> None:
     """`write` makes the shards that are new or changed in a folder, and returns their numbers."""
     folder = dataset.path
-    request = read_document(folder / REQUEST, "dataset")
-    request.pop(folders.EDITION, None)
+    request = asked_in(read_document(folder / REQUEST, "dataset"))
     with folders.claim(folder, "dataset", request, overwrite=True) as work:
         require(
             Dataset(folder).fingerprint == dataset.fingerprint,
@@ -106,9 +106,9 @@ def append(
             folders.remove(work)
             return
         replaced = {path.name for number in written for path in shards.paths(work, number)}
-        for path in own_files(folder, "dataset"):
+        for path in own_paths(folder):
             if path.name not in replaced:
-                _share(path, work / path.name)
+                _share(path, own(work, path.name))
         before = {
             "fingerprint": dataset.fingerprint,
             "episodes": len(dataset.episodes),

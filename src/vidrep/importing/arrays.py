@@ -57,7 +57,7 @@ def read_arrays(
     name: str, arrays: Mapping[str, LazyArray], settings: ImportSettings, file: str | None
 ) -> Recordings:
     keys = [_find(name, arrays, each) for each in settings.camera_keys()]
-    keys = keys or [_frames_key(name, arrays, settings.frames_key)]
+    keys = keys or [_frames_key(name, arrays)]
     arrays = _unstacked(name, arrays, keys, settings)
     frames = arrays[keys[0]]
     if len(frames.shape) != 5 or not is_time_first(name, frames, arrays, settings):
@@ -141,9 +141,7 @@ def _find(name: str, arrays: Mapping[str, LazyArray], chosen: str) -> str:
     raise VidrepError(f"{name}: {unknown_name('array', chosen, arrays)}")
 
 
-def _frames_key(name: str, arrays: Mapping[str, LazyArray], chosen: str | None) -> str:
-    if chosen is not None and len(arrays) > 1:
-        return _find(name, arrays, chosen)
+def _frames_key(name: str, arrays: Mapping[str, LazyArray]) -> str:
     if "frames" in arrays and len(arrays["frames"].shape) >= 3:
         return "frames"
     fitting = [key for key, array in arrays.items() if _could_be_frames(key, array.shape)]
@@ -157,7 +155,7 @@ def _frames_key(name: str, arrays: Mapping[str, LazyArray], chosen: str | None) 
     require(
         len(found) == 1,
         f"{name} has several arrays that could be the frames: {', '.join(found)}. "
-        "Choose one with --frames-key, or give --camera for each.",
+        "Give --camera for each that you want.",
     )
     return found[0]
 

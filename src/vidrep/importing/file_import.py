@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from vidrep.core import folders
-from vidrep.core.contents import own_files
+from vidrep.core.contents import own_paths
 from vidrep.core.errors import require
 from vidrep.core.processes import core_count
 from vidrep.core.progress import progress
@@ -62,7 +62,7 @@ def write_shards(jobs: Mapping[int, Job], out: Path, settings: ImportSettings) -
     """Leave `out` with these shards and no others."""
     pending = [n for n, job in jobs.items() if not _is_done(out, n, job.stamp, settings)]
     wanted = {path for n in jobs.keys() - pending for path in shards.paths(out, n)}
-    for path in sorted(set(own_files(out, "dataset")) - wanted, reverse=True):  # each index first
+    for path in sorted(set(own_paths(out)) - wanted, reverse=True):  # each index first
         path.unlink()
 
     workers = settings.workers or core_count()

@@ -64,7 +64,8 @@ def finish(
     for place, (name, geometry) in enumerate(settings.cameras().items()):
         seen = source_shapes(notes, name if place else None)
         if base:
-            cameras[name] = _with_sources(base.cameras[name], seen)
+            stored = list(base.cameras)[place]  # it may be older than names for cameras
+            cameras[stored] = _with_sources(base.cameras[stored], seen)
         else:
             earlier = [each.cameras.get(name, each.geometry) if each else None for each in parents]
             cameras[name] = _inherited(geometry, seen, earlier, settings)

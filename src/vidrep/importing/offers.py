@@ -63,8 +63,7 @@ def accept_offers(sources: Sequence[Source], settings: ImportSettings) -> Import
         cameras = ()  # one camera, with no name or with several
     return replace(
         settings,
-        camera=settings.camera or ((settings.frames_key,) if settings.frames_key else cameras),
-        frames_key=None,
+        camera=settings.camera or cameras,
         input=tuple(re.sub(r"^observations?\.", "", each) for each in settings.input) or inputs,
     )
 

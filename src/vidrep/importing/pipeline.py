@@ -8,9 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from vidrep.core import folders
-from vidrep.core.contents import REQUEST
 from vidrep.core.errors import VidrepError, require
-from vidrep.core.files import PathLike
+from vidrep.core.files import REQUEST, PathLike, kind_of
 from vidrep.core.limits import enough_memory
 from vidrep.core.progress import say
 from vidrep.core.settings import build
@@ -110,7 +109,7 @@ def _append_files(paths: list[Path], base: Dataset, asked: ImportSettings) -> No
         earlier = (base.origin, *base.origin.get("appended", ()))
         known = dict.fromkeys(Path(name) for each in earlier for name in each.get("inputs", ()))
         paths += [path for path in known if path.exists() and not is_table(path)]
-    only_datasets = all(folders.kind_of(path) for path in paths)
+    only_datasets = all(kind_of(path) for path in paths)
     settings = appending.appending_settings(base, asked, only_datasets)
     sources, unused = Survey(paths, settings).with_logs(settings)
     appending.say_inherited(settings, asked)
@@ -171,7 +170,6 @@ def _make(
 ) -> None:
     """`write` makes the shards that a folder lacks, and returns how many it has."""
     chosen = asdict(replace(settings, size=settings.size or SIZE))
-    chosen["bgr"] = settings.bgr or None  # unset, as in a request from before there was the flag
     recorded = {name: value for name, value in chosen.items() if name not in NOT_IN_REQUEST}
     request = {"command": "import", "inputs": names, "settings": recorded}
     with folders.claim(out, "dataset", request, overwrite) as work:

@@ -59,8 +59,6 @@ class ImportSettings:
     robomimic mask, with commas between."""
     action_share: float | None = None
     """Keep the actions of only this share of the episodes, to try fewer labels."""
-    frames_key: str | None = None
-    """The array that holds the frames, where a file or an episode has several that could."""
     stacked: int | None = None
     """Arrays hold this many frames at each step, of which the last is kept."""
     first_axis: Literal["time", "episodes"] | None = None
@@ -112,10 +110,6 @@ class ImportSettings:
         self.actions()
         self.chosen_episodes()
         check_share(self.action_share)
-        require(
-            not (self.camera and self.frames_key),
-            "--camera and --frames-key both name frames. Give --camera alone.",
-        )
         names = [
             *(camera_name(each.partition("=")[0]) for each in self.camera or [CAMERA]),
             *(each.name for each in self.inputs()),

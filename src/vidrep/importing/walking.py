@@ -7,8 +7,10 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from vidrep.core import folders
+from natsort import natsort_key
+
 from vidrep.core.errors import VidrepError, require
+from vidrep.core.files import kind_of
 from vidrep.importing.arrays import looks_like_pictures
 from vidrep.importing.cameras import camera_named
 from vidrep.importing.logs.assigning import mentions_steps
@@ -40,10 +42,9 @@ def is_image(path: Path) -> bool:
     return _suffix(path) in images.SUFFIXES and not path.is_dir()
 
 
-def _natural(path: Path) -> tuple[list[str | int], str]:
+def _natural(path: Path) -> tuple[object, str]:
     """Order clip2 before clip10, whatever the letter case."""
-    parts = re.split(r"(\d+)", (path.stem if _suffix(path) in WHOLE else path.name).casefold())
-    return [int(part) if place % 2 else part for place, part in enumerate(parts)], path.name
+    return natsort_key((path.stem if _suffix(path) in WHOLE else path.name).casefold()), path.name
 
 
 def _previews(recordings: set[Path]) -> set[Path]:
@@ -86,7 +87,7 @@ class Walker:
 
     def _folder(self, folder: Path, homes: Folders = (), above: Folders = ()) -> Iterator[Source]:
         """`homes`, here and below, are the enclosing folders that hold no other recording."""
-        if folder.resolve() in above or folders.kind_of(folder):
+        if folder.resolve() in above or kind_of(folder):
             return  # a link back up, or vidrep's own output
         if claimed := self._claimed(folder):
             yield from claimed
@@ -142,7 +143,7 @@ class Walker:
     def _lacks_pictures(self, path: Path) -> bool:
         if not array_opener(path):
             return False
-        named = {self._settings.frames_key, *self._settings.camera_keys()}
+        named = self._settings.camera_keys()
         try:
             with opened_arrays([path]) as arrays:
                 if not any(

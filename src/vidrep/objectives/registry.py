@@ -2,12 +2,15 @@
 
 import inspect
 from pathlib import Path
-from types import CodeType
 
-from vidrep.core.code_hashes import file_hash, imported_files, object_hash
+from vidrep.core.code_hashes import (
+    class_hash,
+    file_hash,
+    helpers_hash,
+    source_file,
+)
 from vidrep.core.errors import require
 from vidrep.core.plugins import load_plugin
-from vidrep.core.settings import digest
 from vidrep.objectives.acro import Acro
 from vidrep.objectives.autoencoder import Autoencoder
 from vidrep.objectives.base import Objective
@@ -49,10 +52,11 @@ def find_objective(name: str | type[Objective]) -> type[Objective]:
 
 
 def identify(name: str | type[Objective]) -> str:
-    """Name an objective for a run's record, with a hash of its own file or methods."""
+    """Name an objective for a run's record, with a hash of its own file."""
     if not isinstance(name, str):
         built_in = next((key for key, cls in BUILT_IN.items() if cls is name), None)
-        return built_in or f"{name.__qualname__}@{_methods_hash(name)}"
+        source = source_file(name)
+        return built_in or f"{name.__qualname__}@{file_hash(source) if source else 'unsaved'}"
     file, _, cls = name.rpartition(":")
     return f"{Path(file).name}:{cls}@{file_hash(Path(file))}" if file else name
 
@@ -61,22 +65,6 @@ def code_hash(name: str | type[Objective]) -> str | None:
     """Hash whatever else of the user's code the objective depends on."""
     if identify(name) in BUILT_IN:
         return None
-    if not isinstance(name, str) or ":" not in name:
-        return object_hash(find_objective(name))
-    helpers = imported_files(Path(name.rpartition(":")[0]))
-    return (
-        digest({module: file_hash(path) for module, path in helpers.items()}) if helpers else None
-    )
-
-
-def _methods_hash(cls: type) -> str:
-    """Stored runs are named by this hash, so it must stay as it is."""
-
-    def parts(code: CodeType) -> list[object]:
-        constants = [c for c in code.co_consts if not isinstance(c, frozenset)]  # order varies
-        inner = [parts(c) if isinstance(c, CodeType) else repr(c) for c in constants]
-        return [code.co_code.hex(), code.co_names, inner]
-
-    own = [each for each in cls.__mro__ if each not in Objective.__mro__]
-    methods = [m for each in own for m in vars(each).values() if inspect.isfunction(m)]
-    return digest([parts(method.__code__) for method in methods])[:8]
+    if isinstance(name, str) and ":" in name:
+        return helpers_hash(Path(name.rpartition(":")[0]))
+    return class_hash(find_objective(name))

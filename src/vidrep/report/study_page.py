@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NotRequired, TypedDict
 
+from vidrep.core.contents import record
 from vidrep.core.errors import require
 from vidrep.core.files import PathLike, check_new_file, write_text
 from vidrep.report import plots
@@ -53,6 +54,8 @@ def write_report(
     )
     for path in files.values():
         check_new_file(path, overwrite or own)
+    if own:
+        record(paths[0], *(path.name for path in files.values()))
     write_page(page, "study", studies=[(results, _sections(results)) for results in loaded])
     write_text(files["csv"], to_csv(loaded))
     write_text(files["latex"], to_latex(loaded))

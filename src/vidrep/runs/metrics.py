@@ -1,11 +1,13 @@
 """Training curves as JSON Lines, and for TensorBoard on request."""
 
 import json
+import uuid
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from vidrep.core import ranks
+from vidrep.core.contents import own, record
 from vidrep.core.errors import VidrepError, import_extra
 from vidrep.core.files import write_text
 
@@ -25,11 +27,13 @@ class Metrics:
         if not ranks.is_first():
             return
         kept = [row for row in read_metrics(folder, stage) if row["step"] <= step] if step else []
-        write_text(self._path, "".join(json.dumps(row) + "\n" for row in kept))
+        write_text(own(folder, self._path.name), "".join(json.dumps(row) + "\n" for row in kept))
         if tensorboard:
             from torch.utils.tensorboard import SummaryWriter
 
-            self._board = SummaryWriter(folder / "tensorboard", purge_step=step + 1)
+            board, suffix = folder / "tensorboard", f".{uuid.uuid4().hex[:8]}"
+            self._board = SummaryWriter(board, purge_step=step + 1, filename_suffix=suffix)
+            record(folder, *(f"{board.name}/{each.name}" for each in board.glob(f"*{suffix}")))
 
     def write(self, step: int, split: str, values: Mapping[str, object]) -> None:
         if not ranks.is_first():

@@ -53,7 +53,6 @@ class PpoSummary(_Folder, Score):
     encoder: str | None
     curve: list[dict[str, int | float]]
     action_space: str
-    edition: NotRequired[int]
     frame_shape: list[int]
 
 

@@ -10,7 +10,7 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
-from vidrep.core.contents import own_files
+from vidrep.core.contents import own, own_paths
 from vidrep.core.errors import VidrepError
 from vidrep.core.files import write_bytes
 
@@ -28,7 +28,7 @@ def save_tensors(path: Path, groups: Groups, notes: Mapping[str, Any] | None = N
     text = json.dumps(notes or {})
     # One entry, because safetensors writes several in an order that varies.
     checked = json.dumps({**(notes or {}), CHECKSUM: _checksum(flat, text)})
-    write_bytes(path, safetensors.torch.save(flat, {"notes": checked}))
+    write_bytes(own(path.parent, path.name), safetensors.torch.save(flat, {"notes": checked}))
 
 
 def load_tensors(path: Path) -> tuple[dict[str, dict[str, Tensor]], dict[str, Any]]:
@@ -67,8 +67,8 @@ def damaged(path: Path) -> VidrepError:
     return VidrepError(f"{path} is damaged or missing. Restore it from a copy, or {again}.")
 
 
-def remove_checkpoints(folder: Path, kind: str) -> None:
-    for path in list(own_files(folder, kind)):
+def remove_checkpoints(folder: Path) -> None:
+    for path in own_paths(folder):
         if path.name.startswith("checkpoint"):
             path.unlink()
 

@@ -86,12 +86,13 @@ def _of_encoder(
         for name in (name for name, kind in KINDS.items() if kind.on_dataset):
             unseen = name == "reconstruct" and "diagnose" in grid.evaluations
             own = fixed | {"hold_out": True} if unseen else fixed
-            if name == "diagnose" and study.edition > 1:
-                own = own | {"edition": study.edition}
-            settings = settings_of(KINDS[name].settings, grid.settings[name], name, own)
+            values = study.defaults.get(name, {}) | grid.settings[name]
+            settings = settings_of(KINDS[name].settings, values, name, own)
             if name in grid.evaluations:
                 data = source.probing_data if name == "probe" else source.data
-                stages[name] = stage(study, name, title, settings, {"data": data, **run})
+                planned = stage(study, name, title, settings, {"data": data, **run})
+                spelling = study.defaults.get(f"{name} key", {})
+                stages[name] = dataclasses.replace(planned, spelling=spelling)
     if "rl" in grid.evaluations:
         require(
             source.env,
@@ -99,7 +100,9 @@ def _of_encoder(
             '{ path = "...", env = "..." }, or leave rl out of the evaluations.',
         )
         fixed |= {"noise": source.env_noise.specs(), "observe": observe}
-        played = settings_of(RLSettings, grid.settings["rl"], "rl", fixed).resolved(source.env)
+        played = settings_of(RLSettings, grid.settings["rl"], "rl", fixed).resolved(
+            source.env, study.defaults
+        )
         stages["rl"] = stage(study, "rl", title, played, run, env=source.env)
     return stages
 
@@ -142,7 +145,7 @@ def _pretraining(study: Study, grid: Grid, cell: Cell, source: Source, method: M
         fixed["noise"] = sample_noise(values.pop("noise"), ()).specs() or ["none"]
     settings = settings_of(PretrainSettings, values, "pretrain", fixed | {"vq": cell.vq})
     shape = source.shapes.get((*settings.camera, "")[0], next(iter(source.shapes.values())))
-    preset = find_preset(choose_preset(settings.preset, objective, shape), study.edition)
+    preset = find_preset(choose_preset(settings.preset, objective, shape), study.defaults)
     chosen = {**preset.options.get(objective, {}), **method.options}
     options = asdict(build(find_objective(objective).Options, chosen, f"option of {cell.method}"))
     config = {"objective": identify(objective), "options": options}

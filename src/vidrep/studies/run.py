@@ -7,11 +7,12 @@ from pathlib import Path
 from typing import Any, NotRequired, TypedDict
 
 from vidrep.core import folders
-from vidrep.core.contents import REQUEST
+from vidrep.core.contents import record
 from vidrep.core.devices import pick_device
 from vidrep.core.errors import import_extra, require
-from vidrep.core.files import PathLike, read_document
+from vidrep.core.files import PathLike
 from vidrep.core.limits import check_range
+from vidrep.core.migrations import source_hashes
 from vidrep.core.progress import say
 from vidrep.core.settings import Names, build
 from vidrep.report.results import result_path, write_plan
@@ -82,9 +83,12 @@ def study(name: PathLike, out: PathLike, **settings: Any) -> StudyOutcome:
 
 def run_study(spec: Study, out: Path, config: StudySettings) -> StudyOutcome:
     folder = out.absolute()
-    if folders.kind_of(folder) == "study" and folders.is_finished(folder):
-        spec = replace(spec, code=folders.read_manifest(folder, "study").get("code", {}))
-    plan = plan_study(replace(spec, edition=folders.edition(folder)))
+    earlier = folders.stored_request(folder, "study")
+    if earlier and folders.is_finished(folder):
+        code = folders.read_manifest(folder, "study").get("code", {})
+        spec = replace(spec, code=source_hashes(code))
+    spec = replace(spec, defaults=folders.defaults_of(folder))
+    plan = plan_study(spec)
     chosen = select(plan, config.only)
     if config.dry_run:
         return _summary(chosen, _missing(chosen, folder), {}, ran=False)
@@ -96,17 +100,17 @@ def run_study(spec: Study, out: Path, config: StudySettings) -> StudyOutcome:
     else:
         pick_device(config.device)
         backend = local_backend(folder, config.device, config.workers)
-    if folders.kind_of(folder) == "study" and (folder / REQUEST).exists():
-        earlier = read_document(folder / REQUEST, "study")["name"]
-        require(
-            earlier == spec.name,
-            f"{out} holds the study {earlier!r}. Choose another --out, or to go on with it put "
-            f'name = "{earlier}" at the top of the file.',
-        )
-    with folders.claim(folder, "study", {"name": spec.name}):
+    name = earlier["name"] if earlier else spec.name
+    require(
+        name == spec.name,
+        f"{out} holds the study {name!r}. Choose another --out, or to go on with it put "
+        f'name = "{name}" at the top of the file.',
+    )
+    with folders.claim(folder, "study", {"name": name}, defaults=spec.defaults):
         cells = [cell for cell, _ in plan]
         write_plan(folder, spec.name, spec.description, spec.budget, cells, spec.code)
         work, failures = _missing(chosen, folder), {}
+        record(folder, *(name for each in work.values() for name in each.names()))
         if work:
             with backend as started:
                 failures = _schedule(work, started)

@@ -85,7 +85,7 @@ def simulated(
     inputs, policy, share = {}, settings.policy, PPO_RANDOM_SHARE
     if policy == "trained":
         values = {"observe": "pixels", **grid.settings["behaviour"]}
-        played = build(RLSettings, values, "behaviour setting").resolved(env)
+        played = build(RLSettings, values, "behaviour setting").resolved(env, study.defaults)
         inputs["policy"] = stage(study, "rl", f"{env}, for collecting", played, {}, env=env)
     elif is_function(policy):
         share = 0

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from vidrep.core.errors import VidrepError, require, unknown_name
 from vidrep.core.files import PathLike
-from vidrep.core.folders import NEWEST_EDITION
+from vidrep.core.folders import Defaults
 from vidrep.core.settings import Names, build
 from vidrep.core.text import read_text
 from vidrep.studies.kinds import KINDS
@@ -79,7 +79,7 @@ class Study:
     """What paths in the file are relative to."""
     code: dict[str, str] = field(default_factory=dict)
     """For each objective of the user's, the hash of its helpers when the study first ran it."""
-    edition: int = NEWEST_EDITION
+    defaults: Defaults = field(default_factory=dict)
 
 
 def read_study(study: PathLike, budget: str | None) -> Study:

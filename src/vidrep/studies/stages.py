@@ -10,9 +10,8 @@ from typing import Any
 import torch
 
 from vidrep.core import folders
-from vidrep.core.contents import REQUEST
 from vidrep.core.errors import VidrepError, require
-from vidrep.core.files import write_document
+from vidrep.core.files import REQUEST, write_document
 from vidrep.core.host import own_process
 from vidrep.core.processes import limit_threads
 from vidrep.core.progress import without_bars
@@ -34,11 +33,21 @@ class Stage:
     inputs: dict[str, "Stage"] = field(default_factory=dict)
     paths: dict[str, str] = field(default_factory=dict)
     """Where the user's own files are. Their content is named in `config`, so they may move."""
+    spelling: Mapping[str, Any] = field(default_factory=dict)
+    """Settings as an older study wrote them in its keys."""
 
     @cached_property
     def key(self) -> str:
         inputs = {name: stage.key for name, stage in self.inputs.items()}
-        return f"{self.kind}-{digest([without_unset(self.config), inputs])}"
+        config = dict(self.config)
+        if self.spelling:
+            config["settings"] = {**config["settings"], **self.spelling}
+        return f"{self.kind}-{digest([without_unset(config), inputs])}"
+
+    def names(self) -> list[str]:
+        """What it may write into a study's folder."""
+        results = (f"{self.key}.json", f"{self.key}.png", f".{self.key}.png.unfinished")
+        return [f"stages/{self.key}", *(f"results/{name}" for name in results)]
 
     def folder(self, study: Path) -> Path:
         return Path(self.paths["data"]) if self.kind == EXISTING else study / "stages" / self.key
@@ -56,7 +65,7 @@ def execute(stage: Stage, study: Path, device: str, threads: int) -> str | None:
                 (study / REQUEST).exists(),
                 f"This worker cannot see {study}. Put --out on a folder that all machines share.",
             )
-            with without_bars(), folders.with_defaults_of(study):
+            with without_bars(), folders.steps_of(study):
                 _call(stage, study, device)
         except folders.BusyError as error:
             # After a lost worker, its retry can start before the old process has gone.

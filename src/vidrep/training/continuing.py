@@ -6,9 +6,7 @@ from pathlib import Path
 from torch import Tensor
 
 from vidrep.core import folders
-from vidrep.core.contents import REQUEST
 from vidrep.core.errors import require
-from vidrep.core.files import read_document
 from vidrep.core.settings import Settings
 from vidrep.data.dataset import Dataset
 from vidrep.data.observations import ObservationSpec
@@ -92,12 +90,10 @@ class Start:
 
 def extension(folder: Path, request: Settings) -> tuple[int | None, bool]:
     """Return the steps that `request` goes on from in `folder`, and whether that is yet to do."""
-    if folders.kind_of(folder) != "run" or not (folder / REQUEST).exists():
-        return None, False
-    if not folders.is_finished(folder) and not folders.has_whole_replacement(folder):
+    earlier = folders.stored_request(folder, "run")
+    if not earlier or not (folders.is_finished(folder) or folders.has_whole_replacement(folder)):
         return None, False
     done = folders.read_manifest(folder, "run")["steps"]
-    earlier = read_document(folder / REQUEST, "run")
     settings = dict(request["settings"])  # type: ignore[call-overload]
     if (settings["steps"] or 0) <= max(done, earlier["settings"].get("steps") or 0) or not done:
         return earlier.get(EXTENDED), False

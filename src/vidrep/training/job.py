@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from vidrep.core import folders
-from vidrep.core.contents import REQUEST
+from vidrep.core.code_hashes import source_file
 from vidrep.core.devices import pick_device, seeded
-from vidrep.core.files import read_document
+from vidrep.core.files import REQUEST, read_document
+from vidrep.core.migrations import DEFAULTS
 from vidrep.core.plugins import has_user_code
 from vidrep.core.progress import say
 from vidrep.core.settings import Settings, build, derive_seed
@@ -22,7 +23,7 @@ from vidrep.nn.pretrained import fetch
 from vidrep.noise.spec import sample_noise
 from vidrep.objectives.base import Objective
 from vidrep.objectives.decoding import PixelObjective
-from vidrep.objectives.registry import code_hash, find_objective, identify
+from vidrep.objectives.registry import BUILT_IN, code_hash, find_objective, identify
 from vidrep.objectives.sprites import FRAMES, Sprites
 from vidrep.training.batches import Sampling, training_and_validation
 from vidrep.training.continuing import Start
@@ -43,7 +44,7 @@ class Job:
         options: Settings,
         settings: Settings,
         device: str,
-        edition: int = folders.NEWEST_EDITION,
+        defaults: folders.Defaults | None = None,
         start: Start | None = None,
     ) -> None:
         self.start, settings = start, start.settings(settings, dataset) if start else settings
@@ -52,7 +53,8 @@ class Job:
         cameras = given.camera or list(dataset.cameras)[:1]
         observation = choose(dataset, cameras, given.vector, given.history or 1)
         self.preset = choose_preset(given.preset, self.name, observation.geometry.shape)
-        preset = find_preset(self.preset, edition)
+        self.defaults = dict(defaults or {})
+        preset = find_preset(self.preset, self.defaults)
         config: Any = given.resolved(preset)
         options = {**preset.options.get(self.name, {}), **options}
         chosen = build(cls.Options, options, f"option of {self.name}")
@@ -100,12 +102,24 @@ class Job:
         } | ({"init": start.encoder.fingerprint()} if start else {})
 
     def request_for(self, folder: Path) -> Settings:
-        """A run that recorded no hash of its code cannot be held to one."""
-        begun = folders.kind_of(folder) == "run" and (folder / REQUEST).exists()
-        if self.request["code"] and begun and "code" not in read_document(folder / REQUEST, "run"):
-            say(f"{folder} has no record of its objective's helpers, so edits go unnoticed.")
-            return self.request | {"code": None}
-        return self.request
+        """Format 1 has no hash of the user's code, and format 2 hashed a class's bytecode."""
+        if not self.request["code"] or not folders.stored_request(folder, "run"):
+            return self.request
+        stored = read_document(folder / REQUEST, "run")
+        name = self.name.partition("@")[0]
+        by_bytecode = DEFAULTS not in stored and ":" not in name and name not in BUILT_IN
+        if (
+            by_bytecode
+            and stored["objective"].partition("@")[0] == name
+            and source_file(type(self.objective))
+        ):
+            earlier = {"objective": stored["objective"], "code": stored.get("code")}
+        elif "code" not in stored:
+            earlier = {"code": None}
+        else:
+            return self.request
+        say(f"{folder} has no hash of its objective's files, so edits go unnoticed.")
+        return self.request | earlier
 
     def fit_preprocessing(self) -> None:
         encoder, training = self.encoder, self.training

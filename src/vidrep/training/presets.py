@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
+from vidrep.core.folders import Defaults
 from vidrep.core.settings import Settings
 
 ATARI_SHAPE = (210, 160, 1)
@@ -75,15 +76,12 @@ class Preset(NamedTuple):
     """By objective."""
 
 
-# By edition of the defaults. A new one lists the presets that it changes; old ones never change.
-EDITIONS: dict[int, dict[str, Preset]] = {
-    1: {
-        "general": Preset(GENERAL),
-        "atari": Preset(ATARI, ATARI_OPTIONS),
-        "sprites": Preset(SPRITES),
-        "video-paper": Preset(VIDEO_PAPER),
-        "atari-paper": Preset(ATARI_PAPER, PAPER_OPTIONS),
-    }
+PRESETS = {
+    "general": Preset(GENERAL),
+    "atari": Preset(ATARI, ATARI_OPTIONS),
+    "sprites": Preset(SPRITES),
+    "video-paper": Preset(VIDEO_PAPER),
+    "atari-paper": Preset(ATARI_PAPER, PAPER_OPTIONS),
 }
 PresetName = Literal[
     "default", "paper", "general", "atari", "sprites", "video-paper", "atari-paper"
@@ -103,5 +101,5 @@ def choose_preset(name: PresetName, objective: str, shape: tuple[int, ...] | Non
     return name
 
 
-def find_preset(name: str, edition: int) -> Preset:
-    return EDITIONS[max(n for n in EDITIONS if n <= edition and name in EDITIONS[n])][name]
+def find_preset(name: str, defaults: Defaults) -> Preset:
+    return Preset(*defaults.setdefault(f"preset {name}", list(PRESETS[name])))

@@ -1,7 +1,6 @@
 """From a dataset and an objective to a run."""
 
 import shutil
-from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -9,6 +8,7 @@ from typing import Any
 import torch
 
 from vidrep.core import folders, ranks
+from vidrep.core.contents import own
 from vidrep.core.files import PathLike
 from vidrep.core.limits import enough_memory
 from vidrep.core.progress import say
@@ -70,8 +70,8 @@ def _pretrain(
     device: str,
 ) -> RunSummary:
     dataset, start = open_dataset(data), None if init is None else Start.of(Path(init))
-    edition = folders.edition(folder, overwrite)
-    job = Job(dataset, objective, options, settings, device, edition, start)
+    defaults = folders.defaults_of(folder, overwrite)
+    job = Job(dataset, objective, options, settings, device, defaults, start)
     request, extending = job.request if overwrite else job.request_for(folder), False
     if not overwrite:
         former, extending = ranks.agreed(
@@ -83,10 +83,8 @@ def _pretrain(
             job.start, request = Start.of(folder, former), job.request
             if job.start.heads is None:
                 say(f"{folder} kept no heads, so its encoder goes on with new ones, as by --init.")
-    with (
-        folders.with_defaults_of(folder) if extending else nullcontext(),
-        ranks.claim(folder, "run", request, overwrite or extending) as (work, finished),
-    ):
+    replacing = overwrite or extending
+    with ranks.claim(folder, "run", request, replacing, job.defaults) as (work, finished):
         if finished:
             read_encoder(work)
             resumed_from = folders.read_manifest(work, "run")["steps"]
@@ -101,7 +99,7 @@ def _pretrain(
 
 def _inherit_curves(folder: Path, work: Path) -> None:
     if (folder / METRICS).exists() and not (work / METRICS).exists():
-        shutil.copyfile(folder / METRICS, work / METRICS)
+        shutil.copyfile(folder / METRICS, own(work, METRICS))
 
 
 def _train(job: Job, folder: Path, compiled: bool, tensorboard: bool) -> int:

@@ -1,12 +1,14 @@
 """Train several objectives on one dataset and one budget, and rank them."""
 
 import shlex
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NotRequired, TypedDict
 
 from vidrep.agents.viewer import Viewer, drawing_size
 from vidrep.core import folders
+from vidrep.core.contents import own
 from vidrep.core.errors import VidrepError, require
 from vidrep.core.files import PathLike
 from vidrep.core.limits import check_range
@@ -98,11 +100,12 @@ def compare(
     """
     config, dataset, folder = build(CompareSettings, settings), open_dataset(data), Path(out)
     running = build(StudySettings, {"workers": workers, "device": device})
-    study = _study(dataset, config, folders.edition(folder, overwrite))
+    defaults = folders.defaults_of(folder, overwrite)
+    study = _study(dataset, config, defaults.setdefault("shortlist", SHORTLIST))
     _check(study, dataset, config)
-    with folders.claim(folder, "comparison", {"dataset": dataset.fingerprint}, overwrite) as work:
-        with folders.with_defaults_of(work):
-            outcome = run_study(study, work / "study", running)
+    request = {"dataset": dataset.fingerprint}
+    with folders.claim(folder, "comparison", request, overwrite, defaults) as work:
+        outcome = run_study(study, own(work, "study"), running)
         results = read_results(work / "study")
         errors = {stage["key"]: stage["error"] for stage in outcome["stages"] if stage["error"]}
         failures = {
@@ -132,13 +135,12 @@ def compare(
             },
             "failed": failures,
         }
-        write_compare_page(work / "report.html", results, ranking, summary)
+        write_compare_page(own(work, "report.html"), results, ranking, summary)
         folders.finish(work, "comparison", summary)
     return {**summary, "report": str(folder / "report.html")}
 
 
-def _shortlist(dataset: Dataset, edition: int = folders.NEWEST_EDITION) -> tuple[str, ...]:
-    bare = tuple(name for name in SHORTLIST if edition > 1 or name != "foreground")
+def _shortlist(dataset: Dataset, bare: Sequence[str] = SHORTLIST) -> Sequence[str]:
     if ACTION not in dataset.types:
         return bare
     steps = len(dataset.frames) - len(dataset.episodes)
@@ -146,8 +148,8 @@ def _shortlist(dataset: Dataset, edition: int = folders.NEWEST_EDITION) -> tuple
     return (*bare, "acro", "semi-acro") if few else (*bare, "acro")
 
 
-def _study(dataset: Dataset, config: CompareSettings, edition: int) -> Study:
-    objectives = list(dict.fromkeys([*(config.objective or _shortlist(dataset, edition)), FLOOR]))
+def _study(dataset: Dataset, config: CompareSettings, bare: Sequence[str]) -> Study:
+    objectives = list(dict.fromkeys([*(config.objective or _shortlist(dataset, bare)), FLOOR]))
     require(
         len(objectives) > 1 or config.baseline,
         "There is nothing to compare random with. Add an --objective.",

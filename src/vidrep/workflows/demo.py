@@ -8,6 +8,7 @@ from typing_extensions import TypedDict
 
 from vidrep.collecting.collect import collect
 from vidrep.core import folders
+from vidrep.core.contents import record
 from vidrep.core.devices import pick_device
 from vidrep.core.errors import require
 from vidrep.core.files import PathLike
@@ -29,7 +30,8 @@ from vidrep.workflows.demo_videos import write_videos
 NOISE = "diamonds:count=10,size=4"
 PROBE_FRAMES = 10_000
 PAGE = "report.html"
-STEPS, DECODER_STEPS = {1: 2000, 2: 1500}, {1: 1000, 2: 400}  # by edition of the defaults
+BUDGET = {"steps": 1500, "decoder_steps": 400}
+STEPS = ("played", "data", "study", "labelled", "demonstrated", "demonstrations", "agent")
 DEMONSTRATED, WITH_ACTIONS = 0.2, 10  # a share of the frames; one video in this many
 
 
@@ -62,23 +64,22 @@ def demo(
     """Run the demo into `out`, or resume it. A script must guard the call as for `study`."""
     config, folder = build(DemoSettings, settings), Path(out)
     pick_device(device)
-    edition = folders.edition(folder, overwrite)
-    config = fill(config, {"steps": STEPS[min(edition, 2)]})
-    with (
-        folders.claim(folder, "demo", asdict(config), overwrite) as work,
-        folders.with_defaults_of(work),
-    ):
+    defaults = folders.defaults_of(folder, overwrite)
+    budget = defaults.setdefault("demo", BUDGET)
+    config = fill(config, {"steps": budget["steps"]})
+    with folders.claim(folder, "demo", asdict(config), overwrite, defaults) as work:
         if not folders.is_finished(work) or not (work / PAGE).exists():
-            _run(work, config, device)
+            _run(work, config, budget["decoder_steps"], device)
     return folders.typed(
         Demo, {"report": str(folder / PAGE), **folders.read_manifest(folder, "demo")}, folder
     )
 
 
-def _run(folder: Path, config: DemoSettings, device: str) -> None:
+def _run(folder: Path, config: DemoSettings, decoder_steps: int, device: str) -> None:
+    record(folder, *STEPS, PAGE, "videos.png", "playing.gif")
     data = _videos(folder, config)
     say("3/5 Pretraining encoders on the videos, and training an agent on each.")
-    results = _experiments(folder, config, device)
+    results = _experiments(folder, config, decoder_steps, device)
     say("4/5 Probing the encoders.")
     # The videos have no labels, so the probes get new episodes from the simulator.
     size, seed = min(PROBE_FRAMES, config.frames), derive_seed(config.seed, "probes")
@@ -146,7 +147,7 @@ def _videos(folder: Path, config: DemoSettings) -> Dataset:
     return import_data(folder / "videos", folder / "data", size=f"{width}x{height}")
 
 
-def _experiments(folder: Path, config: DemoSettings, device: str) -> Results:
+def _experiments(folder: Path, config: DemoSettings, decoder_steps: int, device: str) -> Results:
     document = {
         "name": "demo",
         "grid": {
@@ -156,9 +157,7 @@ def _experiments(folder: Path, config: DemoSettings, device: str) -> Results:
             "seeds": [config.seed],
         },
         "pretrain": {"steps": config.steps},
-        "reconstruct": {
-            "steps": min(config.steps or 1, DECODER_STEPS[min(folders.edition(folder), 2)])
-        },
+        "reconstruct": {"steps": min(config.steps or 1, decoder_steps)},
         "rl": {"steps": config.rl_steps},
     }
     study = folder / "study"

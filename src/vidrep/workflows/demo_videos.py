@@ -3,6 +3,7 @@
 from functools import partial
 from pathlib import Path
 
+from vidrep.core.contents import own
 from vidrep.core.files import write_text
 from vidrep.core.processes import core_count, process_pool
 from vidrep.core.progress import progress
@@ -23,11 +24,10 @@ def write_videos(dataset: Dataset, folder: Path, actions_every: int | None = Non
 
 def _write(dataset: Dataset, folder: Path, actions_every: int | None, numbers: range) -> int:
     for number in numbers:
-        path, episode = folder / f"episode-{number:05}.mp4", dataset.episodes[number]
+        name, episode = f"{folder.name}/episode-{number:05}", dataset.episodes[number]
         if actions_every and number % actions_every == 0 and episode.actions is not None:
-            write_text(
-                path.with_suffix(".csv"), "\n".join(["action", *map(str, episode.actions), ""])
-            )
-        if not path.exists():
-            save_mp4(path, episode.frames[:], rate=4)
+            log = "\n".join(["action", *map(str, episode.actions), ""])
+            write_text(own(folder.parent, f"{name}.csv"), log)
+        if not (folder.parent / f"{name}.mp4").exists():
+            save_mp4(own(folder.parent, f"{name}.mp4"), episode.frames[:], rate=4)
     return len(numbers)

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from vidrep.core.errors import require
-from vidrep.core.files import PathLike, check_new_file
-from vidrep.core.folders import kind_of, read_manifest, summary
+from vidrep.core.files import PathLike, check_new_file, kind_of
+from vidrep.core.folders import read_manifest, summary
 from vidrep.data import previews
 from vidrep.data.dataset import Dataset
 from vidrep.data.summary import DatasetSummary, summarise

@@ -7,9 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from vidrep.core import folders
-from vidrep.core.contents import MANIFEST
 from vidrep.core.errors import VidrepError, unknown_name
+from vidrep.core.files import MANIFEST, kind_of
 from vidrep.data.columns import ACTION, GUESS, REWARD, SOURCE, TIME
 from vidrep.data.dataset import Dataset, Episode
 from vidrep.data.shards import TERMINATED, TRUNCATED
@@ -79,4 +78,4 @@ def stored_pictures(episode: Episode, camera: str, final: bool) -> Iterator[Pict
         )
 
 
-READER = Reader(_sources, claims=lambda path: folders.kind_of(path) == "dataset")
+READER = Reader(_sources, claims=lambda path: kind_of(path) == "dataset")

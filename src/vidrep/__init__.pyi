@@ -1,0 +1,34 @@
+from . import objectives as objectives
+from . import testing as testing
+from . import theory as theory
+from .agents.ppo import rl as rl
+from .agents.storage import load_agent as load_agent
+from .agents.wrappers import EncodeObservation as EncodeObservation
+from .agents.wrappers import VecEncodeObservation as VecEncodeObservation
+from .collecting.collect import collect as collect
+from .core.errors import VidrepError as VidrepError
+from .data.dataset import Dataset as Dataset
+from .data.dataset import open_dataset as open_dataset
+from .envs.atari_labels import AtariARIWrapper as AtariARIWrapper
+from .envs.to_gym import make_env as make_env
+from .evaluation.encode import encode as encode
+from .evaluation.play import play as play
+from .evaluation.probe import probe as probe
+from .evaluation.reconstruct import reconstruct as reconstruct
+from .export.exporting import export_agent as export_agent
+from .export.exporting import export_encoder as export_encoder
+from .imitation.imitate import imitate as imitate
+from .imitation.label import label as label
+from .importing.pipeline import import_data as import_data
+from .nn.backbones.base import Network as Network
+from .nn.encoder import wrap_module as wrap_module
+from .report.study_page import write_report as write_report
+from .runs.run import load_encoder as load_encoder
+from .studies.run import study as study
+from .training.heads import load_objective as load_objective
+from .training.pretrain import pretrain as pretrain
+from .workflows.compare import compare as compare
+from .workflows.demo import demo as demo
+from .workflows.info import info as info
+
+__version__: str

@@ -1,0 +1,60 @@
+"""Read what folders of formats 1 and 2 left unsaid, and later formats record."""
+
+from collections.abc import Mapping
+from typing import Any
+
+DEFAULTS = "defaults"
+# These formats named an edition of the defaults. Each lists where it differs from today's, so
+# whoever changes a default adds its old value to both. The stored examples fail until then.
+_EDITIONS: dict[int, dict[str, Any]] = {
+    1: {
+        "ppo": {"zero_start": True, "rescale": False},
+        "diagnose": {"cross_validate": False, "foreground": False},
+        "diagnose key": {"cross_validate": None, "foreground": None},
+        "shortlist": ["autoencoder", "forward", "contrastive"],
+        "demo": {"steps": 2000, "decoder_steps": 1000},
+    },
+    2: {"diagnose key": {"edition": 2}},
+}
+
+_STAGE = r"-(inverse|plain|foreground|mask|latent|clone|decoder)(-trial)?(-slow\d+)?"
+_TRAINED = rf"metrics({_STAGE})?\.jsonl|checkpoint({_STAGE})?\.safetensors"
+_KEY = r"[a-z]+-[0-9a-f]{16}"
+# The files and nested results that they wrote, as patterns by kind.
+WRITTEN = {
+    "dataset": rf"shard-\d{{6}}\.(frames|index)|(metrics|checkpoint){_STAGE}\.(jsonl|safetensors)",
+    "run": rf"{_TRAINED}|(encoder|heads)\.safetensors|tensorboard/events\.out\.tfevents\..+",
+    "agent": rf"{_TRAINED}|(encoder|policy)\.safetensors|episodes\.gif"
+    r"|play-[a-z0-9-]+-[0-9a-f]{8}\.mp4",
+    "study": rf"report\.(html|csv|tex)|stages/{_KEY}|results/{_KEY}\.(json|png)"
+    rf"|results/\.{_KEY}\.png\.unfinished",
+    "comparison": r"report\.html|study",
+    "demo": r"report\.html|videos\.png|playing\.gif|videos/episode-\d+\.mp4"
+    r"|demonstration-videos/episode-\d+\.(mp4|csv)"
+    r"|study|played|data|labelled|demonstrated|demonstrations|agent",
+}
+
+
+def defaults_in(document: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the defaults that a request, or the manifest of a PPO agent, was made with."""
+    return dict(document.get(DEFAULTS, _EDITIONS[document.get("edition", 1)]))
+
+
+def asked_in(document: Mapping[str, Any]) -> dict[str, Any]:
+    """Return a request without its defaults, as the same command would write it today."""
+    asked = {name: x for name, x in document.items() if name not in (DEFAULTS, "edition")}
+    if asked.get("command") == "import":
+        asked["settings"] = import_settings(asked["settings"])
+    return asked
+
+
+def import_settings(stored: Mapping[str, Any]) -> dict[str, Any]:
+    """`frames_key` chose the array of a lone camera, and `bgr` was unset where it was false."""
+    settings = {**stored, "bgr": bool(stored.get("bgr"))}
+    key = settings.pop("frames_key", None)
+    return settings | {"camera": [key]} if key else settings
+
+
+def source_hashes(code: Mapping[str, str]) -> dict[str, str]:
+    """Leave out a study's hashes of bytecode, which had 8 digits and cannot be computed again."""
+    return {name: each for name, each in code.items() if len(each) > 8}
