@@ -77,7 +77,7 @@ def waiting(folder: Path) -> Iterator[Row]:
 
 def _wait_and_update(job: Job, folder: Path) -> tuple[float, float]:
     """Return the mean seconds of an update spent in sampling, reading and noise, and in all."""
-    job.fit_preprocessing()
+    job.adapt()
     trainer, spent = job.trainer(folder), []
     trainer.update()
 

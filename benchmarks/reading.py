@@ -28,7 +28,7 @@ CAMERA, EPISODES, FRAMES, RATE = "observation.images.top", 4, 100, 30
 
 
 def _drawing(data: vidrep.Dataset):
-    feed, seeds = Feed(Observations(data, None), torch.device("cpu")), count()
+    feed, seeds = Feed(Observations(data), torch.device("cpu")), count()
     batches = Batches(feed, episode_spans(data), Window(2, (1, 6)), Sampling(keep_uint8=True))
     return lambda: batches.draw(128, next(seeds))
 

@@ -40,7 +40,7 @@ def defaults(folder: Path) -> Iterator[Row]:
     data = vidrep.collect("gridworld", folder / "busy", frames=10_000, size="64x64", noise=noise)
     for objective in ("forward", "foreground"):
         job = Job(data, objective, {}, {}, "cpu")
-        job.fit_preprocessing()
+        job.adapt()
         yield from against_arithmetic(f"`{objective}` update", job.trainer(folder), "1.5x")
     _, lesson, _ = prepare(data, None, ImitateSettings().resolved(False), "cpu")
     policy, config = lesson.policy(Sight()), lesson.config

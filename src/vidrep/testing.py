@@ -43,7 +43,7 @@ def check_objective(
 
 
 def _check(cls: type[Objective], options: Any, dataset: Dataset, codebook: Codebook | None) -> None:
-    source = Observations(dataset, None)
+    source = Observations(dataset)
 
     def make(seed: int) -> tuple[Encoder, Objective]:
         with seeded(seed):
@@ -70,7 +70,8 @@ def _check(cls: type[Objective], options: Any, dataset: Dataset, codebook: Codeb
     sampling = Sampling(Noise(mask=cls.anchor_mask), mask_anchor_only=cls.anchor_mask is not None)
     training, _ = training_and_validation(source, objective, sampling, torch.device("cpu"), 0)
     batch = training.draw(16, seed=0)
-    training.fit(encoder.standardisers)
+    encoder.adapt(training.data())
+    objective.adapt(encoder, training.data())
     optimiser = torch.optim.Adam([*encoder.parameters(), *objective.parameters()], 1e-3)
     history = []
     for _ in range(UPDATES):

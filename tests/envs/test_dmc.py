@@ -7,6 +7,7 @@ import pytest
 
 import vidrep
 from vidrep.data.films import save_mp4
+from vidrep.envs.dmc import load_suite
 from vidrep.envs.registry import make_batch_env
 from vidrep.noise.spec import parse_noise
 
@@ -119,3 +120,15 @@ def test_a_demonstrator_is_recorded_and_its_agent_keeps_the_action_repeat(clips,
 )
 def test_a_mistake_is_explained(words, message, cli_error, tmp_path):
     assert message in cli_error("collect", *words, "--out", tmp_path)
+
+
+def test_a_video_shows_in_every_domain(tmp_path):
+    save_mp4(tmp_path / "magenta.mp4", np.full((3, 64, 64, 3), (255, 0, 255), np.uint8), 5)
+    noise = parse_noise([f"video:path={tmp_path}"])
+    for name in map("-".join, dict(load_suite("cheetah-run")[0].ALL_TASKS[::-1]).items()):
+        with make_batch_env(f"dmc:{name}", 1, noise) as env:
+            env.reset(env.rows)
+            shown = np.abs(env.frames(env.rows) - np.array([255, 0, 255])).max(axis=3) < 40
+        assert shown.mean() > 0.25, name
+    with pytest.raises(vidrep.VidrepError, match="terrain"):
+        make_batch_env("dmc:quadruped-escape", 1, noise)

@@ -37,8 +37,8 @@ def games(store):
 
 
 def test_the_paper_protocol_drops_short_episodes_and_repeated_test_frames(games):
-    assert list(map(len, choose_frames(games, 10_000, True, 0))) == [7 * 65, 65, 2 * 64]
-    assert sum(map(len, choose_frames(games, 10_000, False, 0))) == len(games.frames)
+    assert list(map(len, choose_frames(games, 10_000, True, 0, {}))) == [7 * 65, 65, 2 * 64]
+    assert sum(map(len, choose_frames(games, 10_000, False, 0, {}))) == len(games.frames)
 
 
 def test_the_paper_protocol_names_the_variables_that_it_drops(games):

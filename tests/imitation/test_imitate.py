@@ -9,14 +9,16 @@ import vidrep
 from vidrep.data.columns import ACTION, to_column
 from vidrep.data.films import save_mp4
 from vidrep.data.reading import Observations
+from vidrep.data.splits import episode_spans
 from vidrep.imitation import sight
 from vidrep.imitation.action_error import action_error
 from vidrep.imitation.demonstrations import Demonstrations
 from vidrep.imitation.imitate import METHODS
 from vidrep.imitation.slow_features import slowest
 from vidrep.nn.action_head import ActionHead, ActionLevels
+from vidrep.nn.foreground.colours import SharedColours
 from vidrep.nn.motion import Motion
-from vidrep.nn.shared_colours import SharedColours
+from vidrep.nn.training_data import TrainingData
 from vidrep.noise.pixels import shifted
 from vidrep.training import loop
 
@@ -87,8 +89,9 @@ def test_every_method_learns_from_cameras_joints_and_history(method, device, rob
 
 def test_colours_that_episodes_do_not_share_are_dimmed(store, tmp_path):
     data = chase(store, 10, busy=True)
-    colours = SharedColours(3)
-    assert colours.fit(torch.from_numpy(each.frames[:]) for each in data.episodes) > 0.8
+    colours = SharedColours(data.frame_shape)
+    colours.adapt(TrainingData(Observations(data), episode_spans(data)))
+    assert colours.left_out > 0.8
     frame = torch.from_numpy(data.frames[0])
     assert torch.equal(colours(frame), colours(frame / 255))
     assert torch.equal(colours(frame)[..., 0] > 0.5, (frame != frame[3, 0]).any(dim=2))

@@ -18,7 +18,7 @@ from vidrep.nn.preprocess import Preprocess
     "shape", [(1, 1, 1), (9, 31, 3), (60, 80, 3), (84, 84, 1), (210, 160, 1), (224, 224, 3)]
 )
 def test_encoder_and_decoder_take_any_usual_frame(shape):
-    features = Encoder(EncoderSpec(ObservationSpec.of_frames(Geometry(shape)), 16))(
+    features = Encoder(EncoderSpec(ObservationSpec({"camera": Geometry(shape)}), 16))(
         torch.zeros(2, *shape, dtype=torch.uint8)
     )
     assert features.shape == (2, 16)

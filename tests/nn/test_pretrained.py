@@ -1,4 +1,5 @@
 import json
+import logging
 import shutil
 
 import numpy as np
@@ -6,13 +7,16 @@ import onnxruntime
 import pytest
 import torch
 import transformers
+from safetensors.torch import load_file, save_file
 
 import vidrep
 from vidrep.data.geometry import Geometry
+from vidrep.nn.hub import fetch
 from vidrep.nn.preprocess import Preprocess
-from vidrep.nn.pretrained import Pretrained, fetch
+from vidrep.nn.pretrained import Pretrained
 
 MEAN, STD = [0.4, 0.5, 0.6], [0.2, 0.25, 0.3]
+NEEDS_GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 CONFIGS = {
     "resnet": transformers.ResNetConfig(embedding_size=8, hidden_sizes=[8, 16], depths=[1, 1]),
     "dinov2": transformers.Dinov2Config(
@@ -134,3 +138,56 @@ def test_loading_leaves_the_logging_of_transformers_as_it_was(models):
     fetch(f"hf:{models / 'resnet'}")
     assert transformers.logging.get_verbosity() == transformers.logging.WARNING
     assert transformers.logging.is_progress_bar_enabled()
+
+
+@pytest.mark.parametrize("renamed", ["", "running_var"])
+def test_weights_under_other_names_are_refused(renamed, models, tmp_path):
+    file = shutil.copytree(models / "resnet", tmp_path / "model") / "model.safetensors"
+    weights = {"backbone." * (renamed in n) + n: x.clone() for n, x in load_file(file).items()}
+    save_file(weights, file, {"format": "pt"})
+    with pytest.raises(vidrep.VidrepError, match=f"lacks weights.*embedder.*{renamed}"):
+        fetch(f"hf:{file.parent}")
+
+
+@pytest.mark.parametrize("kind", ["MobileViT", "EfficientNet", "ConvNext"])
+def test_the_model_gets_what_its_own_processor_would_give_it(kind, models, tmp_path):
+    folder = shutil.copytree(models / "resnet", tmp_path / "model")
+    settings = {"image_processor_type": f"{kind}ImageProcessor", "size": 32, "crop_size": 32}
+    (folder / "preprocessor_config.json").write_text(json.dumps(settings))
+    picture = np.full((32, 32, 3), (200, 90, 10), np.uint8)
+    processor = transformers.AutoImageProcessor.from_pretrained(folder)
+    network, given = Pretrained(fetch(f"hf:{folder}")[0], 1, picture.shape, 8), []
+    network.model.register_forward_pre_hook(lambda _, __, x: given.append(x), with_kwargs=True)
+    network(torch.from_numpy(picture)[None] / 255)
+    wanted = processor(images=picture, return_tensors="pt")["pixel_values"]
+    torch.testing.assert_close(given[0]["pixel_values"], wanted, atol=1e-3, rtol=1e-3)
+
+
+def test_a_processor_that_does_more_is_refused(models, monkeypatch):
+    processor = transformers.AutoImageProcessor.from_pretrained(models / "resnet")
+    monkeypatch.setattr(
+        transformers.AutoImageProcessor,
+        "from_pretrained",
+        lambda *_, **__: lambda images: processor(images=images.convert("L").convert("RGB")),
+    )
+    with pytest.raises(vidrep.VidrepError, match="does more than resize"):
+        fetch(f"hf:{models / 'resnet'}")
+
+
+def test_the_logging_level_of_transformers_is_kept(models, squares, tmp_path, caplog):
+    caplog.set_level(logging.INFO, "transformers")
+    settings = {"objective": "random", "architecture": f"hf:{models / 'dinov2'}", "features": 8}
+    vidrep.pretrain(squares, tmp_path / "run", **settings)
+    vidrep.export_encoder(tmp_path / "run", tmp_path / "model.onnx")
+    assert transformers.logging.get_verbosity() == logging.INFO
+
+
+@pytest.mark.parametrize("device", ["meta", pytest.param("cuda", marks=NEEDS_GPU)])
+@pytest.mark.parametrize("name", CONFIGS)
+def test_an_exported_program_can_be_moved(name, device, models, squares, tmp_path):
+    settings = {"objective": "random", "architecture": f"hf:{models / name}", "features": 8}
+    vidrep.pretrain(squares, tmp_path / "run", **settings)
+    vidrep.export_encoder(tmp_path / "run", tmp_path / "model.pt2")
+    model = torch.export.load(tmp_path / "model.pt2").module().to(device)
+    vectors = model(torch.from_numpy(squares.frames[:3]).to(device))
+    assert (vectors.shape, vectors.device.type) == ((3, 8), device)

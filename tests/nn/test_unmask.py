@@ -2,9 +2,9 @@ import pytest
 import torch
 
 from vidrep.data.geometry import Geometry
-from vidrep.nn.preprocess import Preprocess
 from vidrep.noise.pixels import masked
 from vidrep.noise.spec import Mask
+from vidrep.pixel_art.unmask import Unmasking
 
 
 @pytest.fixture
@@ -15,7 +15,7 @@ def ring():
     for frame, squares in zip(frames, places, strict=True):
         for (y, x), level in zip(squares, (0, 220), strict=True):
             frame[y : y + 10, x : x + 10] = level
-    preprocess = Preprocess(Geometry((48, 48, 1)), "unmasked")
+    preprocess = Unmasking(Geometry((48, 48, 1)), "unmasked")
     preprocess.fit(frames)
     return frames, preprocess
 

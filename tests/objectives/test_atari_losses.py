@@ -7,8 +7,8 @@ import pytest
 import torch
 from torch.distributions import Normal, kl_divergence
 
-from vidrep.objectives.outline import outline
 from vidrep.objectives.stdim import info_nce
+from vidrep.pixel_art.outline import outline
 from vidrep.training.job import Job
 
 COUNT = 4
@@ -23,7 +23,7 @@ def case(store):
 
     def make(name, noise=(), **options):
         job = Job(data, name, options, {"features": 5, "noise": noise}, "cpu")
-        job.fit_preprocessing()
+        job.adapt()
         for weight in job.objective.parameters():
             weight.data *= 3  # at their initial size, every head gives nearly the same output
         batch = job.training.draw(COUNT, 0)

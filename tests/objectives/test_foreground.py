@@ -4,9 +4,11 @@ import torch
 from PIL import Image
 
 import vidrep
+from vidrep.data.reading import Observations
 from vidrep.data.splits import episode_spans
-from vidrep.nn.kept_pixels import KeptPixels
-from vidrep.nn.recurrence import shared_chances
+from vidrep.nn.foreground.counts import shared_chances
+from vidrep.nn.foreground.targets import KeptPixels
+from vidrep.nn.training_data import TrainingData
 
 QUICK = {"steps": 150, "batch_size": 32, "features": 2, "whiten": False}
 
@@ -31,7 +33,7 @@ def test_the_agent_is_kept_and_the_background_is_not(tint, store):
     data = store(recordings(tint=tint))
     kept, frames = KeptPixels(data.geometry), torch.from_numpy(data.frames[-64:])
     torch.manual_seed(0)
-    assert kept.fit(data.frames, episode_spans(data)[:-4]) is None
+    assert kept.adapt(TrainingData(Observations(data), episode_spans(data)[:-4])) is None
     weights = kept.foreground(frames)[..., 0]
     assert weights[:, :4][frames[:, :4].any(dim=3).bool()].mean() > 0.8
     assert weights[:, 4:].mean() < 0.1

@@ -22,7 +22,7 @@ def case(store):
         torch.manual_seed(0)
         dataset = store([{"frames": np.zeros((COUNT + 1, *SHAPE), np.uint8), "actions": actions}])
         encoder, cls = (
-            Encoder(EncoderSpec(ObservationSpec.of_frames(Geometry(SHAPE)), 5)).eval(),
+            Encoder(EncoderSpec(ObservationSpec({"camera": Geometry(SHAPE)}), 5)).eval(),
             find_objective(name),
         )
         objective = cls(cls.Options(**options), encoder, dataset).eval()
@@ -31,10 +31,15 @@ def case(store):
         frames = torch.rand(2, COUNT, *SHAPE)
         encoder.preprocess.fit(frames[0])
         columns = {} if actions is None else {"action": torch.tensor(actions)}
-        batch = Batch(frames, torch.tensor([1, 2, 3, 6, 5, 2]), columns)
+        batch = Batch({"camera": frames}, torch.tensor([1, 2, 3, 6, 5, 2]), columns)
         if objective.labelled_window:  # the successors are the futures in reverse
-            batch = replace(batch, frames=torch.stack([frames[0], frames[1].flip(0), frames[1]]))
-            batch = replace(batch, columns={}, labelled=Batch(frames, batch.gap, columns))
+            batch = replace(
+                batch,
+                observations={"camera": torch.stack([frames[0], frames[1].flip(0), frames[1]])},
+            )
+            batch = replace(
+                batch, columns={}, labelled=Batch({"camera": frames}, batch.gap, columns)
+            )
         samples = [
             (encoder(x[None]), torch.eye(GAP)[k - 1][None], encoder(future[None]), x, future)
             for x, k, future in zip(frames[0], batch.gap, frames[1], strict=True)

@@ -30,7 +30,7 @@ class Forgetful(Objective):
         return {"loss": (encoder(batch.anchor) - self.target).square().mean()}
 
 
-@pytest.mark.parametrize("name", [name for name, cls in BUILT_IN.items() if cls.trains])
+@pytest.mark.parametrize("name", [name for name in BUILT_IN if find_objective(name).trains])
 def test_built_in_objectives_pass_the_check(name, gridworld):
     check_objective(name, gridworld)
 

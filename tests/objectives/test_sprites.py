@@ -3,10 +3,10 @@ import pytest
 import torch
 
 import vidrep
-from vidrep.nn.shades import SHADES, Shades
 from vidrep.noise.pixels import masked
 from vidrep.noise.spec import Mask
-from vidrep.objectives.reduced_rank import RIDGE, Regression
+from vidrep.pixel_art.reduced_rank import RIDGE, Regression
+from vidrep.pixel_art.shades import SHADES, Shades
 
 
 def game(count, seed):

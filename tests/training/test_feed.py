@@ -6,7 +6,7 @@ import torch
 
 import vidrep
 from vidrep.data.reading import Observations
-from vidrep.objectives.registry import BUILT_IN
+from vidrep.objectives.registry import BUILT_IN, find_objective
 from vidrep.training import feed, loop
 from vidrep.training.job import Job
 
@@ -21,7 +21,7 @@ QUICK = {"steps": 3, "batch_size": 8, "features": 8}
 def test_frames_arrive_the_same_however_they_are_fed(room, device, static, monkeypatch):
     monkeypatch.setattr(feed, "room_on", lambda _: room)
     data = static(9, 9, per_shard=1)
-    source = feed.Feed(Observations(data, None), torch.device(device))
+    source = feed.Feed(Observations(data), torch.device(device))
     source.preload()
     expected, other = np.array([[3, 17], [3, 0]]), np.array([5])
     source.expect(expected)
@@ -32,12 +32,12 @@ def test_frames_arrive_the_same_however_they_are_fed(room, device, static, monke
 
 
 @pytest.mark.parametrize("device", ["cpu", CUDA])
-@pytest.mark.parametrize("name", [name for name, cls in BUILT_IN.items() if cls.trains])
+@pytest.mark.parametrize("name", [name for name in BUILT_IN if find_objective(name).trains])
 def test_mixed_precision_gives_nearly_the_same_loss(name, device, gridworld, monkeypatch):
     def first_loss(mixed):
         monkeypatch.setattr(loop, "has_mixed_precision", lambda _: mixed)
         job = Job(gridworld, name, {}, QUICK | {"features": 64}, device)
-        job.fit_preprocessing()
+        job.adapt()
         return job.trainer(gridworld.path).update()["loss"]
 
     plain, mixed = first_loss(False), first_loss(True)

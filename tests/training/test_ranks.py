@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 
@@ -102,3 +103,10 @@ class Waits(Contrastive):
 )
 def test_a_count_that_cannot_be_meant_is_refused(words, message, robot, cli_error, tmp_path):
     assert message in cli_error("imitate", robot.path, "--out", tmp_path, "--devices", *words)
+
+
+def test_ranks_meet_in_a_temporary_folder_of_any_name(robot, launch, tmp_path):
+    (folder := tmp_path / "my temp #1?").mkdir()
+    words = ["pretrain", robot.path, "--out", tmp_path / "run", "--steps", 1, "--devices", 2]
+    process = launch(*words, "--device", "cpu", env=os.environ | {"TMPDIR": str(folder)})
+    assert process.wait(timeout=120) == 0

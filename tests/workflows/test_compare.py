@@ -114,7 +114,7 @@ def test_scarce_actions_are_cross_validated_unless_the_encoder_saw_them(
     tinted, store, in_process, tmp_path, monkeypatch
 ):
     monkeypatch.setattr("vidrep.evaluation.transitions.UPDATES", 30)
-    monkeypatch.setattr("vidrep.nn.foreground.UPDATES", 5)
+    monkeypatch.setattr("vidrep.nn.foreground.mask.UPDATES", 5)
     episodes = list(tinted.episodes)[:30]
     data = store(
         [

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from vidrep.agents.familiarity import Familiarity
 from vidrep.agents.history import History, Where
 from vidrep.agents.policy import Policy
+from vidrep.core.devices import CPU
 from vidrep.core.errors import VidrepError, require
 from vidrep.data.observations import Arrays
 from vidrep.nn.encoder import as_tensors
@@ -40,9 +42,14 @@ class Agent:
 
     def act(self, observation: ArrayLike | Mapping[str, ArrayLike]) -> Any:
         """Return the action for a frame [H, W, C], or for a mapping of cameras and inputs."""
+        require(
+            not isinstance(observation, tuple),
+            "act takes the observation alone, and was given a tuple. If that is what env.reset() "
+            "or env.step() returned, give its first item.",
+        )
         if len(self._history.ages) != 1:
             self.reset()
-        step: Arrays = {n: np.array(x) for n, x in self.observation.named(observation).items()}
+        step = {n: _numbers(n, x) for n, x in self.observation.named(observation).items()}
         for name in self.observation.cameras:
             require(
                 step[name].ndim in (2, 3),
@@ -54,7 +61,9 @@ class Agent:
         for name in self.observation.inputs:
             if not np.isfinite(step[name]).all():
                 raise VidrepError(f"The input {name!r} is {step[name]}. Give finite numbers.")
-        action = self.act_in_batch({name: values[None] for name, values in step.items()})[0]
+        step = {name: values[None] for name, values in step.items()}
+        as_tensors(self.observation, step, CPU)  # between plans, the policy would not check it
+        action = self.act_in_batch(step)[0]
         return action if action.ndim else action.item()
 
     def begin(self, count: int, seed: int | None = None) -> None:
@@ -70,30 +79,32 @@ class Agent:
 
     @torch.no_grad()
     def act_in_batch(self, step: Arrays) -> NDArray[Any]:
-        """From the latest step of every episode, [count, ...] for each name, to [count, ...]."""
+        """From the latest step of every episode, [count, ...] for each name, to [count, ...].
+
+        A step that is refused changes nothing.
+        """
         if self._steps % CHECK_EVERY == 0:
             self._check(step)
-        self._steps += 1
         places = self._history.ages % self.policy.execute
-        held, rows = self._history.push(step), np.flatnonzero(places == 0)
+        held, rows = self._history.peek(step), np.flatnonzero(places == 0)
         if len(rows):
             device = next(self.policy.parameters()).device
             given = held if len(rows) == len(places) else {n: x[rows] for n, x in held.items()}
-            ages = torch.from_numpy(self._history.ages[rows]).to(device)
+            ages = torch.from_numpy(self._history.ages[rows] + 1).to(device)
             generator = self._generator if self._sample else None
             tensors = as_tensors(self.observation, given, device)
             plans = self.policy(tensors, generator, ages).cpu().numpy()
             if self._plans is None:
                 self._plans = plans
             self._plans[rows] = plans
+        self._history.keep(held)
+        self._steps += 1
         assert self._plans is not None
         return np.asarray(self._plans[np.arange(len(places)), places])
 
     def _check(self, step: Arrays) -> None:
         for name, familiar in list(self._familiar.items()):
-            frames = as_tensors(self.observation, {name: step[name][:16]}, torch.device("cpu"))[
-                name
-            ]
+            frames = as_tensors(self.observation, {name: step[name][:16]}, CPU)[name]
             if (distance := familiar.strangeness(frames)) > 1:
                 del self._familiar[name]  # once is enough
                 warnings.warn(
@@ -102,3 +113,10 @@ class Agent:
                     "is up, and that colours are in RGB order.",
                     stacklevel=4,
                 )
+
+
+def _numbers(name: str, values: object) -> NDArray[Any]:
+    with suppress(ValueError, TypeError):
+        if (array := np.array(values)).dtype.kind in "buif":
+            return array
+    raise VidrepError(f"{name!r} is a {type(values).__name__}. Give act an array of numbers.")

@@ -45,10 +45,13 @@ class History:
                 found[name][~new, :-1] = held[~new, 1:]
         return found
 
-    def push(self, step: Arrays) -> Arrays:
-        self._held = self.peek(step)
+    def keep(self, peeked: Arrays) -> Arrays:
+        self._held = peeked
         self.ages += 1
-        return self._held
+        return peeked
+
+    def push(self, step: Arrays) -> Arrays:
+        return self.keep(self.peek(step))
 
 
 class StackedVectors:

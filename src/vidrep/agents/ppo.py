@@ -64,7 +64,7 @@ def rl(
         "settings": without_unset(asdict(config)) | {"noise": noise.specs()},
     }
     folder = Path(out) if out else _default_folder(run, env, request)
-    size = drawing_size(None if encoder is None else encoder.observation)
+    size = drawing_size(encoder.observation) if encoder else None
     with (
         make_batch_env(env, config.envs, noise, size, config.action_repeat or 1) as simulator,
         all_seeded(derive_seed(config.seed, "policy"), place),

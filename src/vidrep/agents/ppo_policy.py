@@ -17,7 +17,7 @@ from torch import Tensor, nn
 
 from vidrep.agents.action_scaling import ActionScaling
 from vidrep.agents.policy import Policy, choose
-from vidrep.data.geometry import Geometry, Shape
+from vidrep.data.geometry import Shape
 from vidrep.data.observations import Arrays, ObservationSpec
 from vidrep.envs.gridworld import GridWorld
 from vidrep.nn.backbones.small import Small
@@ -62,8 +62,7 @@ class PolicyInput:
         """What one vector is made from."""
         if self.observe == "state":
             return ObservationSpec({}, {"state": len(_state_whitening().mean)})
-        described = None if self.encoder is None else self.encoder.observation
-        return described or ObservationSpec.of_frames(Geometry(self.frame_shape))
+        return (self.encoder or FrameEncoder).observation.sized(self.frame_shape)
 
     def vectoriser(self) -> Callable[[Arrays], NDArray[Any]]:
         if self.encoder is not None:

@@ -2,9 +2,9 @@
 
 import torch
 
-from vidrep.data.observations import CAMERA, Arrays, ObservationSpec
+from vidrep.data.observations import ANY_FRAME, CAMERA, Arrays, ObservationSpec
 from vidrep.envs.batch import BatchEnv, Rows
-from vidrep.nn.features import noisy
+from vidrep.nn.training_data import noisy
 from vidrep.noise.spec import Noise
 
 
@@ -29,9 +29,9 @@ class Viewer:
         return noisy(self._spec, named, self._noise, self._generator)
 
 
-def drawing_size(spec: ObservationSpec | None) -> tuple[int, int] | None:
+def drawing_size(spec: ObservationSpec) -> tuple[int, int] | None:
     """Return the width and height at which a simulator that has a choice should draw."""
-    if spec is None or not spec.cameras:
+    if spec == ANY_FRAME or not spec.cameras:
         return None
     height, width, _ = (*spec.geometry.sources, spec.geometry.shape)[0]
     return width, height

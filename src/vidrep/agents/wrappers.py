@@ -14,8 +14,7 @@ from stable_baselines3.common.vec_env.base_vec_env import VecEnvStepReturn
 
 from vidrep.agents.history import StackedVectors
 from vidrep.core.errors import require
-from vidrep.data.geometry import Geometry
-from vidrep.data.observations import CAMERA, Arrays, ObservationSpec
+from vidrep.data.observations import CAMERA, Arrays
 from vidrep.envs.spaces import channels_last, named_parts, part
 from vidrep.runs.run import EncoderLike, as_encoder
 
@@ -27,7 +26,7 @@ class _Features:
         self, encoder: EncoderLike, space: gymnasium.Space[Any], count: int, depth: int
     ) -> None:
         frozen = as_encoder(encoder)
-        spec = self._spec = frozen.observation or ObservationSpec.of_frames(Geometry((0, 0, 0)))
+        spec = self._spec = frozen.observation
         cameras, inputs = ([CAMERA], {}) if len(space.shape or ()) in (2, 3) else named_parts(space)
         require(
             cameras,

@@ -95,11 +95,10 @@ def _imports(package: str, path: Path) -> Iterator[str]:
 
 def _source_of(name: str, search: Sequence[str]) -> Path | None:
     """Find a module's file. `importlib.util.find_spec` would import the packages above it."""
-    origin = getattr(sys.modules.get(name), "__file__", None)
-    for part in [] if origin else name.split("."):
-        spec = PathFinder.find_spec(part, search)
-        if spec is None:
-            return None
+    for part in name.split("."):
+        if (spec := PathFinder.find_spec(part, search)) is None:
+            origin = getattr(sys.modules.get(name), "__file__", None)
+            break
         origin, search = spec.origin, list(spec.submodule_search_locations or ())
     return Path(origin) if origin and origin.endswith(".py") and _is_own(origin) else None
 

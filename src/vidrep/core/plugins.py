@@ -7,14 +7,13 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from importlib import metadata
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any
 
 from vidrep.core.code_hashes import file_hash, imported_files
 from vidrep.core.errors import VidrepError, require, unknown_name
 
-_LOADED: dict[Path, str] = {}  # the hash that each imported helper had when it was last loaded
-
-
+_LOADED: dict[str, str] = {}  # the hash that each imported helper had when it was last loaded
 TRUSTED = ("vidrep", "torch", "transformers", "vector_quantize_pytorch", "einops")
 
 
@@ -23,10 +22,10 @@ def has_user_code(module: Any) -> bool:
     return any(type(each).__module__.partition(".")[0] not in TRUSTED for each in module.modules())
 
 
-def load_plugin(name: str, kind: str, built_in: Mapping[str, object]) -> object:
+def load_plugin(name: str, kind: str, built_in: Mapping[str, str]) -> object:
     """Find a `kind` of thing among those built in, in a file, or in the group `vidrep.KINDs`."""
     if name in built_in:
-        return built_in[name]
+        return resolve_name(built_in[name])
     file, _, attribute = name.rpartition(":")
     require(not name.endswith(".py"), f"{name} names no class. Write {name}:My{kind.title()}.")
     if file:
@@ -60,8 +59,8 @@ def load_from_file(path: Path, attribute: str, kind: str) -> object:
 
 def _forget_edited(helpers: Mapping[str, Path]) -> None:
     """Have Python import the helpers again if any has changed, since they import one another."""
-    now = {path: file_hash(path) for path in helpers.values()}
-    if any(_LOADED.get(path, found) != found for path, found in now.items()):
+    now = {name: file_hash(path) for name, path in helpers.items()}
+    if any(_LOADED.get(name, found) != found for name, found in now.items()):
         for name, path in helpers.items():
             sys.modules.pop(name, None)
             # Bytecode is taken for current if the size and the second of the edit are the same.

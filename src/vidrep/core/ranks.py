@@ -38,8 +38,11 @@ def is_first() -> bool:
 
 
 @contextmanager
-def joined(device: str, meeting: str = "env://") -> Iterator[str]:
-    """Work with the other ranks, if there are any. Yield the name of this rank's device."""
+def joined(device: str, meeting: str | None = None) -> Iterator[str]:
+    """Work with the other ranks, if there are any. Yield the name of this rank's device.
+
+    They meet through the file `meeting`, or else as `torchrun` has arranged.
+    """
     if not was_launched():
         yield device
         return
@@ -49,7 +52,8 @@ def joined(device: str, meeting: str = "env://") -> Iterator[str]:
     if not dist.is_initialized():
         backend = "cpu:gloo,cuda:nccl" if device.startswith("cuda") else "gloo"
         size, rank = (int(os.environ[name]) for name in ("WORLD_SIZE", "RANK"))
-        dist.init_process_group(backend, meeting, PATIENCE, size, rank)
+        store = dist.FileStore(meeting, size) if meeting else None  # type: ignore[attr-defined]
+        dist.init_process_group(backend, None, PATIENCE, size, rank, store)
         atexit.register(lambda: dist.is_initialized() and dist.destroy_process_group())
     with ExitStack() as stack:
         stack.callback(_JOINED.reset, _JOINED.set(True))

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from numpy.typing import NDArray
 
 from vidrep.core.errors import VidrepError, require, some_names
-from vidrep.data.geometry import Geometry, describe
+from vidrep.data.geometry import Geometry, Shape, describe
 
 CAMERA = "camera"  # the name of a camera that was given none
 Arrays = dict[str, NDArray[Any]]
@@ -23,9 +23,9 @@ class ObservationSpec:
     """How many of the latest steps are read, oldest first. At an episode's start, the first is
     repeated."""
 
-    @staticmethod
-    def of_frames(geometry: Geometry) -> "ObservationSpec":
-        return ObservationSpec({CAMERA: geometry})
+    def sized(self, shape: Shape) -> "ObservationSpec":
+        """Give `ANY_FRAME` a shape. Any other description has its own."""
+        return ObservationSpec({CAMERA: Geometry(shape)}) if self == ANY_FRAME else self
 
     @property
     def camera(self) -> str:
@@ -58,6 +58,8 @@ class ObservationSpec:
                     "these names."
                 )
             return {self.camera: observation}
+        if self.names == [CAMERA] and len(observation) == 1:
+            return {CAMERA: next(iter(observation.values()))}
         for name in self.names:
             if name not in observation:
                 raise VidrepError(
@@ -84,3 +86,6 @@ class ObservationSpec:
                 "without it: --camera and --vector choose what is read.",
             )
         return found
+
+
+ANY_FRAME = ObservationSpec({CAMERA: Geometry((0, 0, 0))})  # single frames, of no fixed size

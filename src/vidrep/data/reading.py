@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from vidrep.core.errors import require, unknown_name
 from vidrep.data.columns import INPUT
 from vidrep.data.dataset import Dataset, Frames
-from vidrep.data.observations import Arrays, ObservationSpec
+from vidrep.data.observations import ANY_FRAME, Arrays, ObservationSpec
 
 
 def choose(
@@ -35,9 +35,9 @@ class Observations:
     The axis of history is left out where it is 1.
     """
 
-    def __init__(self, dataset: Dataset, spec: ObservationSpec | None, lead: int = 0) -> None:
-        """Without a `spec`, the first camera is read. History ends `lead` steps after a frame."""
-        spec = spec or choose(dataset, list(dataset.cameras)[:1], (), 1)
+    def __init__(self, dataset: Dataset, spec: ObservationSpec = ANY_FRAME, lead: int = 0) -> None:
+        """History ends `lead` steps after a frame."""
+        spec = spec.sized(dataset.frame_shape)
         found = spec.matched(list(dataset.cameras), dataset.inputs, dataset.path)
         self.dataset, self.spec, self.lead = dataset, spec, lead
         self.sources = dict(zip(spec.names, found, strict=True))

@@ -10,7 +10,7 @@ import gymnasium
 import numpy as np
 from numpy.typing import NDArray
 
-from vidrep.core.errors import VidrepError, import_extra, unknown_name
+from vidrep.core.errors import VidrepError, import_extra, require, unknown_name
 from vidrep.core.host import logging_quietly
 from vidrep.core.progress import say
 from vidrep.data.columns import Label
@@ -21,6 +21,17 @@ from vidrep.noise.spec import Noise
 SIZE = (64, 64)
 HORIZON = 1000
 CAMERAS = {"quadruped": 2}  # as in the literature; every other domain uses its first
+# Here the floor fills most of the view, so a video takes its place. Elsewhere it takes the sky's.
+FLOORED: tuple[str, ...] = (
+    "dog",
+    "fish",
+    "humanoid",
+    "manipulator",
+    "pendulum",
+    "point_mass",
+    "quadruped",
+)
+FLOORED += ("humanoid_CMU", "reacher", "stacker", "swimmer")
 CANNOT_RENDER = (
     "dm_control cannot render ({}). On Debian or Ubuntu: apt install libegl1 libgl1 "
     "libgl1-mesa-dri libopengl0"
@@ -53,6 +64,10 @@ class Dmc(BatchEnv):
         suite, domain, task = load_suite(name)
         from vidrep.envs.dmc_scene import Scene
 
+        require(
+            not noise.video or task != "escape",
+            f"The terrain of dmc:{name} fills the view, so a video cannot show. Use other noise.",
+        )
         size = size or SIZE
         self.count, self.frame_shape, self._video = count, (size[1], size[0], 3), noise.video
         self._repeat = repeat
@@ -61,6 +76,8 @@ class Dmc(BatchEnv):
             self._envs = [suite.load(domain, task, {"random": 0}) for _ in range(count)]
         camera = CAMERAS.get(domain, 0)
         self._scenes = [Scene(env.physics, size, noise, camera) for env in self._envs]
+        for scene in self._scenes if noise.video and domain in FLOORED else ():
+            scene.hide_floor()
         spec = self._envs[0].action_spec()
         low, high = (np.full(spec.shape, x, np.float32) for x in (spec.minimum, spec.maximum))
         self.action_space = gymnasium.spaces.Box(low, high)

@@ -41,6 +41,11 @@ class Scene:
         self._materials = model.mat_rgba[:, :3].copy()
         self._painted = (model.mat_texid < 0).all(axis=1)  # all but the floor
 
+    def hide_floor(self) -> None:
+        colours = self._physics.named.model.geom_rgba
+        for name in {"floor", "ground", "background"}.intersection(colours.axes.row.names):
+            colours[name] = 0
+
     def reset(self, clips: list[Path], rng: np.random.Generator) -> None:
         self._rng = rng
         self.backdrop = Backdrop(clips, self._size, rng) if clips else None

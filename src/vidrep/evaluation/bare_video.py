@@ -9,7 +9,7 @@ from torch.nn.functional import adaptive_avg_pool2d
 from vidrep.data.dataset import Dataset
 from vidrep.data.splits import Spans
 from vidrep.evaluation.probe_frames import Encode, Frames, some_frames
-from vidrep.nn.kept_pixels import KeptPixels
+from vidrep.nn.foreground.targets import KeptPixels
 
 NEIGHBOURS = 5
 COMPARED_SIDE = 64  # larger frames are shrunk to this before their pixels are compared

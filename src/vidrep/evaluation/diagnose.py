@@ -27,7 +27,8 @@ from vidrep.evaluation.transitions import score_each_episode, score_transitions
 from vidrep.importing.bookkeeping import bookkeeping_labels
 from vidrep.nn.encoder import Encoder
 from vidrep.nn.features import encode_frames
-from vidrep.nn.kept_pixels import KeptPixels
+from vidrep.nn.foreground.targets import KeptPixels
+from vidrep.nn.training_data import TrainingData
 from vidrep.noise.spec import sample_noise
 from vidrep.runs.run import load_encoder
 
@@ -144,7 +145,7 @@ class _Exam:
         if config.foreground is not False:
             with seeded(config.seed):
                 kept = KeptPixels(dataset.geometry)
-                kept.fit(dataset.frames, self.parts[0])
+                kept.adapt(TrainingData(Observations(dataset), self.parts[0]))
         most = config.frames // 2
         return bare_video.next_frame_transfer(
             self.encode, dataset, self.parts, most, config.seed, kept

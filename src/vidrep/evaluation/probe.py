@@ -17,7 +17,7 @@ from vidrep.core.settings import Names, build
 from vidrep.data.columns import LABEL, Label
 from vidrep.data.dataset import Dataset, open_dataset
 from vidrep.evaluation.linear import Part, classify, regress
-from vidrep.evaluation.probe_frames import choose_frames, episode_weights
+from vidrep.evaluation.probe_frames import choose_frames, episode_weights, labels_learnt
 from vidrep.evaluation.probe_scores import ProbeResult, Variable, by_category, overall
 from vidrep.importing.bookkeeping import bookkeeping_labels
 from vidrep.nn.encoder import FrameEncoder
@@ -71,7 +71,8 @@ def probe(
         size <= MOST_FEATURES,
         f"{size} features are too many to probe. Pool them to {MOST_FEATURES}.",
     )
-    frames = choose_frames(dataset, config.frames, config.protocol == "paper", config.seed)
+    used = labels_learnt(run, encoder, dataset)
+    frames = choose_frames(dataset, config.frames, config.protocol == "paper", config.seed, used)
     result = score_labels(encoder, dataset, dataset.labels, frames, noise, config)
     reasons = "; ".join(f"{name}: {reason}" for name, reason in list(result["dropped"].items())[:3])
     require(

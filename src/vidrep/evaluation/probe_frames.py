@@ -2,26 +2,79 @@
 
 import hashlib
 from collections.abc import Callable, Mapping
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
+from torch import nn
 
 from vidrep.core.errors import require
+from vidrep.core.folders import read_manifest
+from vidrep.core.progress import say
 from vidrep.data.columns import LABEL, Label
 from vidrep.data.dataset import Dataset
-from vidrep.data.splits import SHARES, Spans, at_least, episode_spans, frames_of, split, with_values
+from vidrep.data.label_use import labels_used, unused_spans
+from vidrep.data.splits import (
+    SHARES,
+    Spans,
+    at_least,
+    episode_spans,
+    frames_of,
+    known_runs,
+    split,
+    with_values,
+)
+from vidrep.data.windows import Window
+from vidrep.nn.encoder import FrameEncoder
+from vidrep.runs.run import EncoderLike
+from vidrep.training.batches import Sampling, divided
 
 SHORTEST_EPISODE = 65  # under the paper's protocol
 Frames = NDArray[np.int64]
 Encode = Callable[[Frames], NDArray[np.float32]]
 
 
-def choose_frames(dataset: Dataset, most: int, as_published: bool, seed: int) -> list[Frames]:
+def labels_learnt(run: EncoderLike, encoder: FrameEncoder, dataset: Dataset) -> Mapping[str, int]:
+    """Formats 1 and 2 did not record them, but their own dataset can be divided again."""
+    if encoder.labels_used or isinstance(run, nn.Module):
+        return encoder.labels_used
+    manifest = read_manifest(Path(run), "run")
+    every = [LABEL + name for name, label in dataset.labels.items() if label.kind == "state"]
+    columns = manifest.get("columns", every if manifest["objective"] == "supervised" else [])
+    if manifest["dataset"] != dataset.fingerprint or not set(columns) & set(every):
+        return {}
+    given = manifest["settings"]
+    sampling = Sampling(
+        validation_share=given["validation_share"],
+        shortest_episode=given["shortest_episode"],
+        hold_out=bool(given.get("hold_out")),
+    )
+    window = Window(columns=tuple(columns))
+    return labels_used(dataset, divided(dataset, window, sampling, given["seed"])[0])
+
+
+def choose_frames(
+    dataset: Dataset, most: int, as_published: bool, seed: int, used: Mapping[str, int]
+) -> list[Frames]:
+    """The test frames are none of those whose labels the encoder `used`."""
     known = labelled_frames(dataset, dataset.labels)
     spans = with_values(episode_spans(dataset), known)
     if as_published:
         spans = at_least(spans, SHORTEST_EPISODE, "Use --protocol converged.")
-    frames = some_frames(split(spans, SHARES, seed), known, most, seed)
+    parts = split(spans, SHARES, seed)
+    fresh = np.zeros(len(known), bool)
+    fresh[frames_of(unused_spans(dataset, used) if used else spans)] = True
+    if not fresh[frames_of(parts[2])].all():
+        parts = [
+            *split(known_runs(spans, ~fresh)[0], (7 / 8, 1 / 8), seed),
+            known_runs(spans, fresh)[0],
+        ]
+        require(
+            len(parts[2]),
+            f"The encoder was trained on all the labels of {dataset.path}. Probe other episodes.",
+        )
+        say("The encoder was trained on some of these labels, so it is tested on the others alone.")
+    frames = some_frames(parts, known, most, seed)
     if as_published:
         seen = set(_hashes(dataset, np.concatenate(frames[:2])))
         frames[2] = frames[2][[each not in seen for each in _hashes(dataset, frames[2])]]

@@ -20,8 +20,8 @@ from vidrep.data.sheets import save_sheet
 from vidrep.data.splits import hold_out
 from vidrep.nn.encoder import Encoder, FrameEncoder
 from vidrep.nn.features import features_on
+from vidrep.nn.foreground.targets import stored_kept_pixels
 from vidrep.nn.heads import Decoder
-from vidrep.nn.kept_pixels import stored_kept_pixels
 from vidrep.nn.preprocess import Preprocess
 from vidrep.noise.spec import sample_noise
 from vidrep.objectives.base import Batch, Objective, latest
@@ -103,7 +103,7 @@ def reconstruct(
         unseen = hold_out(dataset, config.seed)[2]
         validation = Batches(training.feed, unseen, decoding.window, training.sampling)
     training.check_size(BATCH)
-    decoding.pixels.fit(training.some_values())
+    decoding.pixels.adapt(training.data())
     schedule = Schedule(config.steps, BATCH, 0.002, True, 250, 0, config.seed)
     request = {"encoder": encoder.fingerprint(), "dataset": dataset.fingerprint, **asdict(config)}
     unfinished = path.with_name(f".{path.name}.unfinished")

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from vidrep.agents.storage import load_agent
 from vidrep.core.errors import VidrepError
 from vidrep.core.files import PathLike
-from vidrep.data.geometry import Geometry, Shape
+from vidrep.data.geometry import Shape
 from vidrep.data.observations import CAMERA, ObservationSpec
 from vidrep.export.models import Shapes, check_destination, write_model
 from vidrep.runs.run import EncoderLike, as_encoder
@@ -51,7 +51,7 @@ def export_encoder(
     path = Path(out)
     check_destination(path, overwrite)
     encoder = copy.deepcopy(as_encoder(run)).cpu()
-    spec = encoder.observation or ObservationSpec.of_frames(Geometry(frame_shape or USUAL_SHAPE))
+    spec = encoder.observation.sized(frame_shape or USUAL_SHAPE)
     try:
         features = encoder.features_for(spec.geometry.shape)
     except VidrepError as error:
@@ -63,8 +63,7 @@ def export_encoder(
     )
     result = _described(path, spec, inputs)
     result["features"] = features
-    module = encoder if spec.is_one_frame else _ByPosition(encoder, spec.names).eval()
-    write_model(path, module, inputs, "features", _carried(result))
+    write_model(path, _ByPosition(encoder, spec.names).eval(), inputs, "features", _carried(result))
     return result
 
 
@@ -87,7 +86,9 @@ def _inputs(spec: ObservationSpec) -> dict[str, Shapes]:
         n: [(x,)] for n, x in spec.inputs.items()
     }
     return {
-        "frames" if name == CAMERA else name: [(spec.history, *shape) for shape in own]
+        "frames" if name == CAMERA and "frames" not in shapes else name: [
+            (spec.history, *shape) for shape in own
+        ]
         for name, own in shapes.items()
     }
 

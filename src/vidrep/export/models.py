@@ -40,6 +40,8 @@ def write_model(
 
     Those with three axes or more are uint8 frames, and the others float32.
     """
+    while output in inputs:  # a user's name keeps its spelling
+        output += "_"
     with warnings.catch_warnings(), logging_quietly("torch.onnx"), all_seeded(0):
         warnings.simplefilter("ignore", FutureWarning)  # from PyTorch's own internals
         warnings.filterwarnings("ignore", "# The axis name")
@@ -84,23 +86,44 @@ def _trace(module: nn.Module, inputs: Iterable[Shapes]) -> torch.export.Exported
 
 def _as_program(program: torch.export.ExportedProgram, description: str) -> tuple[bytes, Model]:
     program.example_inputs = None  # they would be stored as a pickle
-    # These assert the device of the export, so the model could never be moved to another.
-    asserting = torch.ops.aten._assert_tensor_metadata.default
-    for node in program.graph.find_nodes(op="call_function", target=asserting):
-        program.graph.erase_node(node)
+    _without_devices(program.graph)
     program.graph_module.recompile()
     torch.export.save(program, buffer := io.BytesIO(), extra_files={DESCRIPTION: description})
     module = program.module()
     return buffer.getvalue(), lambda given: module(*given).detach().numpy()
 
 
+def _without_devices(graph: torch.fx.Graph) -> None:
+    """A trace names the device that it ran on, so the model could never be moved to another."""
+    aten, given = torch.ops.aten, graph.find_nodes(op="placeholder")[-1]
+    for node in list(graph.nodes):
+        if node.target is aten._assert_tensor_metadata.default:
+            graph.erase_node(node)
+        elif node.target is aten.to.device:
+            node.target, node.args = aten.to.dtype, (node.args[0], *node.args[2:])
+        elif "device" not in node.kwargs:
+            continue
+        elif any(isinstance(each.meta["val"], Tensor) for each in node.all_input_nodes):
+            node.kwargs = {name: x for name, x in node.kwargs.items() if name != "device"}
+        else:  # made from nothing, so it is made on the CPU and follows the input
+            value, users = node.meta["val"], list(node.users)
+            with graph.inserting_before(node.next):
+                like = graph.call_function(
+                    aten.new_empty.default, (given, []), {"dtype": value.dtype}
+                )
+                moved = graph.call_function(aten.type_as.default, (node, like))
+            like.meta, moved.meta = node.meta | {"val": value.new_empty([])}, dict(node.meta)
+            for user in users:
+                user.replace_input_with(node, moved)
+
+
 def _as_onnx(
     program: torch.export.ExportedProgram, inputs: list[str], output: str, description: str
 ) -> tuple[bytes, Model]:
-    converted = torch.onnx.export(program, input_names=inputs, output_names=[output], verbose=False)
+    converted = torch.onnx.export(program, verbose=False)
     assert converted is not None
     converted.model.metadata_props[DESCRIPTION] = description
-    data = converted.model_proto.SerializeToString()
+    data = _renamed(converted.model_proto, [*inputs, output]).SerializeToString()
     runtime = import_extra("onnxruntime", "onnx", "Export to ONNX")
     session = runtime.InferenceSession(data, providers=["CPUExecutionProvider"])
 
@@ -109,3 +132,17 @@ def _as_onnx(
         return np.asarray(session.run(None, named)[0])
 
     return data, run
+
+
+def _renamed(model: Any, names: list[str]) -> Any:
+    """Name the inputs and the output, after moving all other values out of their way."""
+    from onnx import compose, helper
+
+    prefix = "_" * max(len(name) - len(name.lstrip("_")) for name in names) + "_"
+    graph = (model := compose.add_prefix(model, prefix)).graph
+    for value, name in zip(graph.input, names[:-1], strict=True):
+        graph.node.insert(0, helper.make_node("Identity", [name], [value.name]))
+        value.name = name
+    graph.node.append(helper.make_node("Identity", [graph.output[0].name], [names[-1]]))
+    graph.output[0].name = names[-1]
+    return model

@@ -14,12 +14,12 @@ from vidrep.core.progress import say
 from vidrep.data.columns import SOURCE
 from vidrep.data.dataset import Dataset
 from vidrep.imitation.clone import Cloned, clone_from
-from vidrep.imitation.dimming import Dimming
 from vidrep.imitation.inverse import GUESSING, InverseModel, all_actions
 from vidrep.imitation.lesson import Lesson, Stage
 from vidrep.imitation.readings import ReadingsModel, exact_readings_model
 from vidrep.imitation.sight import Sight
 from vidrep.imitation.slow_features import slow_sights
+from vidrep.nn.foreground import Dimming
 
 LEAST_DIMMED = 0.05  # of the pixels; below this there is nothing to gain
 LOSSLESS = (".png", ".bmp", ".ppm", ".pgm", ".tif", ".tiff", ".npy", ".npz")
@@ -66,7 +66,8 @@ class Focus:
     @cached_property
     def _dimming(self) -> Dimming:
         lesson, wanted = self._lesson, self._lesson.config.foreground
-        little = max(each.dimmed_share for each in lesson.dimmers.values()) < LEAST_DIMMED
+        colours = (lesson.dimmer(name, "foreground") for name in lesson.observation.cameras)
+        little = max(each.left_out for each in colours) < LEAST_DIMMED
         if wanted is False or (wanted is None and little):
             return "plain"
         if wanted is None and _has_smeared_colours(lesson.data.dataset):

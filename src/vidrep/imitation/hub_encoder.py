@@ -24,6 +24,6 @@ class HubEncoder:
         if ranks.is_first() and path.exists():
             self.encoder.load_state_dict(load_tensors(path)[0]["encoder"])
         elif ranks.is_first():
-            self._job.fit_preprocessing()
+            self._job.adapt()
             save_tensors(path, {"encoder": self.encoder.state_dict()})
         ranks.copy_first(self.encoder.cpu())

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import Tensor
+from torch import Tensor, nn
 
 from vidrep.agents.cloned_policy import ClonedPolicy, ClonedSpec
 from vidrep.core import ranks
@@ -25,14 +25,14 @@ from vidrep.data.windows import Window
 from vidrep.imitation.action_error import action_error
 from vidrep.imitation.budget import Budget
 from vidrep.imitation.demonstrations import Demonstrations
-from vidrep.imitation.dimming import Dimmers, Dimming
 from vidrep.imitation.sight import Sight, StoredVectors
 from vidrep.nn.action_head import ActionLevels
-from vidrep.nn.backbones import anchored
+from vidrep.nn.backbones import anchored, network_hash
 from vidrep.nn.encoder import Encoder, EncoderSpec, as_tensors
-from vidrep.nn.features import noisy_batches
 from vidrep.nn.flow_head import FlowHead
+from vidrep.nn.foreground import WEIGHTS, Dimming
 from vidrep.nn.sliding import VECTORS, Sliding
+from vidrep.nn.training_data import noisy_batches
 from vidrep.nn.whitening import Whitening
 from vidrep.noise.spec import Noise, sample_noise
 from vidrep.objectives.base import Objective
@@ -78,10 +78,7 @@ class Lesson:
         self.inverse: ActionError | None = None
         self._sampling = Sampling(self.noise, keep_uint8=True, shift=config.shift)
         self._feed = Feed(Observations(dataset, self.observation), device)
-        self.dimmers = {
-            name: Dimmers(self._feed.source.camera(name), self.data.spans, config.seed)
-            for name in self.observation.cameras
-        }
+        self._dimmers: dict[tuple[str, Dimming], nn.Module] = {}
         self._all = Batches(self._feed, self.data.spans, Window(), self._sampling)
         self._all.check_size(2 * config.batch_size)
 
@@ -94,13 +91,22 @@ class Lesson:
         stored = StoredVectors(encoder, self.data.dataset, self.noise)
         return Sight(encoder=encoder, stored=stored, jitter=PRETRAINED_JITTER)
 
+    def dimmer(self, camera: str, dimming: Dimming) -> Any:
+        """Return what weighs a camera's pixels. It is fitted when first needed."""
+        if (camera, dimming) not in self._dimmers:
+            data = self._all.data().of(camera)
+            with seeded(self.config.seed):
+                weights = self._dimmers[camera, dimming] = WEIGHTS[dimming](data.frames.shape[1:])
+                weights.adapt(data)
+        return self._dimmers[camera, dimming]
+
     def new_encoder(self, spec: EncoderSpec, dimming: Dimming, purpose: str) -> Encoder:
         spec = replace(spec, foreground=dimming != "plain", learnt_mask=dimming == "mask")
         with self.seeded(purpose):
             encoder = Encoder(spec)
         for name in spec.observation.cameras if spec.foreground else ():
-            encoder.standardisers[name].foreground = copy.deepcopy(self.dimmers[name].of(dimming))
-        self._all.fit(encoder.standardisers)
+            encoder.branches[name][0].foreground = copy.deepcopy(self.dimmer(name, dimming))
+        encoder.adapt(self._all.data(self.config.seed))
         return encoder
 
     def body(self, sight: Sight, history: int, purpose: str, apart: bool = False) -> Sliding:
@@ -112,7 +118,9 @@ class Lesson:
         if sight.encoder is None:
             network = anchored(config.architecture)
             read = replace(observation, inputs={}) if apart else observation
-            spec = EncoderSpec(read, config.features, architecture=network)
+            spec = EncoderSpec(
+                read, config.features, architecture=network, code=network_hash(network)
+            )
             encoder = self.new_encoder(spec, sight.dimming, purpose)
         elif config.tune:  # whitening is skipped in training, so it would not fit afterwards
             encoder = copy.deepcopy(sight.encoder).requires_grad_()
@@ -120,7 +128,7 @@ class Lesson:
         else:
             encoder = sight.encoder
         body = Sliding(encoder, encoder.features, observation, bool(sight.stored), sight.jitter)
-        self._all.fit(body.standardisers)
+        body.adapt(self._all.data())
         if sight.stored:
             frames = self.data.learnt[:: -(-len(self.data.learnt) // MOTION_FRAMES)]
             source = self._source(sight, body, self.data.dataset, frames)

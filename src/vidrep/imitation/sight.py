@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 from vidrep.data.columns import INPUT, Column, ColumnType
 from vidrep.data.dataset import Dataset
 from vidrep.data.splits import episode_spans, frames_of
-from vidrep.imitation.dimming import Dimming
 from vidrep.nn.encoder import Encoder
 from vidrep.nn.features import encode_frames
+from vidrep.nn.foreground import Dimming
 from vidrep.nn.sliding import VECTORS
 from vidrep.noise.spec import Noise
 

@@ -14,12 +14,12 @@ from vidrep.core import ranks
 from vidrep.data.observations import ObservationSpec
 from vidrep.data.reading import Observations
 from vidrep.data.splits import some_frames_of
-from vidrep.imitation.dimming import Dimming
 from vidrep.imitation.lesson import Lesson
 from vidrep.imitation.sight import Sight, StoredVectors
 from vidrep.nn.backbones.linear import Linear
 from vidrep.nn.encoder import Encoder, EncoderSpec, as_tensors
-from vidrep.nn.features import noisy_batches
+from vidrep.nn.foreground import Dimming
+from vidrep.nn.training_data import noisy_batches
 
 COMPONENTS = 256  # for each camera
 FRAMES, VALUES = 8192, 100_000_000  # the most that a fit reads
@@ -96,7 +96,7 @@ def _sample(lesson: Lesson, encoder: Encoder, camera: str, network: Linear) -> l
     done = 0
     for read in noisy_batches(source, frames, lesson.noise, 0, "Finding slow features"):
         pixels = as_tensors(spec, read, encoder.device)[camera].flatten(0, 1)
-        steps = network.values(encoder.standardisers[camera](pixels)).unflatten(0, (-1, 3))
+        steps = network.values(encoder.branches[camera][0](pixels)).unflatten(0, (-1, 3))
         rows = slice(done, done := done + len(steps))
         now[rows], accelerations[rows] = steps[:, 1], steps.diff(n=2, dim=1)[:, 0]
     return [now.sub_(now.mean(dim=0)), accelerations]

@@ -4,8 +4,9 @@ import copy
 import hashlib
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from pkgutil import resolve_name
 from typing import Any, Self
 
 import numpy as np
@@ -16,29 +17,32 @@ from torch import Tensor, nn
 from vidrep.core.errors import VidrepError, require
 from vidrep.data.dataset import Episode
 from vidrep.data.geometry import Geometry, describe
-from vidrep.data.observations import ObservationSpec
+from vidrep.data.observations import ANY_FRAME, ObservationSpec
 from vidrep.data.reading import Observations
 from vidrep.nn.backbones import find_network
-from vidrep.nn.backbones.tallies import Tallies
+from vidrep.nn.backbones.base import Network
 from vidrep.nn.bottleneck import Codebook, Quantiser
-from vidrep.nn.foreground import Foreground
+from vidrep.nn.foreground import WEIGHTS
 from vidrep.nn.heads import mlp
+from vidrep.nn.hub import ModelSpec
 from vidrep.nn.preprocess import Preprocess, Scaling, Standardise
-from vidrep.nn.pretrained import ModelSpec, Pretrained
-from vidrep.nn.shared_colours import SharedColours
+from vidrep.nn.pretrained import Pretrained
+from vidrep.nn.training_data import BATCH_VALUES, TrainingData
 from vidrep.nn.whitening import Whitening
 from vidrep.noise.pixels import to_float
 
-BATCH_VALUES = 2_500_000  # pixel values encoded at once
+# What users may give. `ObservationSpec.named` makes it a mapping, as it is everywhere else.
 Observation = Tensor | Mapping[str, Tensor]
+PREPROCESSING = {"unmasked": "vidrep.pixel_art.unmask:Unmasking"}  # where it is not `Preprocess`
 
 
 class FrameEncoder(nn.Module):
     """Maps observations to vectors [N, D]. Frames are uint8, or floats from 0 to 1."""
 
     frozen = False
-    observation: ObservationSpec | None = None
-    """What it reads. None means single frames [N, H, W, C], of whatever size it can take."""
+    observation: ObservationSpec = ANY_FRAME
+    labels_used: Mapping[str, int] = {}
+    """The labels that it learnt from, on which it must not be judged. See `data/label_use.py`."""
 
     def freeze(self) -> Self:
         """Fix the weights, and stay in evaluation mode whatever a parent module is told."""
@@ -62,16 +66,11 @@ class FrameEncoder(nn.Module):
 
         Where the encoder reads a history, each array has that axis after the first.
         """
+        spec = self.observation
         if isinstance(frames, Episode):
-            source, numbers = (
-                Observations(frames._dataset, self.observation),
-                np.array(frames._span),
-            )
+            source, numbers = Observations(frames._dataset, spec), np.array(frames._span)
             parts = np.array_split(numbers, -(-len(numbers) * source.values // BATCH_VALUES))
             return np.concatenate([self.encode(source[part]) for part in parts if len(part)])
-        spec = self.observation or ObservationSpec.of_frames(Geometry((0, 0, 0)))
-        if self.observation is None and isinstance(frames, Mapping) and len(frames) == 1:
-            [frames] = frames.values()
         given = {
             n: x if hasattr(x, "shape") else np.asarray(x) for n, x in spec.named(frames).items()
         }
@@ -88,9 +87,7 @@ class FrameEncoder(nn.Module):
         size, device, vectors = max(1, BATCH_VALUES // values), self.device, []
         for start in range(0, len(first), size):
             batch = as_tensors(spec, {n: x[start : start + size] for n, x in given.items()}, device)
-            vectors.append(
-                self(batch if len(batch) > 1 else batch[spec.camera]).float().cpu().numpy()
-            )
+            vectors.append(self(batch).float().cpu().numpy())
         return np.concatenate(vectors)
 
     def fingerprint(self) -> str:
@@ -109,42 +106,37 @@ class EncoderSpec:
     foreground: bool = False
     """Dim the colours that the training episodes do not share."""
     learnt_mask: bool = False
-    """Dim by `Foreground`, which also goes by shape, instead."""
+    """Dim by `LearntMask`, which also goes by shape, instead."""
     pretrained: ModelSpec | None = None
+    code: str | None = None
+    """A hash of the files of a user's network."""
 
-    def dimmer(self, geometry: Geometry) -> nn.Module | None:
-        if not self.foreground:
-            return None
-        return Foreground(geometry.shape) if self.learnt_mask else SharedColours(geometry.shape[2])
+    def preprocessing(self, geometry: Geometry) -> Preprocess:
+        kind = "mask" if self.learnt_mask else "foreground"
+        weights = WEIGHTS[kind](geometry.shape) if self.foreground else None
+        cls = (
+            resolve_name(PREPROCESSING[self.scaling])
+            if self.scaling in PREPROCESSING
+            else Preprocess
+        )
+        return cls(geometry, self.scaling, self.observation.history, weights)
 
 
 class Encoder(FrameEncoder):
     """Preprocessing and a network for each camera, an optional VQ bottleneck, and whitening.
 
+    `branches` has them by name. The weights are stored under other attributes, of which
     `preprocess` and `network` are those of the first camera.
     """
-
-    observation: ObservationSpec
 
     def __init__(self, spec: EncoderSpec) -> None:
         super().__init__()
         self.spec, self.features, self.observation = spec, spec.features, spec.observation
         history = spec.observation.history
-        network = (
-            partial(Pretrained, spec.pretrained, history)
-            if spec.pretrained
-            else find_network(spec.architecture)
-        )
-        require(
-            network is not Tallies
-            or (spec.scaling, history, len(spec.observation.names)) == ("raw", 1, 1),
-            "The tallies network reads one raw frame of one camera. Use it in `pretrain`, with "
-            "--preset sprites and without --inputs, --history, --vector or a second --camera.",
-        )
-        self.preprocess, *others = (
-            Preprocess(geometry, spec.scaling, history, spec.dimmer(geometry))
-            for geometry in spec.observation.cameras.values()
-        )
+        cls = Pretrained if spec.pretrained else find_network(spec.architecture)
+        cls.check_inputs(spec.observation, spec.scaling)
+        network: Any = partial(cls, spec.pretrained, history) if spec.pretrained else cls
+        self.preprocess, *others = map(spec.preprocessing, spec.observation.cameras.values())
         self.network = network(self.preprocess.shape, spec.features)
         self.other_preprocessing = nn.ModuleList(others)
         self.other_networks = nn.ModuleList(network(each.shape, spec.features) for each in others)
@@ -166,41 +158,44 @@ class Encoder(FrameEncoder):
         return self.whitening.mean.device
 
     @property
-    def standardisers(self) -> dict[str, Preprocess | Standardise]:
-        """What prepares each camera and input, by its name."""
-        modules: list[Any] = [self.preprocess, *self.other_preprocessing, *self.input_scaling]
-        return dict(zip(self.observation.names, modules, strict=True))
+    def branches(self) -> dict[str, tuple[Any, Any]]:
+        """The preprocessing and the network of each camera and input."""
+        preprocessing = [self.preprocess, *self.other_preprocessing, *self.input_scaling]
+        pairs = zip(preprocessing, [self.network, *self.other_networks], strict=True)
+        return dict(zip(self.observation.names, pairs, strict=True))
 
-    @property
-    def pretrained_networks(self) -> dict[str, Pretrained]:
-        """By camera."""
-        networks = zip(self.observation.names, [self.network, *self.other_networks], strict=True)
-        return {name: each for name, each in networks if isinstance(each, Pretrained)}
+    def adapt(self, data: TrainingData) -> None:
+        with data.seeded("components"):
+            for name, (preprocess, network) in self.branches.items():
+                preprocess.adapt(data.of(name))
+                if isinstance(network, Network):
+                    network.adapt(replace(data, name=name, preprocess=preprocess))
 
     def features_for(self, shape: Sequence[int]) -> int:
         self.preprocess.check(shape)
         return self.features
 
-    def forward(self, frames: Observation) -> Tensor:
-        named = self.observation.named(frames)
-        return self._joined(self.network(self.preprocess(named[self.observation.camera])), named)
+    def forward(self, observation: Observation) -> Tensor:
+        return self._joined(self._features(self.observation.named(observation)))
 
-    def local(self, frames: Observation) -> Tensor:
+    def local(self, observation: Observation) -> Tensor:
         """Return the first camera's features at each location: [N, locations, channels]."""
-        first = self.observation.named(frames)[self.observation.camera]
-        return self.network.maps(self.preprocess(first))[-1].flatten(1, 2)
+        maps: list[Tensor] = self.network.maps(self.preprocess(self.observation.named(observation)))
+        return maps[-1].flatten(1, 2)
 
-    def with_local(self, frames: Observation) -> tuple[Tensor, Tensor]:
+    def with_local(self, observation: Observation) -> tuple[Tensor, Tensor]:
         """Return the vectors and the local features, from one pass."""
-        named = self.observation.named(frames)
-        maps = self.network.maps(self.preprocess(named[self.observation.camera]))
-        return self._joined(self.network.summarise(maps), named), maps[-1].flatten(1, 2)
+        named = self.observation.named(observation)
+        maps = self.network.maps(self.preprocess(named.pop(self.observation.camera)))
+        parts = [self.network.summarise(maps), *self._features(named)]
+        return self._joined(parts), maps[-1].flatten(1, 2)
 
-    def _joined(self, features: Tensor, named: Mapping[str, Tensor]) -> Tensor:
-        if self.fuse is not None:
-            others = zip(list(self.standardisers.items())[1:], self.other_networks, strict=True)
-            parts = [network(prepare(named[name])) for (name, prepare), network in others]
-            features = self.fuse(torch.cat([features, *parts], dim=1))
+    def _features(self, named: Mapping[str, Tensor]) -> list[Tensor]:
+        branches = self.branches
+        return [branches[name][1](branches[name][0](each)) for name, each in named.items()]
+
+    def _joined(self, parts: list[Tensor]) -> Tensor:
+        features: Tensor = parts[0] if self.fuse is None else self.fuse(torch.cat(parts, dim=1))
         if self.quantiser is not None:
             features = self.quantiser(features)
         # Whitening is fitted after training, and until then is the identity.
@@ -215,7 +210,8 @@ class ModuleEncoder(FrameEncoder):
         self.module, self.channels_last = copy.deepcopy(module), channels_last
         self.freeze()
 
-    def forward(self, frames: Tensor) -> Tensor:
+    def forward(self, observation: Observation) -> Tensor:
+        [frames] = self.observation.named(observation).values()
         pixels = to_float(frames)
         try:
             output = self.module(

@@ -11,7 +11,7 @@ from torch.nn.functional import pad
 
 from vidrep.core.errors import VidrepError
 from vidrep.data.geometry import LUMA, Geometry, describe
-from vidrep.nn.unmask import Unmask
+from vidrep.nn.training_data import TrainingData
 from vidrep.noise.pixels import spread, to_float
 
 Scaling = Literal["raw", "centred", "unmasked"]
@@ -43,7 +43,6 @@ class Preprocess(nn.Module):
         super().__init__()
         self.stored, self.scaling, self.history = geometry.shape, scaling, history
         self.shape = (*self.stored[:2], history * self.stored[2])
-        self.unmask = Unmask(*self.stored[:2]) if scaling == "unmasked" else None
         self.foreground = foreground
         self.accepted = geometry.accepted
         self.register_buffer("mean", torch.zeros(geometry.shape))
@@ -72,16 +71,15 @@ class Preprocess(nn.Module):
                 "data as the encoder's own was, or pretrain on frames like these."
             )
 
+    def adapt(self, data: TrainingData) -> None:
+        self.fit(data.sample())
+
     def fit(self, frames: Tensor) -> None:
         """Take the background, and one deviation for all pixels, from stored `frames`."""
         if self.scaling == "raw":
             return
         pixels = self._kept(frames)
-        if self.unmask is None:
-            self.mean.copy_(pixels.mean(dim=0))
-        else:  # the median leaves exactly zero wherever nothing is drawn
-            self.mean.copy_(to_float(frames.median(dim=0).values))
-            self.unmask.fit(frames)
+        self.mean.copy_(self._background(frames, pixels))
         self.std.copy_((pixels - self.mean).square().mean().sqrt().clamp(min=1 / 255))
 
     def forward(self, frames: Tensor | Mapping[str, Tensor]) -> Tensor:
@@ -97,11 +95,12 @@ class Preprocess(nn.Module):
                 f"Frames [N, {self.history}, H, W, C] are needed, with the latest last, and these "
                 f"have shape {tuple(frames.shape)}. Give each its history, or encode an episode."
             )
-        frames = self.at_stored_size(frames.flatten(0, 1))
-        if self.unmask is not None:
-            return self._folded(
-                self._standardised(frames).permute(0, 3, 1, 2).contiguous(), self.fold
-            )
+        return self._with_history(self.at_stored_size(frames.flatten(0, 1)))
+
+    def _background(self, frames: Tensor, pixels: Tensor) -> Tensor:
+        return pixels.mean(dim=0)
+
+    def _with_history(self, frames: Tensor) -> Tensor:
         scale = self.std * (255 if frames.dtype == torch.uint8 else 1)
         background = pad(self.mean / self.std, (self.shape[2] - self.stored[2], 0))
         if _is_mixed(frames) and frames.dtype == torch.uint8 and self.foreground is None:
@@ -160,11 +159,11 @@ class Preprocess(nn.Module):
         return pixels * spread(self.foreground(frames), frames.shape[-1])
 
     def _standardised(self, frames: Tensor) -> Tensor:
-        frames = self._kept(self.at_stored_size(frames))
-        if self.scaling == "raw":
-            return frames
-        difference = (frames - self.mean).div_(self.std)
-        return difference if self.unmask is None else self.unmask(frames, difference)
+        pixels = self._kept(self.at_stored_size(frames))
+        return pixels if self.scaling == "raw" else self._centred(pixels)
+
+    def _centred(self, pixels: Tensor) -> Tensor:
+        return (pixels - self.mean).div_(self.std)
 
     def _resize(self, frames: Tensor) -> Tensor:
         # Two matrix products, their weights computed from the shape by tensor operations alone:
@@ -226,7 +225,8 @@ class Standardise(nn.Module):
         self.register_buffer("mean", torch.zeros(size))
         self.register_buffer("std", torch.ones(size))
 
-    def fit(self, values: Tensor) -> None:
+    def adapt(self, data: TrainingData) -> None:
+        values = data.sample()
         spread = values.std(dim=0, correction=0)
         self.mean.copy_(values.mean(dim=0))
         self.std.copy_(torch.where(spread > 1e-6 * (1 + values.abs().amax(dim=0)), spread, 1))

@@ -1,7 +1,7 @@
 """Read a longer history than an encoder does, by encoding each of its steps in turn."""
 
 from collections.abc import Mapping
-from dataclasses import replace
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -10,14 +10,13 @@ from vidrep.data.observations import ObservationSpec
 from vidrep.nn.encoder import FrameEncoder, Observation
 from vidrep.nn.motion import Motion
 from vidrep.nn.preprocess import Standardise
+from vidrep.nn.training_data import TrainingData
 
 VECTORS = "the encoder's vectors"  # an input that stands in for all that a frozen encoder reads
 
 
 class Sliding(FrameEncoder):
     """Gives the encoder's vectors of the latest steps side by side, then inputs that it lacks."""
-
-    observation: ObservationSpec
 
     def __init__(
         self,
@@ -30,10 +29,10 @@ class Sliding(FrameEncoder):
         """With `motion`, each is given as its differences over time. See `Motion` for `jitter`."""
         super().__init__()
         self.encoder, self.observation = encoder, observation
-        self._inner = encoder.observation or replace(observation, inputs={}, history=1)
+        self._inner = encoder.observation
         self.steps = observation.history - self._inner.history + 1
         extra = {n: size for n, size in observation.inputs.items() if n not in self._inner.inputs}
-        self.inputs = nn.ModuleList(
+        self.inputs: Any = nn.ModuleList(
             Standardise(n, x, observation.history) for n, x in extra.items()
         )
         shapes = [(self.steps, features), *((observation.history, x) for x in extra.values())]
@@ -44,9 +43,9 @@ class Sliding(FrameEncoder):
         self.from_vectors = ObservationSpec({}, {VECTORS: features, **extra}, observation.history)
         """What it may read instead of `observation`, where the encoder has been run before."""
 
-    @property
-    def standardisers(self) -> dict[str, Standardise]:
-        return {each.name: each for each in self.inputs if isinstance(each, Standardise)}
+    def adapt(self, data: TrainingData) -> None:
+        for each in self.inputs:
+            each.adapt(data.of(each.name))
 
     def forward(self, frames: Observation) -> Tensor:
         parts = zip(self.motions, self._parts(frames), strict=True)
@@ -69,7 +68,7 @@ class Sliding(FrameEncoder):
             if named[self.observation.camera].ndim == 4:
                 named = {name: each[:, None] for name, each in named.items()}
             vectors = self._encoded(named)
-        extra = (prepare(named[name]) for name, prepare in self.standardisers.items())
+        extra = (each(named[each.name]) for each in self.inputs)
         return [vectors, *(each.unflatten(1, (history, -1)) for each in extra)]
 
     def _encoded(self, named: Mapping[str, Tensor]) -> Tensor:
@@ -78,5 +77,5 @@ class Sliding(FrameEncoder):
             steps = [named[name][:, first : first + depth] for first in range(self.steps)]
             stacked = torch.stack(steps, dim=1) if self.steps > 1 else steps[0][:, None]
             windows[name] = stacked.flatten(0, 1) if depth > 1 else stacked.flatten(0, 2)
-        vectors = self.encoder(windows if len(windows) > 1 else windows[self._inner.camera])
+        vectors = self.encoder(windows)
         return torch.unflatten(vectors, 0, (-1, self.steps))

@@ -1,6 +1,6 @@
 """What an objective is: heads, a loss, and the window of frames that it needs."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import torch
@@ -11,14 +11,14 @@ from vidrep.core.limits import check_range
 from vidrep.data.dataset import Dataset
 from vidrep.data.windows import Window
 from vidrep.nn.encoder import Encoder, Observation
+from vidrep.nn.training_data import TrainingData
 from vidrep.noise.spec import Mask
 
 
 @dataclass(frozen=True)
 class Batch:
-    frames: Tensor
-    """The first camera, [frames of the window, B, H, W, C]: floats from 0 to 1, with any per-sample
-    noise. Where the encoder reads a history, that axis follows B."""
+    observations: dict[str, Tensor]
+    """Every camera and input, laid out as `frames`."""
     gap: Tensor
     """[B]: k, the steps from each frame to the next."""
     columns: dict[str, Tensor]
@@ -27,13 +27,18 @@ class Batch:
     """For an objective with an `anchor_mask`: the anchor before that, as uint8 or floats."""
     labelled: "Batch | None" = None
     """For an objective with a `labelled_window`: half as many samples of that."""
-    named: dict[str, Tensor] = field(default_factory=dict)
-    """Where the encoder reads more than one camera: every camera and input, laid out as
-    `frames`."""
+
+    @property
+    def frames(self) -> Tensor:
+        """The first camera, [frames of the window, B, H, W, C]: floats from 0 to 1, with any
+        per-sample noise. Where the encoder reads a history, that axis follows B."""
+        return next(iter(self.observations.values()))
 
     def at(self, place: int) -> Observation:
         """Return what the encoder reads at one place in the window: a tensor, or a mapping."""
-        return {name: each[place] for name, each in self.named.items()} or self.frames[place]
+        if len(self.observations) == 1 and self.frames.ndim >= 5:
+            return self.frames[place]
+        return {name: each[place] for name, each in self.observations.items()}
 
     @staticmethod
     def gather(values: Tensor, dim: int = 0) -> Tensor:
@@ -71,6 +76,13 @@ class Objective(nn.Module):
     def build(self, encoder: Encoder, dataset: Dataset) -> None:
         """Make the heads, and set `self.window`. Do not keep the encoder."""
 
+    def adapt(self, encoder: Encoder, data: TrainingData) -> None:
+        """Fit whatever is not learnt by gradients to the training data, before the first update."""
+
+    def pixels_left_out(self) -> dict[str, float]:
+        """Return, by camera, the share of the pixels that the loss takes for distractors."""
+        return {}
+
     def loss(self, encoder: Encoder, batch: Batch) -> dict[str, Tensor]:
         """Return scalars by name. `loss` is minimised, and all are logged."""
         raise NotImplementedError
@@ -105,6 +117,5 @@ def latest(frames: Tensor) -> Tensor:
 
 def encode_window(encoder: nn.Module, batch: Batch) -> Tensor:
     """Encode every frame of the batch in one pass: [window.frames, B, D]."""
-    named = {name: each.flatten(0, 1) for name, each in batch.named.items()}
-    features: Tensor = encoder(named or batch.frames.flatten(0, 1))
+    features: Tensor = encoder({n: x.flatten(0, 1) for n, x in batch.observations.items()})
     return torch.unflatten(features, 0, batch.frames.shape[:2])

@@ -7,12 +7,11 @@ from torch import Tensor, nn
 from torch.nn.functional import mse_loss
 
 from vidrep.core.progress import say
-from vidrep.data.reading import Observations
-from vidrep.data.splits import Spans
 from vidrep.nn.encoder import Encoder, Observation
+from vidrep.nn.foreground.targets import KeptPixels
 from vidrep.nn.heads import Decoder, mlp
-from vidrep.nn.kept_pixels import KeptPixels
 from vidrep.nn.preprocess import Preprocess
+from vidrep.nn.training_data import TrainingData
 from vidrep.objectives.base import Objective
 
 
@@ -33,10 +32,14 @@ class PixelObjective(Objective):
     def kept_pixels(self) -> dict[str, KeptPixels]:
         return dict(zip(self._cameras, self.kept, strict=True))  # type: ignore[arg-type]
 
-    def fit_targets(self, source: Observations, spans: Spans) -> None:
-        for name, kept in self.kept_pixels.items():
-            if reason := kept.fit(source.camera(name), spans):
-                say(f"{reason}. Every pixel of {name!r} is predicted, as without `foreground`.")
+    def adapt(self, encoder: Encoder, data: TrainingData) -> None:
+        with data.seeded("foreground"):
+            for name, kept in self.kept_pixels.items():
+                if reason := kept.adapt(data.of(name)):
+                    say(f"{reason}. Every pixel of {name!r} is predicted, as without `foreground`.")
+
+    def pixels_left_out(self) -> dict[str, float]:
+        return {name: float(each.left_out) for name, each in self.kept_pixels.items()}
 
 
 class Decoding(PixelObjective):
@@ -45,7 +48,7 @@ class Decoding(PixelObjective):
             Decoder(inputs, each.shape)
             if isinstance(each, Preprocess)
             else mlp(inputs, 256, each.history * each.size)
-            for each in encoder.standardisers.values()
+            for each, _ in encoder.branches.values()
         )
         self.other_decoders = nn.ModuleList(others)
         self.build_targets(encoder, foreground, list(encoder.observation.cameras))
@@ -54,7 +57,7 @@ class Decoding(PixelObjective):
         """Return the squared error of standardised values, in the mean over cameras and inputs."""
         named, decoders = encoder.observation.named(target), [self.decoder, *self.other_decoders]
         errors = []
-        for (name, prepare), decode in zip(encoder.standardisers.items(), decoders, strict=True):
+        for (name, (prepare, _)), decode in zip(encoder.branches.items(), decoders, strict=True):
             kept = self.kept_pixels.get(name)
             values, decoded = named[name], decode(features)
             if kept and kept.used:

@@ -11,34 +11,22 @@ from vidrep.core.code_hashes import (
 )
 from vidrep.core.errors import require
 from vidrep.core.plugins import load_plugin
-from vidrep.objectives.acro import Acro
-from vidrep.objectives.autoencoder import Autoencoder
 from vidrep.objectives.base import Objective
-from vidrep.objectives.contrastive import Contrastive
-from vidrep.objectives.cpc import Cpc
-from vidrep.objectives.foreground import ForegroundForward
-from vidrep.objectives.forward import Forward
-from vidrep.objectives.semi_acro import SemiAcro
-from vidrep.objectives.sprites import Sprites
-from vidrep.objectives.stdim import MstDim, StDim
-from vidrep.objectives.supervised import Supervised
-from vidrep.objectives.untrained import Untrained
-from vidrep.objectives.vae import Vae
 
-BUILT_IN: dict[str, type[Objective]] = {
-    "random": Untrained,
-    "autoencoder": Autoencoder,
-    "forward": Forward,
-    "foreground": ForegroundForward,
-    "contrastive": Contrastive,
-    "acro": Acro,
-    "semi-acro": SemiAcro,
-    "stdim": StDim,
-    "mstdim": MstDim,
-    "sprites": Sprites,
-    "cpc": Cpc,
-    "vae": Vae,
-    "supervised": Supervised,
+BUILT_IN = {
+    "random": "vidrep.objectives.untrained:Untrained",
+    "autoencoder": "vidrep.objectives.autoencoder:Autoencoder",
+    "forward": "vidrep.objectives.forward:Forward",
+    "foreground": "vidrep.objectives.foreground:ForegroundForward",
+    "contrastive": "vidrep.objectives.contrastive:Contrastive",
+    "acro": "vidrep.objectives.acro:Acro",
+    "semi-acro": "vidrep.objectives.semi_acro:SemiAcro",
+    "stdim": "vidrep.pixel_art.outline:OutlinedStDim",
+    "mstdim": "vidrep.pixel_art.outline:OutlinedMstDim",
+    "sprites": "vidrep.pixel_art.sprites:Sprites",
+    "cpc": "vidrep.objectives.cpc:Cpc",
+    "vae": "vidrep.objectives.vae:Vae",
+    "supervised": "vidrep.objectives.supervised:Supervised",
 }
 
 
@@ -54,7 +42,8 @@ def find_objective(name: str | type[Objective]) -> type[Objective]:
 def identify(name: str | type[Objective]) -> str:
     """Name an objective for a run's record, with a hash of its own file."""
     if not isinstance(name, str):
-        built_in = next((key for key, cls in BUILT_IN.items() if cls is name), None)
+        home = f"{name.__module__}:{name.__qualname__}"
+        built_in = next((key for key, each in BUILT_IN.items() if each == home), None)
         source = source_file(name)
         return built_in or f"{name.__qualname__}@{file_hash(source) if source else 'unsaved'}"
     file, _, cls = name.rpartition(":")

@@ -4,62 +4,40 @@ At each location of the feature map, the next frame's local features must be tol
 the batch: by the anchor's vector (global-local), and by its local features there (local-local).
 MST-DIM masks the anchor, and leaves the next frame whole. The equations sum over locations; the
 authors' code takes the mean, which their learning rate was set for, and so does this.
-
-With `outline`, the vector must also predict the edges of the unmasked anchor. That term is
-vidrep's own, and part of its default recipe for Atari frames.
 """
-
-from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
 
 from vidrep.core.devices import full_precision
-from vidrep.core.limits import check_range
 from vidrep.data.dataset import Dataset
 from vidrep.data.windows import Window
 from vidrep.nn.encoder import Encoder
 from vidrep.noise.spec import Mask
-from vidrep.objectives.base import Batch, Objective, latest
-from vidrep.objectives.outline import OutlineHead
+from vidrep.objectives.base import Batch, Objective
+
+ANCHOR_MASK = Mask(ratio=0.4)  # what makes it MST-DIM
 
 
 class StDim(Objective):
-    @dataclass(frozen=True)
-    class Options:
-        outline: float = 0.0
-        """The weight of the outline term."""
-
-        def __post_init__(self) -> None:
-            check_range(self, 0, "outline")
-
     window = Window(frames=2)
 
     def build(self, encoder: Encoder, dataset: Dataset) -> None:
-        frames = dataset.camera(encoder.observation.camera)
         channels = encoder.network.local_channels
         self.from_global = nn.Linear(encoder.features, channels)
         self.from_local = nn.Linear(channels, channels)
-        self.outline = OutlineHead(encoder.features, frames) if self.options.outline else None
 
     def loss(self, encoder: Encoder, batch: Batch) -> dict[str, Tensor]:
-        vector, local = encoder.with_local(batch.anchor)
+        return self.contrast(encoder, batch, *encoder.with_local(batch.anchor))
+
+    def contrast(
+        self, encoder: Encoder, batch: Batch, vector: Tensor, local: Tensor
+    ) -> dict[str, Tensor]:
         following = batch.gather(encoder.local(batch.future))
         global_local = info_nce(batch.gather(self.from_global(vector))[:, None], following)
         local_local = info_nce(batch.gather(self.from_local(local)), following)
-        terms, loss = (
-            {"global_local": global_local, "local_local": local_local},
-            global_local + local_local,
-        )
-        if self.outline is not None:
-            whole = batch.frames[0] if batch.unmasked_anchor is None else batch.unmasked_anchor
-            terms["outline"] = self.outline(vector, latest(whole))
-            loss = loss + self.options.outline * terms["outline"]
-        return {"loss": loss, **terms}
-
-
-class MstDim(StDim):
-    anchor_mask = Mask(ratio=0.4)
+        loss = global_local + local_local
+        return {"loss": loss, "global_local": global_local, "local_local": local_local}
 
 
 def info_nce(queries: Tensor, keys: Tensor) -> Tensor:

@@ -1,16 +1,22 @@
-"""A linear head that predicts where a frame's edges lie, along each axis apart.
+"""ST-DIM and MST-DIM with a term of vidrep's own, which predicts where the anchor's edges lie.
 
 Contrast alone is content with what tells a batch's frames apart, which is a sprite's rough place.
 Counts of edges in each row and column ask for its exact place, and for small things too.
 """
+
+from dataclasses import dataclass
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import mse_loss
 
-from vidrep.data.dataset import Frames
+from vidrep.core.limits import check_range
+from vidrep.data.dataset import Dataset, Frames
+from vidrep.nn.encoder import Encoder
 from vidrep.nn.whitening import softly_standardising
+from vidrep.objectives.base import Batch, latest
+from vidrep.objectives.stdim import ANCHOR_MASK, StDim
 
 SAMPLE_FRAMES = 1024
 
@@ -43,3 +49,32 @@ class OutlineHead(nn.Module):
     def forward(self, vectors: Tensor, frames: Tensor) -> Tensor:
         """Return the squared error, which is 1 for always predicting the mean."""
         return mse_loss(self.linear(vectors), (outline(frames) - self.mean) * self.scale)
+
+
+class OutlinedStDim(StDim):
+    @dataclass(frozen=True)
+    class Options:
+        outline: float = 0.0
+        """The weight of the outline term."""
+
+        def __post_init__(self) -> None:
+            check_range(self, 0, "outline")
+
+    def build(self, encoder: Encoder, dataset: Dataset) -> None:
+        super().build(encoder, dataset)
+        frames = dataset.camera(encoder.observation.camera)
+        self.outline = OutlineHead(encoder.features, frames) if self.options.outline else None
+
+    def contrast(
+        self, encoder: Encoder, batch: Batch, vector: Tensor, local: Tensor
+    ) -> dict[str, Tensor]:
+        terms = super().contrast(encoder, batch, vector, local)
+        if self.outline is not None:
+            whole = batch.frames[0] if batch.unmasked_anchor is None else batch.unmasked_anchor
+            terms["outline"] = self.outline(vector, latest(whole))
+            terms["loss"] = terms["loss"] + self.options.outline * terms["outline"]
+        return terms
+
+
+class OutlinedMstDim(OutlinedStDim):
+    anchor_mask = ANCHOR_MASK

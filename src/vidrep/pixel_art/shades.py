@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn.functional import pad
 
 from vidrep.data.geometry import LUMA
-from vidrep.nn.unmask import Unmask
+from vidrep.pixel_art.unmask import Unmask
 
 SHADES = 24  # the last stands for all the rarer ones
 

@@ -17,12 +17,13 @@ from torch.nn.functional import pad
 from vidrep.core.errors import require
 from vidrep.core.progress import progress
 from vidrep.data.dataset import Dataset, Frames
-from vidrep.nn.backbones.tallies import Tallies, equalising, joined, unit
 from vidrep.nn.encoder import Encoder
+from vidrep.nn.training_data import TrainingData
 from vidrep.noise.pixels import corrupt
 from vidrep.noise.spec import Noise
 from vidrep.objectives.base import Objective
-from vidrep.objectives.reduced_rank import Regression
+from vidrep.pixel_art.reduced_rank import Regression
+from vidrep.pixel_art.tallies import Tallies, equalising, joined, unit
 
 FRAMES = 24_000
 SURVEY_FRAMES = 4096  # these find what varies at all, and the sketch's components
@@ -40,11 +41,13 @@ class Sprites(Objective):
             "--preset, --architecture and --vq, or choose another objective.",
         )
 
-    @torch.no_grad()
-    def solve(
+    def adapt(self, encoder: Encoder, data: TrainingData) -> None:
+        with torch.no_grad(), data.seeded("components"):
+            self._solve(encoder, data.frames, data.some_frames(FRAMES), data.noise)
+
+    def _solve(
         self, encoder: Encoder, frames: Frames, numbers: NDArray[np.int64], noise: Noise
     ) -> None:
-        """Set the encoder's weights from the frames with these numbers."""
         network = encoder.network
         assert isinstance(network, Tallies)
 

@@ -6,9 +6,11 @@ from torch import Tensor, nn
 from vidrep.core.errors import require
 from vidrep.core.progress import say
 from vidrep.data.geometry import Shape
+from vidrep.data.observations import ObservationSpec
 from vidrep.nn.backbones.base import Network
-from vidrep.nn.shades import SHADES, Shades
+from vidrep.nn.training_data import TrainingData
 from vidrep.nn.whitening import softly_standardising
+from vidrep.pixel_art.shades import SHADES, Shades
 
 SKETCH_SHARE = 3 / 16  # of the features
 MOST_LINES = 512
@@ -36,8 +38,17 @@ class Tallies(Network):
         self.register_buffer("line_scale", torch.ones(self.from_lines.in_features))
         self.register_buffer("sketch_scale", torch.ones(self.shades.sketch_size))
 
-    def fit(self, frames: Tensor) -> None:
-        """Fit the preprocessing to unmasked frames. The weights stay as they are."""
+    @staticmethod
+    def check_inputs(observation: ObservationSpec, scaling: str) -> None:
+        require(
+            scaling == "raw" and observation.is_one_frame,
+            "The tallies network reads one raw frame of one camera. Use it in `pretrain`, with "
+            "--preset sprites and without --inputs, --history, --vector or a second --camera.",
+        )
+
+    def adapt(self, data: TrainingData) -> None:
+        """Find the shades and their scales in unmasked frames. The weights stay as they are."""
+        frames = data.sample()
         if (count := self.shades.fit(frames)) > SHADES:
             say(
                 f"These frames have too many shades for the tallies network: about {count} each, "

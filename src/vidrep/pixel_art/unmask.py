@@ -1,8 +1,13 @@
 """Tell masked pixels from black ones, and fill the masked ones in, from the frame alone."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import pad
+
+from vidrep.nn.preprocess import Preprocess
+from vidrep.noise.pixels import to_float
 
 # Zeros that fill a block of this size are real black. At 40% masking chance does that in one place
 # in 60,000, while the limbs of a sprite still fit.
@@ -43,6 +48,26 @@ class Unmask(nn.Module):
         hidden = zero.logical_and(~_in_solid_block(zero).logical_and(self.ever_black))
         every = not torch.compiler.is_exporting() and masked.all()
         return hidden if every else hidden & masked
+
+
+class Unmasking(Preprocess):
+    """The preprocessing for `--inputs unmasked`."""
+
+    def __init__(self, *settings: Any) -> None:
+        super().__init__(*settings)
+        self.unmask = Unmask(*self.stored[:2])
+
+    def _background(self, frames: Tensor, pixels: Tensor) -> Tensor:
+        """The median leaves exactly zero wherever nothing is drawn."""
+        self.unmask.fit(frames)
+        return to_float(frames.median(dim=0).values)
+
+    def _centred(self, pixels: Tensor) -> Tensor:
+        filled: Tensor = self.unmask(pixels, super()._centred(pixels))
+        return filled
+
+    def _with_history(self, frames: Tensor) -> Tensor:
+        return self._folded(self._standardised(frames).permute(0, 3, 1, 2).contiguous(), self.fold)
 
 
 def _is_zero(frames: Tensor) -> Tensor:

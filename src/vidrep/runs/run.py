@@ -10,11 +10,11 @@ from torch import nn
 
 from vidrep.core.devices import pick_device, seeded
 from vidrep.core.errors import require
-from vidrep.core.files import PathLike
-from vidrep.core.folders import read_manifest
+from vidrep.core.files import PathLike, kind_of
+from vidrep.core.folders import read_manifest, stored_request
 from vidrep.core.settings import build
 from vidrep.data.observations import CAMERA
-from vidrep.nn.backbones import network_file
+from vidrep.nn.backbones import network_file, network_hash
 from vidrep.nn.encoder import Encoder, EncoderSpec, FrameEncoder, fingerprint, wrap_module
 from vidrep.runs.tensors import damaged, load_tensors, save_tensors
 
@@ -29,7 +29,8 @@ def versions() -> dict[str, str]:
 
 
 def save_encoder(folder: Path, encoder: Encoder) -> None:
-    notes = {"spec": asdict(encoder.spec), "fingerprint": fingerprint(encoder)}
+    notes: dict[str, object] = {"spec": asdict(encoder.spec), "fingerprint": fingerprint(encoder)}
+    notes["labels_used"] = dict(encoder.labels_used)
     save_tensors(folder / ENCODER, {"encoder": encoder.state_dict()}, notes)
 
 
@@ -40,6 +41,14 @@ def rebuilt(spec: EncoderSpec, folder: Path) -> Encoder:
         not file or (file.is_absolute() and not file.resolve().is_relative_to(folder.resolve())),
         f"{folder} would run code that came with it, {file}. Keep networks outside their runs.",
     )
+    if file and file.is_file():
+        request = stored_request(folder, str(kind_of(folder))) or {}  # format 2 has it only here
+        code = spec.code or str(request.get("code") or "").rpartition("+")[2]
+        require(
+            code in ("", network_hash(spec.architecture)),
+            f"{file}, or a file that it imports, has been edited since {folder} was trained, so "
+            "its vectors could differ. Undo the edit, or train again with --overwrite.",
+        )
     with seeded(0):  # loading must not use up the caller's random numbers
         return Encoder(spec)
 
@@ -57,6 +66,7 @@ def read_encoder(folder: Path) -> Encoder:
         raise damaged(folder / ENCODER) from error
     if fingerprint(encoder) != notes["fingerprint"]:
         raise damaged(folder / ENCODER)
+    encoder.labels_used = notes.get("labels_used", {})
     return encoder.freeze()
 
 

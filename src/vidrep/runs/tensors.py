@@ -41,7 +41,7 @@ def load_tensors(path: Path) -> tuple[dict[str, dict[str, Tensor]], dict[str, An
     except (safetensors.SafetensorError, OSError, KeyError, TypeError, ValueError) as error:
         raise damaged(path) from error
     recorded = notes.pop(CHECKSUM, None)  # format 1 has none
-    if recorded is not None and recorded != _checksum(flat, json.dumps(notes)):
+    if recorded != _checksum(flat, json.dumps(notes)) and (recorded or not flat):
         raise damaged(path)
     groups: dict[str, dict[str, Tensor]] = {}
     for key, tensor in flat.items():

@@ -1,7 +1,5 @@
 """Windows of a dataset as tensors on a device."""
 
-import math
-from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -13,24 +11,22 @@ from vidrep.core import ranks
 from vidrep.core.errors import require
 from vidrep.core.limits import BATCH_VALUES
 from vidrep.core.settings import derive_seed
+from vidrep.data.dataset import Dataset
 from vidrep.data.reading import Observations
 from vidrep.data.splits import (
     Spans,
     at_least,
     episode_spans,
     hold_out,
-    some_frames_of,
     split,
     with_values,
 )
 from vidrep.data.windows import Window, WindowSampler
-from vidrep.nn.preprocess import Preprocess, Standardise
+from vidrep.nn.training_data import TrainingData
 from vidrep.noise.pixels import corrupt, masked, shifted, to_float
 from vidrep.noise.spec import Noise
 from vidrep.objectives.base import Batch, Objective
 from vidrep.training.feed import Feed
-
-CENTRING_FRAMES, CENTRING_VALUES = 1024, 35_000_000
 
 
 @dataclass(frozen=True)
@@ -62,19 +58,8 @@ class Batches:
             f"the limit is {BATCH_VALUES:,}. Import at a smaller --size, or lower --batch-size.",
         )
 
-    def some_frames(self, count: int) -> NDArray[np.int64]:
-        """Return the numbers of up to `count` of the frames, without repeats."""
-        return some_frames_of(self.spans, count, np.random.default_rng(0))
-
-    def some_values(self, name: str | None = None) -> torch.Tensor:
-        """Return enough of a camera or input, without noise, to take a mean and deviation from."""
-        whole = self.feed.source.whole(name or self.feed.source.spec.camera)
-        count = min(CENTRING_FRAMES, max(16, CENTRING_VALUES // math.prod(whole.shape[1:])))
-        return torch.from_numpy(whole[self.some_frames(count)])
-
-    def fit(self, standardisers: Mapping[str, Preprocess | Standardise]) -> None:
-        for name, each in standardisers.items():
-            each.fit(self.some_values(name))
+    def data(self, seed: int = 0) -> TrainingData:
+        return TrainingData(self.feed.source, self.spans, self.sampling.noise, seed, self.device)
 
     def expect(self, size: int, seed: int) -> None:
         """Begin to read the batch that will be drawn next."""
@@ -107,8 +92,7 @@ class Batches:
             pixels, unmasked = self._noisy(pixels, generator)
             read[name], whole[name] = pixels[:, rows], None if unmasked is None else unmasked[rows]
         gap = torch.from_numpy(gaps).to(self.device)
-        named = {} if len(spec.cameras) == len(read) == 1 else read
-        return Batch(read[spec.camera], gap, columns, whole.get(spec.camera), named=named)
+        return Batch(read, gap, columns, whole.get(spec.camera))
 
     def _noisy(self, pixels: Tensor, generator: torch.Generator) -> tuple[Tensor, Tensor | None]:
         """Return a window's noisy frames and, if only the anchor is masked, that without masks."""
@@ -138,22 +122,24 @@ def training_and_validation(
     source: Observations, objective: Objective, sampling: Sampling, device: torch.device, seed: int
 ) -> tuple[Batches, Batches]:
     feed = Feed(Observations(source.dataset, source.spec, objective.window.lead), device)
-    training, validation = _divided(feed, objective.window, sampling, seed)
+
+    def batches(window: Window) -> list[Batches]:
+        parts = divided(source.dataset, window, sampling, seed)
+        return [Batches(feed, part, window, sampling) for part in parts]
+
+    training, validation = batches(objective.window)
     if window := objective.labelled_window:
         # Divided apart, so that both parts have their share of the few labelled episodes.
-        training.labelled, validation.labelled = _divided(feed, window, sampling, seed)
+        training.labelled, validation.labelled = batches(window)
     return training, validation
 
 
-def _divided(feed: Feed, window: Window, sampling: Sampling, seed: int) -> list[Batches]:
-    dataset = feed.dataset
-    spans = episode_spans(dataset)
-    if sampling.hold_out:
-        spans = hold_out(dataset, seed)[0]
+def divided(dataset: Dataset, window: Window, sampling: Sampling, seed: int) -> list[Spans]:
+    """Return the spans for training and those for validation."""
+    spans = hold_out(dataset, seed)[0] if sampling.hold_out else episode_spans(dataset)
     for name in window.columns:
         spans = with_values(spans, dataset.column(name).known, window.length)
     at_least(spans, window.length, f"Import with a smaller --stride. {window.remedy}")
     spans = at_least(spans, sampling.shortest_episode, "Lower --shortest-episode.")
     shares = (1 - sampling.validation_share, sampling.validation_share)
-    parts = split(spans, shares, seed, window.length)
-    return [Batches(feed, part, window, sampling) for part in parts]
+    return split(spans, shares, seed, window.length)

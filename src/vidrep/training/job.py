@@ -13,25 +13,21 @@ from vidrep.core.migrations import DEFAULTS
 from vidrep.core.plugins import has_user_code
 from vidrep.core.progress import say
 from vidrep.core.settings import Settings, build, derive_seed
+from vidrep.data.columns import LABEL
 from vidrep.data.dataset import Dataset
+from vidrep.data.label_use import labels_used
 from vidrep.data.reading import Observations, choose
 from vidrep.nn.backbones import anchored, is_pretrained, network_hash
-from vidrep.nn.backbones.tallies import Tallies
 from vidrep.nn.encoder import Encoder, EncoderSpec, weights_hash
-from vidrep.nn.features import fit_pretrained
-from vidrep.nn.pretrained import fetch
+from vidrep.nn.hub import fetch
 from vidrep.noise.spec import sample_noise
 from vidrep.objectives.base import Objective
-from vidrep.objectives.decoding import PixelObjective
 from vidrep.objectives.registry import BUILT_IN, code_hash, find_objective, identify
-from vidrep.objectives.sprites import FRAMES, Sprites
 from vidrep.training.batches import Sampling, training_and_validation
 from vidrep.training.continuing import Start
 from vidrep.training.loop import Schedule, Trainer
 from vidrep.training.presets import choose_preset, find_preset
 from vidrep.training.settings import PretrainSettings
-
-COMPONENT_FRAMES = 1024  # few, since a frame through a pretrained model is dear
 
 
 class Job:
@@ -61,8 +57,9 @@ class Job:
         noise = sample_noise(config.noise, dataset.noise)
         self.config, self.noise = config, replace(noise, mask=noise.mask or cls.anchor_mask)
         network = anchored(config.architecture)
-        spec = EncoderSpec(observation, config.features, config.codebook(), network, config.inputs)
         code = network_hash(network)
+        shape = (observation, config.features, config.codebook(), network, config.inputs)
+        spec = EncoderSpec(*shape, code=code)
         with seeded(derive_seed(config.seed, "weights")):
             if start:
                 start.check(observation)
@@ -70,8 +67,8 @@ class Job:
             elif is_pretrained(network):
                 model, weights = fetch(network)
                 self.encoder, code = Encoder(replace(spec, pretrained=model)), weights_hash(weights)
-                for each in self.encoder.pretrained_networks.values():
-                    each.model.load_state_dict(weights)
+                for name in observation.cameras:
+                    self.encoder.branches[name][1].model.load_state_dict(weights)
             else:
                 self.encoder = Encoder(spec)
             self.objective = cls(chosen, self.encoder, dataset)
@@ -121,25 +118,20 @@ class Job:
         say(f"{folder} has no hash of its objective's files, so edits go unnoticed.")
         return self.request | earlier
 
-    def fit_preprocessing(self) -> None:
-        encoder, training = self.encoder, self.training
-        has_targets = self.start and self.start.load(encoder, self.objective, self.name)
+    def adapt(self) -> None:
+        """Fit all that comes before the first update, unless it comes from an earlier run."""
+        encoder, data = self.encoder, self.training.data(self.config.seed)
+        adapted = self.start and self.start.load(encoder, self.objective, self.name)
         if not self.start:
-            training.fit(encoder.standardisers)
-            if isinstance(encoder.network, Tallies):
-                encoder.network.fit(training.some_values())
-        encoder.to(training.device)
-        if encoder.spec.pretrained and not self.start:
-            with seeded(derive_seed(self.config.seed, "components"), training.device):
-                frames = training.some_frames(max(COMPONENT_FRAMES, 2 * encoder.features))
-                fit_pretrained(encoder, training.dataset, frames, self.noise)
-        if isinstance(self.objective, PixelObjective) and not has_targets:
-            with seeded(derive_seed(self.config.seed, "foreground")):
-                self.objective.fit_targets(self.training.feed.source, self.training.spans)
-        if isinstance(self.objective, Sprites):
-            with seeded(derive_seed(self.config.seed, "components")):
-                numbers = training.some_frames(FRAMES)
-                self.objective.solve(encoder, training.feed.source.frames, numbers, self.noise)
+            encoder.adapt(data)
+        used = dict(self.start.encoder.labels_used) if self.start else {}
+        for each in filter(None, (self.training, self.training.labelled)):
+            if any(name.startswith(LABEL) for name in each.sampler.window.columns):
+                used |= labels_used(each.dataset, each.spans)
+        encoder.labels_used = used
+        encoder.to(data.device)
+        if not adapted:
+            self.objective.adapt(encoder, data)
 
     def trainer(self, folder: Path, compiled: bool = False) -> Trainer:
         config = self.config

@@ -40,7 +40,7 @@ def on_devices(work: Callable[[str], Result], device: str, count: int | None) ->
     threads = max(1, core_count() // count)
     try:
         with tempfile.TemporaryDirectory() as folder, process_pool(count, threads) as pool:
-            meeting = Path(folder, "meeting").as_uri()
+            meeting = str(Path(folder, "meeting"))
             as_rank = partial(_as_rank, work, kind, meeting, threads, count)
             results: list[Result] = list(pool.map(as_rank, range(count)))
             return results[0]

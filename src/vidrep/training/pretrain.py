@@ -15,14 +15,14 @@ from vidrep.core.progress import say
 from vidrep.core.settings import Settings
 from vidrep.data.dataset import Dataset, open_dataset
 from vidrep.nn.features import encode_frames
+from vidrep.nn.pretrained import COMPONENT_FRAMES
 from vidrep.objectives.base import Objective
-from vidrep.objectives.decoding import PixelObjective
 from vidrep.runs.metrics import METRICS, check_tensorboard
 from vidrep.runs.results import RunSummary
 from vidrep.runs.run import HEADS, read_encoder, save_encoder, versions
 from vidrep.runs.tensors import CHECKPOINT, save_tensors
 from vidrep.training.continuing import EXTENDED, Start, extension
-from vidrep.training.job import COMPONENT_FRAMES, Job
+from vidrep.training.job import Job
 from vidrep.training.launch import on_devices
 from vidrep.training.loop import TrainingState
 
@@ -104,7 +104,7 @@ def _inherit_curves(folder: Path, work: Path) -> None:
 
 def _train(job: Job, folder: Path, compiled: bool, tensorboard: bool) -> int:
     """Finish the run in `folder`, and return the step that it was resumed from."""
-    job.fit_preprocessing()
+    job.adapt()
     state, resumed_from = TrainingState(), 0
     if job.objective.trains:
         trainer = job.trainer(folder, compiled)
@@ -122,7 +122,7 @@ def _whiten(job: Job) -> None:
     count = COMPONENT_FRAMES if encoder.spec.pretrained else WHITENING_FRAMES
     if encoder.spec.pretrained and not (job.objective.trains or job.start or encoder.quantiser):
         return  # its principal components are white already
-    frames = training.some_frames(max(count, 2 * encoder.features))
+    frames = training.data().some_frames(max(count, 2 * encoder.features))
     features = encode_frames(encoder, training.dataset, frames, job.noise, config.seed)
     if config.whiten:
         encoder.whitening.fit(torch.from_numpy(features))
@@ -132,11 +132,10 @@ def _save(job: Job, folder: Path, state: TrainingState) -> None:
     encoder = job.encoder
     save_encoder(folder, encoder)
     save_tensors(folder / HEADS, {"heads": job.objective.state_dict()})
-    kept = job.objective.kept_pixels if isinstance(job.objective, PixelObjective) else {}
     windows = filter(None, (job.objective.window, job.objective.labelled_window))
     outcome = {
         "columns": sorted({name for window in windows for name in window.columns}),
-        "left_out": {name: float(each.left_out) for name, each in kept.items()},
+        "left_out": job.objective.pixels_left_out(),
         "preset": job.preset,
         "observation": encoder.observation.describe(),
         "steps": state.steps,

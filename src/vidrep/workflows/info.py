@@ -36,10 +36,10 @@ def info(
         preview is None,
         f"{folder} is no dataset, so it has no frames. Leave out --preview.",
     )
-    imitated, weights = "method" in read_manifest(folder, kind), folder / WEIGHTS[kind]
-    require(
-        weights.is_file(), f"{weights} is missing. Restore it, or train again with --overwrite."
-    )
+    from vidrep.runs.tensors import load_tensors  # a dataset's summary needs no PyTorch
+
+    imitated = "method" in read_manifest(folder, kind)
+    load_tensors(folder / WEIGHTS[kind])
     if kind == "run":
         return summary(folder, kind, RunSummary)
     return (

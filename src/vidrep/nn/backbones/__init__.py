@@ -1,16 +1,13 @@
 """One network a file. A module here that defines `NETWORK` is found under its own name."""
 
-import importlib
 import inspect
 import pkgutil
-from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 
 from vidrep.core.code_hashes import code_files_hash
 from vidrep.core.errors import require
 from vidrep.core.plugins import load_plugin
-from vidrep.data.geometry import Shape
 from vidrep.nn.backbones.base import Network
 
 HUB = "hf:"  # begins the name of a pretrained model
@@ -21,13 +18,13 @@ def is_pretrained(name: str | None) -> bool:
 
 
 @cache
-def built_in() -> dict[str, type[Network]]:
-    names = (module.name for module in pkgutil.iter_modules(__path__))
-    modules = {name: importlib.import_module(f"{__name__}.{name}") for name in names}
-    return {name: each.NETWORK for name, each in modules.items() if hasattr(each, "NETWORK")}
+def built_in() -> dict[str, str]:
+    names = (module.name for module in pkgutil.iter_modules(__path__) if module.name != "base")
+    found = {name: f"{__name__}.{name}:NETWORK" for name in names}
+    return found | {name: f"vidrep.pixel_art.{name}:NETWORK" for name in ("profiles", "tallies")}
 
 
-def find_network(name: str) -> Callable[[Shape, int], Network]:
+def find_network(name: str) -> type[Network]:
     """Resolve a built-in name, `my_file.py:Class`, or an entry point in `vidrep.networks`."""
     found = load_plugin(name, "network", built_in())
     require(

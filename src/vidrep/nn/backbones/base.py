@@ -6,6 +6,8 @@ from torch import Tensor, nn
 
 from vidrep.core.errors import VidrepError
 from vidrep.data.geometry import Shape
+from vidrep.data.observations import ObservationSpec
+from vidrep.nn.training_data import TrainingData
 
 
 class Network(nn.Module):
@@ -16,6 +18,13 @@ class Network(nn.Module):
     """
 
     local_channels = 1
+
+    @staticmethod
+    def check_inputs(observation: ObservationSpec, scaling: str) -> None:
+        """Refuse what this kind of network cannot read."""
+
+    def adapt(self, data: TrainingData) -> None:
+        """Fit whatever is not learnt by gradients to the training data, before the first update."""
 
     def maps(self, frames: Tensor) -> list[Tensor]:
         """Return the maps [N, h, w, c] that `summarise` needs. The last has the local features."""

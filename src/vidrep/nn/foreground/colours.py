@@ -1,16 +1,11 @@
-"""Dim the colours that recordings do not share.
-
-The agent and its task look alike in all recordings, while distractors differ between them. So a
-colour is kept as far as its frequency in the episodes where it is rarest matches its mean
-frequency.
-"""
-
-from collections.abc import Iterable
+"""Keep a colour as far as its frequency in the episodes where it is rarest matches its mean."""
 
 import torch
 from torch import Tensor, nn
 
-from vidrep.nn.recurrence import LEVELS, colour_codes
+from vidrep.data.geometry import Shape
+from vidrep.nn.foreground.counts import LEVELS, colour_codes, episode_samples, frequencies
+from vidrep.nn.training_data import TrainingData
 
 QUANTILE = 0.1  # of the episodes
 GAIN = 2.0  # a colour whose frequency varies only this much is kept whole
@@ -18,21 +13,19 @@ GAIN = 2.0  # a colour whose frequency varies only this much is kept whole
 
 class SharedColours(nn.Module):
     weights: Tensor
+    left_out = 0.0
+    """The share of the pixels."""
 
-    def __init__(self, channels: int) -> None:
+    def __init__(self, shape: Shape) -> None:
         super().__init__()
-        self.register_buffer("weights", torch.ones(LEVELS**channels))
+        self.register_buffer("weights", torch.ones(LEVELS ** shape[2]))
 
-    def fit(self, episodes: Iterable[Tensor]) -> float:
-        """Count colours in some uint8 frames of each episode. Return the share of pixels dimmed."""
-        counts = [
-            torch.bincount(colour_codes(x).flatten(), minlength=len(self.weights)) for x in episodes
-        ]
-        shares = torch.stack([each / each.sum() for each in counts])
+    def adapt(self, data: TrainingData) -> None:
+        shares = frequencies([colour_codes(x) for x in episode_samples(data)], len(self.weights))
         usual = shares.mean(dim=0)
         weights = (GAIN * shares.quantile(QUANTILE, dim=0) / (usual + 1e-12)).clamp(max=1)
         self.weights.copy_(weights)
-        return float(usual @ (1 - weights))
+        self.left_out = float(usual @ (1 - weights))
 
     def forward(self, frames: Tensor) -> Tensor:
         """Return a weight from 0 to 1 for each pixel of frames [..., C]: [..., 1]."""

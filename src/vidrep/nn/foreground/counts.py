@@ -1,4 +1,4 @@
-"""Count what recordings share. These rough estimates are what `Foreground` learns from.
+"""Count what recordings share. These rough estimates are what `LearntMask` learns from.
 
 An episode's pixels are a mixture of what every episode has and of its own distractors. So if a kind
 of pixel has the frequency f in this episode, and q even in episodes where it is rare, the chance
@@ -13,8 +13,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from vidrep.data.dataset import Frames
-from vidrep.data.splits import Spans, some_frames_of
+from vidrep.data.splits import some_frames_of
+from vidrep.nn.training_data import TrainingData
 
 LEVELS, ROUGH_LEVELS = 32, 8  # for each channel
 BLUR = 0.8  # rough levels
@@ -24,8 +24,9 @@ GAIN = 3.0  # a kind whose frequency varies only this much is kept whole
 EPISODES, PIXELS = 128, 131_072  # the most that are counted; the second for each episode
 
 
-def episode_samples(frames: Frames, spans: Spans) -> list[Tensor]:
+def episode_samples(data: TrainingData) -> list[Tensor]:
     """Draw some frames from each of some episodes."""
+    frames, spans = data.frames, data.spans
     rng, count = np.random.default_rng(0), math.ceil(PIXELS / math.prod(frames.shape[1:3]))
     chosen = (some_frames_of(each[None], count, rng) for each in rng.permutation(spans)[:EPISODES])
     return [torch.from_numpy(frames[each]) for each in chosen]
@@ -51,11 +52,11 @@ def shared_chances(episodes: Sequence[Tensor]) -> list[Tensor]:
     """From uint8 frames [n, H, W, C] of each episode, to each pixel's chance [n, H, W]."""
     height, width, channels = episodes[0].shape[1:]
     exact = [colour_codes(each) for each in episodes]
-    by_colour = _ratios(_frequencies(exact, LEVELS**channels))
+    by_colour = _ratios(frequencies(exact, LEVELS**channels))
     rows, columns = (torch.arange(side) * CELLS // side for side in (height, width))
     offsets = ((rows[:, None] * CELLS + columns) * ROUGH_LEVELS**channels).int()
     rough = [colour_codes(each, ROUGH_LEVELS) + offsets for each in episodes]
-    counted = _frequencies(rough, CELLS**2 * ROUGH_LEVELS**channels)
+    counted = frequencies(rough, CELLS**2 * ROUGH_LEVELS**channels)
     by_place = _ratios(_blurred(counted.view(-1, *[ROUGH_LEVELS] * channels)).view_as(counted))
     return [
         torch.maximum(by_colour[number][exact[number]], by_place[number][rough[number]])
@@ -63,13 +64,13 @@ def shared_chances(episodes: Sequence[Tensor]) -> list[Tensor]:
     ]
 
 
-def _frequencies(codes: Sequence[Tensor], kinds: int) -> Tensor:
+def frequencies(codes: Sequence[Tensor], kinds: int) -> Tensor:
     return torch.stack([torch.bincount(x.flatten(), minlength=kinds) / x.numel() for x in codes])
 
 
-def _ratios(frequencies: Tensor) -> Tensor:
-    rare = frequencies.kthvalue(int(QUANTILE * len(frequencies)) + 1, dim=0).values
-    return (GAIN * rare / (frequencies + 1e-12)).clamp(max=1)
+def _ratios(shares: Tensor) -> Tensor:
+    rare = shares.kthvalue(int(QUANTILE * len(shares)) + 1, dim=0).values
+    return (GAIN * rare / (shares + 1e-12)).clamp(max=1)
 
 
 def _blurred(counts: Tensor) -> Tensor:

@@ -1,6 +1,6 @@
 """Learn, without labels, which pixels show what all recordings share.
 
-Counts (`recurrence`) give rough targets. A table of colours and a small network that sees each
+Counts (`shared_chances`) give rough targets. A table of colours and a small network that sees each
 pixel's surroundings and place are fitted to them. Half of the frames are tinted meanwhile, so the
 network comes to know a shared thing by its shape too, where its colour cannot be trusted.
 """
@@ -12,7 +12,8 @@ from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits, embedding, pad
 
 from vidrep.data.geometry import Shape
-from vidrep.nn.recurrence import LEVELS, colour_codes
+from vidrep.nn.foreground.counts import LEVELS, colour_codes, episode_samples, shared_chances
+from vidrep.nn.training_data import TrainingData
 from vidrep.noise.pixels import to_float
 
 PATCH, HIDDEN = 4, 32
@@ -22,7 +23,7 @@ TINT = 0.12
 BIAS, SHARPNESS = 1.1, 2.0
 
 
-class Foreground(nn.Module):
+class LearntMask(nn.Module):
     """Frames [N, H, W, C] of one shape to a weight from 0 to 1 for each pixel: [N, H, W, 1]."""
 
     colours: Tensor
@@ -44,6 +45,11 @@ class Foreground(nn.Module):
     def forward(self, frames: Tensor) -> Tensor:
         return (SHARPNESS * (self._logits(frames) + BIAS)).sigmoid()[..., None]
 
+    def adapt(self, data: TrainingData) -> None:
+        episodes = episode_samples(data)
+        self.fit(torch.cat(episodes), torch.cat(shared_chances(episodes)))
+
+    @torch.enable_grad()
     def fit(self, frames: Tensor, chances: Tensor) -> None:
         """Learn from uint8 frames and their pixels' `shared_chances`, and then stay fixed."""
         codes, kinds = colour_codes(frames).flatten(), len(self.colours)

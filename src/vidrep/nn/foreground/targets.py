@@ -11,12 +11,11 @@ from collections.abc import Mapping
 import torch
 from torch import Tensor, nn
 
-from vidrep.data.dataset import Frames
 from vidrep.data.geometry import Geometry
-from vidrep.data.splits import Spans
-from vidrep.nn.foreground import Foreground
+from vidrep.nn.foreground.counts import episode_samples, shared_chances
+from vidrep.nn.foreground.mask import LearntMask
 from vidrep.nn.preprocess import Preprocess
-from vidrep.nn.recurrence import episode_samples, shared_chances
+from vidrep.nn.training_data import TrainingData
 from vidrep.noise.pixels import spread, to_float
 
 FEWEST_EPISODES = 3
@@ -34,18 +33,18 @@ class KeptPixels(nn.Module):
 
     def __init__(self, geometry: Geometry, history: int = 1) -> None:
         super().__init__()
-        self.foreground = Foreground(geometry.shape)
+        self.foreground = LearntMask(geometry.shape)
         self.standardise = Preprocess(Geometry(geometry.shape), history=history)
         self.register_buffer("fill", torch.zeros(geometry.shape))
         self.register_buffer("left_out", torch.zeros(()))
         self.used = False
         self.register_load_state_dict_post_hook(_note_use)  # type: ignore[no-untyped-call]
 
-    def fit(self, frames: Frames, spans: Spans) -> str | None:
+    def adapt(self, data: TrainingData) -> str | None:
         """Learn what the episodes share. If that cannot be used, return why."""
-        if len(spans) < FEWEST_EPISODES:
+        if len(data.spans) < FEWEST_EPISODES:
             return f"It takes {FEWEST_EPISODES} recordings to see what they share"
-        episodes = episode_samples(frames, spans)
+        episodes = episode_samples(data)
         sample, chances = torch.cat(episodes), torch.cat(shared_chances(episodes))
         if 1 - chances.mean() < LEAST_LEFT_OUT:
             return "The recordings all look alike, so nothing marks a distractor"

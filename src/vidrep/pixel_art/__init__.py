@@ -1,0 +1,1 @@
+"""Networks and objectives for pixel art alone. The rest of vidrep finds them by name."""
