@@ -20,8 +20,8 @@ from .export.exporting import export_encoder as export_encoder
 from .imitation.imitate import imitate as imitate
 from .imitation.label import label as label
 from .importing.pipeline import import_data as import_data
-from .nn.backbones.base import Network as Network
 from .nn.encoder import wrap_module as wrap_module
+from .nn.networks.base import Network as Network
 from .report.study_page import write_report as write_report
 from .runs.run import load_encoder as load_encoder
 from .studies.run import study as study

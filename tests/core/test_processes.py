@@ -81,3 +81,25 @@ def test_a_pool_works_outside_the_main_thread():
 
     with ThreadPoolExecutor(1) as thread:
         assert thread.submit(use_pool).result() == [4, 9, 16]
+
+
+KILLED_WHILE_BUSY = """
+import os, time
+from vidrep.core.processes import process_pool
+
+with process_pool(1) as pool:
+    print(pool.submit(os.getpid).result(), flush=True)
+    pool.submit(time.sleep, 600).result()
+"""
+
+
+def test_a_busy_worker_ends_when_its_parent_is_killed():
+    with subprocess.Popen(
+        [sys.executable, "-c", KILLED_WHILE_BUSY], stdout=subprocess.PIPE
+    ) as parent:
+        worker = psutil.Process(int(parent.stdout.readline()))
+        time.sleep(0.5)
+        parent.kill()
+        assert parent.stdout.read() == b""
+    psutil.wait_procs([worker], timeout=5)
+    assert not worker.is_running() or worker.status() == psutil.STATUS_ZOMBIE

@@ -7,10 +7,10 @@ import vidrep
 from vidrep import VidrepError
 from vidrep.data.geometry import Box, Geometry
 from vidrep.data.observations import ObservationSpec
-from vidrep.nn.backbones.nature import Nature
 from vidrep.nn.bottleneck import Codebook, Quantiser
 from vidrep.nn.encoder import Encoder, EncoderSpec
 from vidrep.nn.heads import Decoder
+from vidrep.nn.networks.nature import Nature
 from vidrep.nn.preprocess import Preprocess
 
 

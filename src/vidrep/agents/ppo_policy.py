@@ -20,8 +20,8 @@ from vidrep.agents.policy import Policy, choose
 from vidrep.data.geometry import Shape
 from vidrep.data.observations import Arrays, ObservationSpec
 from vidrep.envs.gridworld import GridWorld
-from vidrep.nn.backbones.small import Small
 from vidrep.nn.encoder import FrameEncoder
+from vidrep.nn.networks.small import Small
 from vidrep.nn.preprocess import Preprocess
 from vidrep.nn.sliding import Sliding
 from vidrep.nn.whitening import Whitening

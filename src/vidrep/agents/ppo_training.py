@@ -128,10 +128,8 @@ class PpoTrainer:
         self, end: int, fewer: int, watch: Callable[[Arrays], None] = lambda _: None
     ) -> Score:
         config = self.config
-        episodes, seed = (
-            math.ceil(config.episodes / fewer),
-            derive_seed(config.seed, "scoring", end),
-        )
+        episodes = math.ceil(config.episodes / fewer)
+        seed = derive_seed(config.seed, "scoring", end)
         noise = parse_noise(config.noise).per_sample()
         return roll_out(self.agent, self.simulator, episodes, noise, seed, watch).score()
 

@@ -12,7 +12,7 @@ from collections.abc import Sequence
 import vidrep
 from vidrep.cli.command import Command, table
 from vidrep.cli.commands import CALLS
-from vidrep.core.errors import VidrepError, unknown_name
+from vidrep.core.errors import VidrepError, check_names
 from vidrep.core.host import own_process, was_launched
 from vidrep.core.limits import enough_memory
 from vidrep.core.progress import say
@@ -62,8 +62,7 @@ def _print(text: str) -> None:
 
 
 def _parse(name: str, words: list[str]) -> Command:
-    if name not in COMMANDS:
-        raise unknown_name("command", name, COMMANDS)
+    check_names("command", COMMANDS, name)
     import tyro
 
     from vidrep.cli.flags import command_for

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from vidrep.collecting.behaviours import Behaviour
 from vidrep.collecting.policies import find_policy, is_function
 from vidrep.collecting.settings import CollectSettings
-from vidrep.core.errors import unknown_name
+from vidrep.core.errors import check_names
 from vidrep.core.settings import derive_seed
 from vidrep.data import shards
 from vidrep.data.geometry import Geometry, parse_size
@@ -66,8 +66,7 @@ class Recorder(ExitStack):
                 offered = simulator.readings(simulator.rows[:1])
                 for kind, names, axes in (("camera", config.camera, 4), ("input", config.input, 2)):
                     known = [name for name, each in offered.items() if each.ndim == axes]
-                    for name in set(names) - set(known):
-                        raise unknown_name(kind, name, known)
+                    check_names(kind, known, *names)
                 shapes = {name: offered[name].shape[1:] for name in config.camera} or shapes
             self.cameras = {
                 name: Geometry((size[1], size[0], shape[2]), sources=(shape,))

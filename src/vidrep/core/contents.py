@@ -47,8 +47,6 @@ def _names(folder: Path) -> list[str]:
     if (folder / RECORD).exists():
         return (folder / RECORD).read_text("utf-8", "replace").splitlines()
     paths = (*folder.glob("*"), *folder.glob("*/*"))
-    names, pattern = (
-        (x.relative_to(folder).as_posix() for x in paths),
-        WRITTEN.get(kind_of(folder) or ""),
-    )
+    names = (x.relative_to(folder).as_posix() for x in paths)
+    pattern = WRITTEN.get(kind_of(folder) or "")
     return [name for name in names if pattern and re.fullmatch(pattern, name)]

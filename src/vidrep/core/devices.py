@@ -8,7 +8,7 @@ from contextlib import contextmanager
 import numpy as np
 import torch
 
-from vidrep.core.errors import VidrepError, require, unknown_name
+from vidrep.core.errors import VidrepError, check_names, require, unknown_name
 
 CPU = torch.device("cpu")
 PRECISION = "VIDREP_PRECISION"
@@ -38,8 +38,7 @@ def pick_device(name: str) -> torch.device:
 def has_mixed_precision(device: torch.device) -> bool:
     """Whether training computes in bfloat16, which has float32's range and needs no scaling."""
     wanted = os.environ.get(PRECISION, "auto")
-    if wanted not in ("auto", "float32"):
-        raise unknown_name(PRECISION, wanted, ["auto", "float32"])
+    check_names(PRECISION, ["auto", "float32"], wanted)
     if wanted == "float32":
         return False
     if device.type == "cpu":

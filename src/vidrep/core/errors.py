@@ -4,7 +4,7 @@ import difflib
 import importlib
 import shlex
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from types import ModuleType
 
 
@@ -33,6 +33,12 @@ def unknown_name(kind: str, name: str, known: Iterable[str]) -> VidrepError:
         f"Choose from: {some_names(choices, 60)}." if choices else "There are none to choose from."
     )
     return VidrepError(f"Unknown {kind} {name!r}.{hint} {listing}")
+
+
+def check_names(kind: str, known: Collection[str], *names: str) -> None:
+    for name in names:
+        if name not in known:
+            raise unknown_name(kind, name, known)
 
 
 def import_extra(module: str, extra: str, purpose: str) -> ModuleType:

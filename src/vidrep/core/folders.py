@@ -228,10 +228,8 @@ def _move_in(folder: Path) -> None:
 
 def changes(folder: Path, kind: str, request: Mapping[str, object]) -> str:
     """Say how `request` differs from the one that `folder` was begun with."""
-    earlier, request = (
-        asked_in(read_document(folder / REQUEST, kind)),
-        json.loads(json.dumps(request)),
-    )
+    earlier = asked_in(read_document(folder / REQUEST, kind))
+    request = json.loads(json.dumps(request))
     return "; ".join(list(_differences(earlier, request))[:4])
 
 

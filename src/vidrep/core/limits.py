@@ -2,6 +2,9 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Annotated
+
+from pydantic import AfterValidator, Field, ValidationInfo
 
 from vidrep.core.errors import VidrepError, require
 
@@ -43,10 +46,22 @@ def check_number(name: str, value: float | None, least: float) -> None:
         require(value <= most, f"{name} is {value}, and the limit is {most:,}. Give less.")
 
 
-def check_range(settings: object, least: float, *names: str) -> None:
-    """Refuse the named fields where they are set, and below `least` or above their limit."""
-    for name in names:
-        check_number(name, getattr(settings, name), least)
+def at_least(least: float) -> AfterValidator:
+    """Mark a setting, which `build` then refuses below `least` or above its limit."""
+
+    def checked(value: float, about: ValidationInfo) -> float:
+        check_number(about.field_name or "", value, least)
+        return value
+
+    return AfterValidator(checked)
+
+
+Whole = Annotated[int, at_least(0)]
+Count = Annotated[int, at_least(1)]
+Several = Annotated[int, at_least(2)]
+Amount = Annotated[float, at_least(0)]
+Positive = Annotated[float, at_least(1e-12)]
+Share = Annotated[float, at_least(0), Field(le=1)]
 
 
 @contextmanager

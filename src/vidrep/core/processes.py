@@ -1,4 +1,8 @@
-"""Worker processes that do not outlive their parent."""
+"""Worker processes that do not outlive their parent.
+
+The pools of loky and pebble fail two of this one's tests: a busy worker of theirs outlives a killed
+parent, and Ctrl-C breaks them while a worker starts.
+"""
 
 import multiprocessing
 import os

@@ -9,7 +9,7 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import BeforeValidator, TypeAdapter, ValidationError
 
-from vidrep.core.errors import VidrepError, unknown_name
+from vidrep.core.errors import VidrepError, check_names
 
 T = TypeVar("T")
 Settings = Mapping[str, object]  # as typed by a user, until `build` has checked them
@@ -33,9 +33,7 @@ def field_names(cls: Any) -> list[str]:
 
 def build(cls: type[T], values: Settings, what: str = "setting") -> T:
     """Make the dataclass `cls`, converting text to each field's type and refusing unknown names."""
-    for name in values:
-        if name not in field_names(cls):
-            raise unknown_name(what, name, field_names(cls))
+    check_names(what, field_names(cls), *values)
     try:
         return validated(cls, dict(values))
     except ValidationError as error:

@@ -13,7 +13,7 @@ import numpy as np
 import zstandard
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from vidrep.core.errors import require, unknown_name
+from vidrep.core.errors import check_names, require
 from vidrep.core.files import PathLike
 from vidrep.data import columns, shards
 from vidrep.data.columns import Column
@@ -31,13 +31,9 @@ class Dataset:
     def __init__(self, path: PathLike) -> None:
         self.path = Path(path)
         manifest = read_dataset_manifest(self.path)
-        self.fingerprint, self.origin, self.noise = (
-            manifest.fingerprint,
-            manifest.origin,
-            manifest.noise,
-        )
+        self.fingerprint, self.origin = manifest.fingerprint, manifest.origin
         self.cameras, self.labels, self.types = manifest.cameras, manifest.labels, manifest.columns
-        self.action_repeat = manifest.action_repeat
+        self.noise, self.action_repeat = manifest.noise, manifest.action_repeat
         self.inputs = {
             name.removeprefix(columns.INPUT): each.shape[0]
             for name, each in self.types.items()
@@ -80,6 +76,9 @@ class Dataset:
         """All frames, episode after episode."""
         return self.camera(next(iter(self.cameras)))
 
+    def episode_of(self, frames: NDArray[np.int64]) -> NDArray[np.int64]:
+        return np.searchsorted(self.starts, frames, side="right") - 1
+
     def camera(self, name: str) -> "Frames":
         return Frames(self, range(int(self.starts[-1])), name)
 
@@ -120,8 +119,7 @@ class Dataset:
 
     def column(self, name: str) -> Column:
         """Return `action`, `reward`, `time`, `source`, `label/NAME` or `input/NAME`."""
-        if name not in self.types:
-            raise unknown_name("column", name, self.types)
+        check_names("column", self.types, name)
         if name not in self._columns:
             # Reading an index costs more than its columns do, and labels are wanted together.
             labelled = name.startswith(columns.LABEL)

@@ -15,9 +15,7 @@ from vidrep.data.splits import GAP_SHARE, Spans, episode_spans
 def labels_used(dataset: Dataset, spans: Spans) -> dict[str, int]:
     """Return, by a hash of each episode's labels, how many of its frames `spans` reach."""
     names, used = _names(dataset), dict[str, int]()
-    for number, stop in zip(
-        np.searchsorted(dataset.starts, spans[:, 0], "right") - 1, spans[:, 1], strict=True
-    ):
+    for number, stop in zip(dataset.episode_of(spans[:, 0]), spans[:, 1], strict=True):
         used[names[number]] = max(used.get(names[number], 0), int(stop - dataset.starts[number]))
     return used
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from vidrep.core.errors import require, unknown_name
+from vidrep.core.errors import check_names, require
 from vidrep.data.columns import INPUT
 from vidrep.data.dataset import Dataset, Frames
 from vidrep.data.observations import ANY_FRAME, Arrays, ObservationSpec
@@ -15,13 +15,8 @@ from vidrep.data.observations import ANY_FRAME, Arrays, ObservationSpec
 def choose(
     dataset: Dataset, cameras: Sequence[str], inputs: Sequence[str], history: int
 ) -> ObservationSpec:
-    for kind, names, known in (
-        ("camera", cameras, dataset.cameras),
-        ("input", inputs, dataset.inputs),
-    ):
-        for name in names:
-            if name not in known:
-                raise unknown_name(kind, name, known)
+    check_names("camera", dataset.cameras, *cameras)
+    check_names("input", dataset.inputs, *inputs)
     return ObservationSpec(
         {name: dataset.cameras[name] for name in cameras},
         {name: dataset.inputs[name] for name in inputs},

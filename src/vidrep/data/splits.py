@@ -101,7 +101,7 @@ def hold_out(dataset: Dataset, seed: int) -> list[Spans]:
         if names:
             known = np.any([dataset.column(name).known for name in names], axis=0)
             stretches = with_values(episodes, known, length=2)
-            own = episodes[np.searchsorted(dataset.starts, stretches[:, 0], side="right") - 1]
+            own = episodes[dataset.episode_of(stretches[:, 0])]
             whole = np.diff(own) - np.diff(stretches) < LEAST_STRETCH
             kinds[frames_of(np.where(whole, own, stretches))] += 2**bit
     edges = np.union1d(dataset.starts, np.flatnonzero(np.diff(kinds)) + 1)

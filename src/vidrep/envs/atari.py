@@ -83,7 +83,7 @@ class Atari(BatchEnv):
         self.seed(0)
 
     def seed(self, seed: int) -> None:
-        self._rng = np.random.default_rng(seed)
+        super().seed(seed)
         for console in self._consoles:
             console.switch_on()
 

@@ -7,7 +7,7 @@ from typing import Any, SupportsFloat
 
 import gymnasium
 
-from vidrep.core.errors import require, unknown_name
+from vidrep.core.errors import check_names, require
 from vidrep.data.columns import Label
 
 
@@ -20,8 +20,7 @@ def _table() -> dict[str, dict[str, dict[str, int]]]:
 
 def annotations(game: str) -> tuple[dict[str, int], dict[str, Label]]:
     """Return the address and the label of each of a game's variables."""
-    if game not in _table():
-        raise unknown_name("annotated Atari game", game, _table())
+    check_names("annotated Atari game", _table(), game)
     groups = _table()[game]
     addresses = {name: address for group in groups.values() for name, address in group.items()}
     categories = [category for category in groups if category != "uncategorised"]

@@ -47,9 +47,9 @@ class BatchEnv(ABC):
     def rows(self) -> Rows:
         return np.arange(self.count)
 
-    @abstractmethod
     def seed(self, seed: int) -> None:
         """Make all that follows the next reset of every row depend on `seed` alone."""
+        self._rng = np.random.default_rng(seed)
 
     @abstractmethod
     def reset(self, rows: Rows) -> None:

@@ -10,7 +10,7 @@ import gymnasium
 import numpy as np
 from numpy.typing import NDArray
 
-from vidrep.core.errors import VidrepError, import_extra, require, unknown_name
+from vidrep.core.errors import VidrepError, check_names, import_extra, require
 from vidrep.core.host import logging_quietly
 from vidrep.core.progress import say
 from vidrep.data.columns import Label
@@ -50,8 +50,7 @@ def load_suite(name: str) -> tuple[Any, str, str]:
     except (ImportError, AttributeError, RuntimeError) as error:  # as PyOpenGL fails
         raise VidrepError(CANNOT_RENDER.format(error)) from error
     known = {f"{domain}-{task}": (domain, task) for domain, task in suite.ALL_TASKS}
-    if name not in known:
-        raise unknown_name("dmc task", name, known)
+    check_names("dmc task", known, name)
     return suite, *known[name]
 
 
@@ -101,9 +100,6 @@ class Dmc(BatchEnv):
         self._clips = split_clips(self._video, on) if self._video else []
         if on and self._video and len(find_clips(self._video)) == 1:
             say(f"{self._video.path} has one clip, so none is held out for scoring.")
-
-    def seed(self, seed: int) -> None:
-        self._rng = np.random.default_rng(seed)
 
     def reset(self, rows: Rows) -> None:
         for row in rows:

@@ -53,9 +53,6 @@ class Doom(BatchEnv):
         self._folder, self._engines = "", []
         self._folder, self._engines = self._exchange(None)
 
-    def seed(self, seed: int) -> None:
-        self._rng = np.random.default_rng(seed)
-
     def reset(self, rows: Rows) -> None:
         seeds = self._rng.integers(2**31, size=len(rows)).tolist()
         for row, seen in zip(rows, self._exchange(("reset", rows.tolist(), seeds)), strict=True):

@@ -62,9 +62,6 @@ class GymBatch(BatchEnv):
         self.frame_shape = (height, width, channels)
         self.seed(0)
 
-    def seed(self, seed: int) -> None:
-        self._rng = np.random.default_rng(seed)
-
     def reset(self, rows: Rows) -> None:
         for row in rows:
             self._seen[row], _ = self._envs[row].reset(seed=int(self._rng.integers(2**31)))

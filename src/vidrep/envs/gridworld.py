@@ -49,9 +49,6 @@ class GridWorld(BatchEnv):
         self.poses, self.keys, self._steps = np.zeros((3, count), np.int64)
         self.seed(0)
 
-    def seed(self, seed: int) -> None:
-        self._rng = np.random.default_rng(seed)
-
     def reset(self, rows: Rows) -> None:
         chosen = self._starts[self._rng.integers(len(self._starts), size=len(rows))]
         self.poses[rows], self.keys[rows] = chosen.T

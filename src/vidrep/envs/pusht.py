@@ -34,9 +34,6 @@ class PushT(BatchEnv):
         self._blocks, self._best = np.zeros((count, 3)), np.zeros(count)
         self.seed(0)
 
-    def seed(self, seed: int) -> None:
-        self._rng = np.random.default_rng(seed)
-
     def reset(self, rows: Rows) -> None:
         for row in rows:
             self._seen[row], info = self._envs[row].reset(seed=int(self._rng.integers(2**31)))

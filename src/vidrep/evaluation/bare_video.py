@@ -8,7 +8,7 @@ from torch.nn.functional import adaptive_avg_pool2d
 
 from vidrep.data.dataset import Dataset
 from vidrep.data.splits import Spans
-from vidrep.evaluation.probe_frames import Encode, Frames, some_frames
+from vidrep.evaluation.probe_frames import Encode, Indices, some_frames
 from vidrep.nn.foreground.targets import KeptPixels
 
 NEIGHBOURS = 5
@@ -71,12 +71,14 @@ def next_frame_transfer(
     return 1 - missed / total if total else None
 
 
-def _nearest(queries: NDArray[np.float32], bank: NDArray[np.float32], count: int) -> Frames:
+def _nearest(queries: NDArray[np.float32], bank: NDArray[np.float32], count: int) -> Indices:
     distances = torch.cdist(torch.from_numpy(queries), torch.from_numpy(bank))
     return distances.topk(count, largest=False).indices.numpy()
 
 
-def _small_pixels(dataset: Dataset, frames: Frames, kept: KeptPixels | None) -> NDArray[np.float32]:
+def _small_pixels(
+    dataset: Dataset, frames: Indices, kept: KeptPixels | None
+) -> NDArray[np.float32]:
     size = tuple(min(side, COMPARED_SIDE) for side in dataset.frame_shape[:2])
     batches = (
         torch.from_numpy(dataset.frames[frames[start : start + 32]])

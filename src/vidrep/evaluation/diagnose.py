@@ -3,14 +3,14 @@
 import statistics
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import Annotated, Any, TypedDict
 
 import numpy as np
 from numpy.typing import NDArray
 
 from vidrep.core.devices import seeded
 from vidrep.core.folders import read_manifest
-from vidrep.core.limits import check_range
+from vidrep.core.limits import at_least
 from vidrep.core.settings import Names, build
 from vidrep.data.columns import ACTION, LABEL, REWARD, Label
 from vidrep.data.dataset import Dataset
@@ -19,10 +19,10 @@ from vidrep.data.sheets import save_sheet
 from vidrep.data.splits import Spans, frames_of, hold_out
 from vidrep.evaluation import bare_video
 from vidrep.evaluation.probe import ProbeSettings, score_labels
-from vidrep.evaluation.probe_frames import Frames, labelled_frames, some_frames
+from vidrep.evaluation.probe_frames import Indices, labelled_frames, some_frames
 from vidrep.evaluation.probe_scores import ProbeResult
 from vidrep.evaluation.response import lit, response_map
-from vidrep.evaluation.scarcity import episodes_of, folds, least_covered, scarce_episodes
+from vidrep.evaluation.scarcity import folds, least_covered, scarce_episodes
 from vidrep.evaluation.transitions import score_each_episode, score_transitions
 from vidrep.importing.bookkeeping import bookkeeping_labels
 from vidrep.nn.encoder import Encoder
@@ -37,7 +37,7 @@ SHOWN, BACKGROUND_FRAMES, RANK_FRAMES = 8, 64, 2000
 
 @dataclass(frozen=True, kw_only=True)
 class DiagnoseSettings:
-    frames: int = 16_000
+    frames: Annotated[int, at_least(100)] = 16_000
     """The most frames that one kind of evidence uses."""
     cross_validate: bool | None = None
     """Cross-validate scarce labels; by default so."""
@@ -45,9 +45,6 @@ class DiagnoseSettings:
     """Judge bare video on the pixels that recordings share; by default so."""
     noise: Names = ()
     seed: int = 0
-
-    def __post_init__(self) -> None:
-        check_range(self, 100, "frames")
 
 
 class Diagnosis(TypedDict):
@@ -90,7 +87,9 @@ def diagnose(run: Path, data: Path, out: Path, *, device: str, **settings: Any) 
         "video": exam.video_score(),
     }
     known = _known_by_evidence(dataset, exam.labels)
-    episodes = {kind: len(episodes_of(dataset, unseen[x[unseen]])) for kind, x in known.items()}
+    episodes = {
+        kind: len(np.unique(dataset.episode_of(unseen[x[unseen]]))) for kind, x in known.items()
+    }
     blocks = {}
     for kind, score_blocks in (
         ("labels", exam.labels_by_fold),
@@ -125,7 +124,7 @@ class _Exam:
         self._noise = sample_noise(config.noise, dataset.noise)
         self._learnt_from = read_manifest(run, "run").get("columns", [ACTION, LABEL])
 
-    def encode(self, frames: Frames) -> NDArray[np.float32]:
+    def encode(self, frames: Indices) -> NDArray[np.float32]:
         seed = self._config.seed + int(frames.sum())
         return encode_frames(self.encoder, self._dataset, frames, self._noise, seed)
 
@@ -164,8 +163,8 @@ class _Exam:
             self.encode, self._dataset, episodes, config.frames, config.seed
         )
         if ACTION in self._learnt_from:
-            trained = episodes_of(self._dataset, self.parts[0][:, 0])
-            tested = ~np.isin(episodes_of(self._dataset, episodes[:, 0]), trained)
+            trained = self._dataset.episode_of(self.parts[0][:, 0])
+            tested = ~np.isin(self._dataset.episode_of(episodes[:, 0]), trained)
         return {str(n): score for n, score in enumerate(scores or ()) if tested[n]}
 
 
@@ -182,7 +181,7 @@ def _state_score(labels: ProbeResult | None) -> float | None:
     return statistics.fmean(state) if state else None
 
 
-def _draw_response(out: Path, encoder: Encoder, dataset: Dataset, unseen: Frames) -> None:
+def _draw_response(out: Path, encoder: Encoder, dataset: Dataset, unseen: Indices) -> None:
     source = Observations(dataset, encoder.observation)
     shown = source.frames[unseen[:SHOWN]]
     background = np.median(source.frames[unseen[-BACKGROUND_FRAMES:]], axis=0).astype(np.uint8)

@@ -14,7 +14,7 @@ from vidrep.agents.storage import load_agent
 from vidrep.agents.viewer import drawing_size
 from vidrep.core.contents import own
 from vidrep.core.files import PathLike, check_new_file
-from vidrep.core.limits import check_range, enough_memory
+from vidrep.core.limits import Count, Whole, enough_memory
 from vidrep.core.progress import progress
 from vidrep.core.settings import Names, build, derive_seed, digest
 from vidrep.data.films import WIDTH, save_film
@@ -32,18 +32,14 @@ VIDEO_FRAMES = {".mp4": 1000, ".gif": 200}
 
 @dataclass(frozen=True, kw_only=True)
 class PlaySettings:
-    episodes: int | None = None
+    episodes: Count | None = None
     """By default 1000 in gridworld, 10 in dmc:, 50 in pusht and 20 elsewhere."""
     noise: Names = ()
     """Distractors or noise, such as video:path=CLIPS, of which the test clips are used.
     Repeatable."""
     sample: bool = False
     """Sample actions, as `vidrep rl` does for its score, instead of taking the likeliest."""
-    seed: int = 0
-
-    def __post_init__(self) -> None:
-        check_range(self, 1, "episodes")
-        check_range(self, 0, "seed")
+    seed: Whole = 0
 
 
 class Played(Score):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
 import scipy.stats
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from vidrep.core.errors import require
 from vidrep.core.files import PathLike
-from vidrep.core.limits import check_range, enough_memory
+from vidrep.core.limits import Count, Whole, at_least, enough_memory
 from vidrep.core.progress import progress
 from vidrep.core.settings import Names, build
 from vidrep.data.columns import LABEL, Label
@@ -35,18 +35,13 @@ MOST_FEATURES = 8192
 class ProbeSettings:
     protocol: Literal["converged", "paper"] = "converged"
     """`converged` whitens the vectors and fits the classifier fully. `paper` is AtariARI's."""
-    frames: int = 50_000
+    frames: Annotated[int, at_least(20)] = 50_000
     """Use at most this many labelled frames, drawn at random."""
     noise: Names = ()
     """Gaussian noise or masks, by default what the dataset recorded."""
-    draws: int = 2
+    draws: Count = 2
     """Under noise, how often each training frame is drawn and encoded. Others are drawn once."""
-    seed: int = 0
-
-    def __post_init__(self) -> None:
-        check_range(self, 20, "frames")
-        check_range(self, 1, "draws")
-        check_range(self, 0, "seed")
+    seed: Whole = 0
 
 
 @enough_memory("Lower --frames or --draws.")

@@ -30,8 +30,8 @@ from vidrep.runs.run import EncoderLike
 from vidrep.training.batches import Sampling, divided
 
 SHORTEST_EPISODE = 65  # under the paper's protocol
-Frames = NDArray[np.int64]
-Encode = Callable[[Frames], NDArray[np.float32]]
+Indices = NDArray[np.int64]  # the numbers of frames in a dataset
+Encode = Callable[[Indices], NDArray[np.float32]]
 
 
 def labels_learnt(run: EncoderLike, encoder: FrameEncoder, dataset: Dataset) -> Mapping[str, int]:
@@ -55,7 +55,7 @@ def labels_learnt(run: EncoderLike, encoder: FrameEncoder, dataset: Dataset) -> 
 
 def choose_frames(
     dataset: Dataset, most: int, as_published: bool, seed: int, used: Mapping[str, int]
-) -> list[Frames]:
+) -> list[Indices]:
     """The test frames are none of those whose labels the encoder `used`."""
     known = labelled_frames(dataset, dataset.labels)
     spans = with_values(episode_spans(dataset), known)
@@ -97,20 +97,20 @@ def labelled_frames(dataset: Dataset, labels: Mapping[str, Label]) -> NDArray[np
 
 def some_frames(
     parts: list[Spans], usable: NDArray[np.bool_], most: int, seed: int
-) -> list[Frames]:
+) -> list[Indices]:
     """Draw usable frames from each part, `most` in all, in proportion to what it has."""
     frames = [part[usable[part]] for part in map(frames_of, parts)]
     share, rng = most / max(most, sum(map(len, frames))), np.random.default_rng(seed)
     return [np.sort(rng.permutation(part)[: round(share * len(part))]) for part in frames]
 
 
-def episode_weights(dataset: Dataset, frames: Frames) -> NDArray[np.float64]:
+def episode_weights(dataset: Dataset, frames: Indices) -> NDArray[np.float64]:
     """Weigh frames so that every episode is sampled as often."""
-    episodes = np.searchsorted(dataset.starts, frames, side="right")
+    episodes = dataset.episode_of(frames)
     return 1 / np.bincount(episodes)[episodes]
 
 
-def _hashes(dataset: Dataset, frames: Frames) -> list[bytes]:
+def _hashes(dataset: Dataset, frames: Indices) -> list[bytes]:
     return [
         hashlib.sha256(frame.data).digest()
         for start in range(0, len(frames), 256)

@@ -1,13 +1,13 @@
 """A probe's result, and its means over categories."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any, TypedDict
+from typing import Any, TypedDict, cast
 
 import numpy as np
 
 
-class Scores(TypedDict):
-    """Each is None where no label has it."""
+class Scores(TypedDict, total=False):
+    """In a mean, each is None where no label has it."""
 
     f1: float | None
     accuracy: float | None
@@ -17,15 +17,9 @@ class Scores(TypedDict):
     majority_r2: float | None
 
 
-class Variable(TypedDict, total=False):
+class Variable(Scores, total=False):
     kind: str
     categories: list[str]
-    f1: float
-    accuracy: float
-    r2: float
-    majority_f1: float
-    majority_accuracy: float
-    majority_r2: float
 
 
 class ProbeResult(Scores):
@@ -56,11 +50,4 @@ def _means(rows: Iterable[Mapping[str, Any]]) -> Scores:
         values = [row[score] for row in listed if row.get(score) is not None]
         return float(np.mean(values)) if values else None
 
-    return Scores(
-        f1=mean("f1"),
-        accuracy=mean("accuracy"),
-        r2=mean("r2"),
-        majority_f1=mean("majority_f1"),
-        majority_accuracy=mean("majority_accuracy"),
-        majority_r2=mean("majority_r2"),
-    )
+    return cast("Scores", {score: mean(score) for score in Scores.__annotations__})

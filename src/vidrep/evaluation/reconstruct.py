@@ -11,7 +11,7 @@ from torch.nn.functional import interpolate, mse_loss
 from vidrep.core import folders
 from vidrep.core.devices import full_precision, pick_device, seeded
 from vidrep.core.files import PathLike, check_new_file
-from vidrep.core.limits import check_range, enough_memory
+from vidrep.core.limits import Count, Whole, enough_memory
 from vidrep.core.settings import Names, build, derive_seed
 from vidrep.data.dataset import Dataset, open_dataset
 from vidrep.data.geometry import Geometry
@@ -35,19 +35,15 @@ BATCH = 64
 
 @dataclass(frozen=True, kw_only=True)
 class ReconstructSettings:
-    steps: int = 1000
+    steps: Count = 1000
     """Updates of the decoder."""
-    count: int = 8
+    count: Count = 8
     """Frames to show."""
     noise: Names = ()
     """Gaussian noise or masks; by default what the dataset recorded."""
     hold_out: bool | None = None
     """Show frames that `pretrain --hold-out` left unseen, given the same seed."""
-    seed: int = 0
-
-    def __post_init__(self) -> None:
-        check_range(self, 1, "steps", "count")
-        check_range(self, 0, "seed")
+    seed: Whole = 0
 
 
 class Reconstruction(TypedDict):

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from vidrep.data.columns import SOURCE
 from vidrep.data.dataset import Dataset
 from vidrep.data.splits import Spans, episode_spans, some_frames_of, with_values
-from vidrep.evaluation.probe_frames import Encode, Frames
+from vidrep.evaluation.probe_frames import Encode, Indices
 
 FOLDS = 5
 FEWEST, MOST = 4, 50  # labelled episodes, for cross-validation
@@ -22,7 +22,7 @@ def scarce_episodes(dataset: Dataset, known: NDArray[np.bool_]) -> Spans | None:
     return spans if FEWEST <= len(spans) <= MOST else None
 
 
-def folds(count: int) -> Iterator[tuple[Frames, Frames, Frames]]:
+def folds(count: int) -> Iterator[tuple[Indices, Indices, Indices]]:
     """Yield which of `count` episodes train, validate and test. Every seed has the same folds."""
     for test in np.array_split(np.arange(count), min(FOLDS, count)):
         rest = np.roll(np.arange(count), -test[0])[len(test) :]
@@ -30,14 +30,10 @@ def folds(count: int) -> Iterator[tuple[Frames, Frames, Frames]]:
         yield rest[checked:], rest[:checked], test
 
 
-def episodes_of(dataset: Dataset, frames: Frames) -> Frames:
-    return np.unique(np.searchsorted(dataset.starts, frames, side="right") - 1)
-
-
 def least_covered(encode: Encode, dataset: Dataset, known: NDArray[np.bool_]) -> list[str]:
     """Name the unlabelled episodes whose frames lie farthest from any labelled one."""
     rng, spans = np.random.default_rng(0), episode_spans(dataset)
-    labelled = episodes_of(dataset, np.flatnonzero(known))
+    labelled = np.unique(dataset.episode_of(np.flatnonzero(known)))
     others = rng.permutation(np.setdiff1d(np.arange(len(spans)), labelled))[:CANDIDATES]
     if not len(others):
         return []

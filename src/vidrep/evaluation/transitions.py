@@ -9,7 +9,7 @@ from vidrep.data.columns import ACTION, REWARD, Column
 from vidrep.data.dataset import Dataset
 from vidrep.data.splits import Spans
 from vidrep.evaluation.probe import whitened
-from vidrep.evaluation.probe_frames import Encode, Frames, some_frames
+from vidrep.evaluation.probe_frames import Encode, Indices, some_frames
 from vidrep.evaluation.scarcity import folds
 from vidrep.nn.heads import mlp
 from vidrep.nn.whitening import FLOOR
@@ -66,12 +66,12 @@ def score_each_episode(
     return (saved / guessed.mean()).tolist() if guessed.any() else None
 
 
-def _varies(column: Column, frames: Frames) -> bool:
+def _varies(column: Column, frames: Indices) -> bool:
     return bool(np.ptp(column.values[frames], axis=0).any())
 
 
 def _examples(
-    encode: Encode, column: Column, frames: list[Frames], fitted: int
+    encode: Encode, column: Column, frames: list[Indices], fitted: int
 ) -> tuple[list[Tensor], list[Tensor]]:
     """For each part, return the vectors [N, 2, D] of its frames and the next, and their values.
 

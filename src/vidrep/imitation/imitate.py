@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import asdict
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +12,7 @@ from vidrep.agents.familiarity import REMEMBERED, Familiarity
 from vidrep.agents.storage import POLICY, save_policy
 from vidrep.core import folders, ranks
 from vidrep.core.devices import pick_device
-from vidrep.core.errors import require, unknown_name
+from vidrep.core.errors import check_names, require
 from vidrep.core.files import PathLike
 from vidrep.core.limits import enough_memory
 from vidrep.core.progress import say
@@ -29,8 +28,8 @@ from vidrep.imitation.latent import latent
 from vidrep.imitation.lesson import Lesson
 from vidrep.imitation.settings import ImitateSettings
 from vidrep.imitation.sight import Sight
-from vidrep.nn.backbones import anchored, is_pretrained, network_hash
 from vidrep.nn.encoder import Encoder
+from vidrep.nn.networks import anchored, is_pretrained, network_hash
 from vidrep.runs.results import ImitationSummary
 from vidrep.runs.run import as_encoder, versions
 from vidrep.runs.tensors import load_tensors, remove_checkpoints
@@ -78,6 +77,7 @@ def prepare(
     )
 
 
+@on_devices
 @enough_memory(OUT_OF_MEMORY)
 def imitate(
     data: PathLike | Dataset,
@@ -94,27 +94,12 @@ def imitate(
 
     With `devices`, a script must guard the call as for `study`.
     """
-    if method not in METHODS:
-        raise unknown_name("method", method, METHODS)
+    check_names("method", METHODS, method)
     config, folder = build(ImitateSettings, settings).resolved(encoder is not None), Path(out)
     require(
         (method, config.head) != ("latent", "flow"),
         "`latent` decodes latent actions with a head of its own. Leave out --head.",
     )
-    work = partial(_imitate, data, folder, method, encoder, config, overwrite)
-    return on_devices(work, device, devices)
-
-
-@enough_memory(OUT_OF_MEMORY)
-def _imitate(
-    data: PathLike | Dataset,
-    folder: Path,
-    method: str,
-    encoder: PathLike | Encoder | None,
-    config: ImitateSettings,
-    overwrite: bool,
-    device: str,
-) -> ImitationSummary:
     begin, lesson, request = prepare(open_dataset(data), encoder, config, device)
     request = {"method": method, **request}
     with ranks.claim(folder, "agent", request, overwrite) as (work, finished):

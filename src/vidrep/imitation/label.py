@@ -106,7 +106,7 @@ def _guess(lesson: Lesson, request: Settings) -> None:
     scale = 1 if discrete else max(error["guessing_error"], 1e-12)
     guesses = {
         **error,
-        "guessed_episodes": len(np.unique(np.searchsorted(dataset.starts, rows, side="right"))),
+        "guessed_episodes": len(np.unique(dataset.episode_of(rows))),
         "labelled_episodes": lesson.data.labelled_episodes,
         "discrete": discrete,
         "score": 1 - error["action_error"] / scale,

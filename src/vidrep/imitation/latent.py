@@ -62,10 +62,8 @@ class LatentActions(Objective):
         now = encoder(batch.anchor)
         predicted = self.ahead(torch.cat([now, self.latent(now, encoder(batch.future))], dim=1))
         logits = self.action(self.latent(*encode_window(encoder, batch.labelled)))
-        forward, action = (
-            mse_loss(predicted, target),
-            self.action.loss(logits, batch.labelled.columns[ACTION]),
-        )
+        forward = mse_loss(predicted, target)
+        action = self.action.loss(logits, batch.labelled.columns[ACTION])
         return {"loss": forward + ACTION_WEIGHT * action, "forward": forward, "action": action}
 
 

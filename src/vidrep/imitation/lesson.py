@@ -27,10 +27,10 @@ from vidrep.imitation.budget import Budget
 from vidrep.imitation.demonstrations import Demonstrations
 from vidrep.imitation.sight import Sight, StoredVectors
 from vidrep.nn.action_head import ActionLevels
-from vidrep.nn.backbones import anchored, network_hash
 from vidrep.nn.encoder import Encoder, EncoderSpec, as_tensors
 from vidrep.nn.flow_head import FlowHead
 from vidrep.nn.foreground import WEIGHTS, Dimming
+from vidrep.nn.networks import anchored, network_hash
 from vidrep.nn.sliding import VECTORS, Sliding
 from vidrep.nn.training_data import noisy_batches
 from vidrep.nn.whitening import Whitening

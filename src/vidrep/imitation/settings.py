@@ -1,12 +1,12 @@
 """The settings of `vidrep imitate` and `vidrep label`."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Annotated, Literal
 
 from vidrep.core.errors import require
-from vidrep.core.limits import check_range
+from vidrep.core.limits import Count, Positive, Several, Whole, at_least
 from vidrep.core.settings import Names, fill
-from vidrep.nn.backbones import is_pretrained
+from vidrep.nn.networks import is_pretrained
 
 STEPS, SHIFT = 6000, 2
 DEFAULTS = {"batch_size": 128, "learning_rate": 0.002, "history": 3}
@@ -15,10 +15,10 @@ NETWORK = {"architecture": "fine", "features": 256}
 
 @dataclass(frozen=True, kw_only=True)
 class LabelSettings:
-    steps: int | None = None
+    steps: Count | None = None
     """Updates in all, which a method shares out among its stages. Twenty on stored vectors
     count as one."""
-    minutes: float | None = None
+    minutes: Annotated[float, at_least(0.001)] | None = None
     """The same budget in time. Such a run resumes, but no two are alike."""
     camera: Names = ()
     """A camera to read; by default all. Repeatable."""
@@ -32,26 +32,21 @@ class LabelSettings:
     slow: bool | None = None
     """See through slow features of the pixels, instead of a network. By default `focused` and
     `label` try both for continuous actions, unless --architecture names another network."""
-    labelled_episodes: int | None = None
+    labelled_episodes: Count | None = None
     """Use the actions of only this many episodes, to see what fewer labels would give."""
-    shift: int | None = None
+    shift: Whole | None = None
     """Shift training frames by up to this many pixels; 2 by default, and 0 for a frozen encoder."""
-    batch_size: int | None = None
-    learning_rate: float | None = None
+    batch_size: Several | None = None
+    learning_rate: Positive | None = None
     architecture: str | None = None
     """Without --encoder: fine (the default), keypoints, small, profiles, nature, hf:MODEL, or
     my_file.py:MyNetwork."""
-    features: int | None = None
+    features: Several | None = None
     noise: Names = ()
     """Gaussian noise or masks, drawn for each sample; by default what the dataset recorded."""
-    seed: int = 0
+    seed: Whole = 0
 
     def __post_init__(self) -> None:
-        check_range(self, 1, "steps", "labelled_episodes")
-        check_range(self, 2, "batch_size", "features")
-        check_range(self, 0, "seed", "shift")
-        check_range(self, 1e-12, "learning_rate")
-        check_range(self, 0.001, "minutes")
         require(
             not (self.steps and self.minutes), "The budget is given in steps and minutes. Give one."
         )
@@ -59,19 +54,15 @@ class LabelSettings:
 
 @dataclass(frozen=True, kw_only=True)
 class ImitateSettings(LabelSettings):
-    history: int | None = None
+    history: Count | None = None
     """How many of the latest steps the policy reads; 3 by default."""
-    chunk: int | None = None
+    chunk: Count | None = None
     """How many actions it predicts at once; 4 by default."""
-    execute: int | None = None
+    execute: Count | None = None
     """How many of those the agent takes before it looks again; 1 by default."""
     head: Literal["levels", "flow"] | None = None
     """`levels`, the default, gives each action's mean or likeliest value. `flow` draws whole chunks
     of continuous actions, for demonstrations that do one thing in several ways."""
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        check_range(self, 1, "history", "chunk", "execute")
 
     def resolved(self, pretrained: bool, steps: int = STEPS) -> "ImitateSettings":
         hub = is_pretrained(self.architecture) and not pretrained

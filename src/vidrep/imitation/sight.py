@@ -27,7 +27,7 @@ class StoredVectors:
         """Return a view with the first `width` components, for the episodes of frames `needed`."""
         lacking = needed[~self._encoded[needed]]
         if len(lacking):
-            episodes = np.unique(np.searchsorted(dataset.starts, lacking, side="right") - 1)
+            episodes = np.unique(dataset.episode_of(lacking))
             frames = frames_of(episode_spans(dataset)[episodes])
             self._values[frames] = encode_frames(
                 self._encoder, self._dataset, frames, self._noise, int(frames[0])

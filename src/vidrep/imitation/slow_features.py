@@ -16,9 +16,9 @@ from vidrep.data.reading import Observations
 from vidrep.data.splits import some_frames_of
 from vidrep.imitation.lesson import Lesson
 from vidrep.imitation.sight import Sight, StoredVectors
-from vidrep.nn.backbones.linear import Linear
 from vidrep.nn.encoder import Encoder, EncoderSpec, as_tensors
 from vidrep.nn.foreground import Dimming
+from vidrep.nn.networks.linear import Linear
 from vidrep.nn.training_data import noisy_batches
 
 COMPONENTS = 256  # for each camera

@@ -30,6 +30,6 @@ def _is_bookkeeping(dataset: Dataset, name: str) -> bool:
         return not column.type.shape
     # The name alone would also catch a game's countdown, or the `index` of a chosen item.
     rows = np.flatnonzero(column.known)
-    within = np.diff(np.searchsorted(dataset.starts, rows, side="right")) == 0
+    within = np.diff(dataset.episode_of(rows)) == 0
     steps = np.diff(column.values[rows].astype(np.float64))[within]
     return bool((steps > 0).sum() > RISES_TO_A_FALL * (steps < 0).sum())

@@ -4,10 +4,10 @@ import codecs
 import math
 import re
 from dataclasses import dataclass
-from typing import Literal
+from typing import Annotated, Literal
 
 from vidrep.core.errors import VidrepError, require
-from vidrep.core.limits import check_range
+from vidrep.core.limits import Count, Whole, at_least
 from vidrep.core.settings import Names
 from vidrep.data.action_share import check_share
 from vidrep.data.geometry import Geometry, Shape, parse_crop, parse_size
@@ -35,7 +35,7 @@ class ImportSettings:
     """Keep the aspect ratio and fill the rest with black, instead of stretching."""
     grey: bool = False
     """Store one grey channel instead of RGB."""
-    stride: int = 1
+    stride: Count = 1
     """Keep every Nth frame, with the action taken from it. Rewards in between are summed."""
     fps: float | None = None
     """Keep at most this many frames a second, going by a video's timestamps."""
@@ -59,7 +59,7 @@ class ImportSettings:
     robomimic mask, with commas between."""
     action_share: float | None = None
     """Keep the actions of only this share of the episodes, to try fewer labels."""
-    stacked: int | None = None
+    stacked: Count | None = None
     """Arrays hold this many frames at each step, of which the last is kept."""
     first_axis: Literal["time", "episodes"] | None = None
     """Whether arrays are [T, envs, H, W, C] or [episodes, T, H, W, C], where it does not show."""
@@ -67,7 +67,7 @@ class ImportSettings:
     """The colours are in OpenCV's order: blue, green, red."""
     flip: Literal["vertical", "horizontal", "both", "none"] | None = None
     """Mirror the frames: vertical for OpenGL's, and both for a camera that hung upside down."""
-    white: float | None = None
+    white: Annotated[float, at_least(1e-09)] | None = None
     """The value of white in arrays that are not uint8, such as 1023 for 10 bits."""
     encoding: str | None = None
     """The encoding of tables, such as cp1250 or shift_jis, where it is not recognised."""
@@ -81,16 +81,14 @@ class ImportSettings:
     """A label, or `action`, to read as quantities; * matches any text."""
     noise: Names = ()
     """Noise, such as diamonds:count=10,size=4, gaussian:std=0.001 or mask:ratio=0.4."""
-    seed: int = 0
+    seed: Whole = 0
     """Seed of the diamonds."""
     skip_bad: bool = False
     """Leave out inputs that cannot be imported, and list them, instead of stopping."""
-    workers: int | None = None
+    workers: Count | None = None
     """Threads to use; by default one a core. The dataset does not depend on it."""
 
     def __post_init__(self) -> None:
-        check_range(self, 1, "stride", "workers", "stacked")
-        check_range(self, 0, "seed")
         require(
             self.fps is None or 0 < self.fps < float("inf"),
             f"fps is {self.fps}. Give a number above 0.",
@@ -99,7 +97,6 @@ class ImportSettings:
             self.fps is None or self.stride == 1,
             "--stride and --fps both choose the frames to keep. Give one of them.",
         )
-        check_range(self, 1e-9, "white")
         try:
             codecs.lookup(self.encoding or "utf-8")
         except LookupError:

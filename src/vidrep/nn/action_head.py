@@ -42,10 +42,8 @@ class ActionLevels:
         else:  # a stray value must not spread the levels out
             low, high = np.quantile(values, [0.0005, 0.9995], axis=0)
             rare = low == high  # unless it is all that a trigger ever does
-            low, high = (
-                np.where(rare, values.min(axis=0), low),
-                np.where(rare, values.max(axis=0), high),
-            )
+            low = np.where(rare, values.min(axis=0), low)
+            high = np.where(rare, values.max(axis=0), high)
             levels = np.linspace(low, high, LEVELS, axis=1)
         return ActionLevels(
             kind.shape, kind.discrete, tuple(map(tuple, levels.tolist())), kind.names

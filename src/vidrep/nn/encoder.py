@@ -19,12 +19,12 @@ from vidrep.data.dataset import Episode
 from vidrep.data.geometry import Geometry, describe
 from vidrep.data.observations import ANY_FRAME, ObservationSpec
 from vidrep.data.reading import Observations
-from vidrep.nn.backbones import find_network
-from vidrep.nn.backbones.base import Network
 from vidrep.nn.bottleneck import Codebook, Quantiser
 from vidrep.nn.foreground import WEIGHTS
 from vidrep.nn.heads import mlp
 from vidrep.nn.hub import ModelSpec
+from vidrep.nn.networks import find_network
+from vidrep.nn.networks.base import Network
 from vidrep.nn.preprocess import Preprocess, Scaling, Standardise
 from vidrep.nn.pretrained import Pretrained
 from vidrep.nn.training_data import BATCH_VALUES, TrainingData

@@ -16,7 +16,7 @@ from torch import Tensor, nn
 from vidrep.core.errors import VidrepError, import_extra, require, some_names
 from vidrep.core.host import logging_quietly
 from vidrep.data.geometry import Shape
-from vidrep.nn.backbones import HUB
+from vidrep.nn.networks import HUB
 
 SIDE = 256  # of the pictures that a processor is tried on
 

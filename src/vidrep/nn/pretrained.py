@@ -16,8 +16,8 @@ from torch.nn.functional import avg_pool2d, interpolate
 from vidrep.core.devices import full_precision, has_mixed_precision, mixed_precision
 from vidrep.core.errors import require
 from vidrep.data.geometry import Shape
-from vidrep.nn.backbones.base import Network
 from vidrep.nn.hub import ModelSpec, last_map, transformers
+from vidrep.nn.networks.base import Network
 from vidrep.nn.preprocess import MOTION_GAIN
 from vidrep.nn.training_data import TrainingData
 from vidrep.nn.whitening import FLOOR

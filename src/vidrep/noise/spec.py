@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from vidrep.core.errors import require, unknown_name
-from vidrep.core.limits import check_range
+from vidrep.core.limits import Amount, Count, Share
 from vidrep.core.settings import build, parse_pairs
 
 MOST_DIAMOND_AREA = 2**24
@@ -16,8 +16,8 @@ UNSPELT = (("same_colours", False),)  # stored results go by specs that lack the
 
 @dataclass(frozen=True)
 class Diamonds:
-    count: int = 10
-    size: int = 4
+    count: Count = 10
+    size: Count = 4
     """A diamond covers the pixels with |dx| + |dy| < size."""
     iid: bool = False
     """Draw colours and places anew at each step, instead of following paths."""
@@ -27,7 +27,6 @@ class Diamonds:
     """Give every episode the same colours."""
 
     def __post_init__(self) -> None:
-        check_range(self, 1, "count", "size")
         require(
             self.count * self.size**2 <= MOST_DIAMOND_AREA,
             f"{self.count} diamonds of size {self.size} are too many: the limit of count times "
@@ -37,32 +36,25 @@ class Diamonds:
 
 @dataclass(frozen=True)
 class Reward:
-    std: float = 0.1
+    std: Amount = 0.1
     """Standard deviation of the term, which depends on the diamonds alone."""
-
-    def __post_init__(self) -> None:
-        check_range(self, 0, "std")
 
 
 @dataclass(frozen=True)
 class Gaussian:
-    std: float = 0.001
+    std: Amount = 0.001
     """Standard deviation, for pixels from 0 to 1."""
-
-    def __post_init__(self) -> None:
-        check_range(self, 0, "std")
 
 
 @dataclass(frozen=True)
 class Mask:
     ratio: float = 0.4
     """The chance that a pixel or patch is set to zero."""
-    patch: int = 1
+    patch: Count = 1
     """Side of the squares that are masked together."""
 
     def __post_init__(self) -> None:
         require(0 <= self.ratio < 1, f"ratio is {self.ratio}. Give a number from 0 to below 1.")
-        check_range(self, 1, "patch")
 
 
 @dataclass(frozen=True)
@@ -75,11 +67,8 @@ class Video:
 
 @dataclass(frozen=True)
 class Shift:
-    scale: float = 0.1
+    scale: Share = 0.1
     """How far the camera or the colours may stray, as in the Distracting Control Suite."""
-
-    def __post_init__(self) -> None:
-        require(0 <= self.scale <= 1, f"scale is {self.scale}. Give a number from 0 to 1.")
 
 
 KINDS: dict[str, type] = {

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from vidrep.core import ranks
-from vidrep.core.limits import check_range
+from vidrep.core.limits import Count
 from vidrep.data.dataset import Dataset
 from vidrep.data.windows import Window
 from vidrep.nn.encoder import Encoder, Observation
@@ -93,13 +93,10 @@ class Objective(nn.Module):
 
 @dataclass(frozen=True)
 class GapOptions:
-    gap: int = 6
+    gap: Count = 6
     """K: the future frame is k steps after the anchor, with k uniform on 1..K."""
     fixed_gap: bool = False
     """Always use k = K."""
-
-    def __post_init__(self) -> None:
-        check_range(self, 1, "gap")
 
     def window(self, *columns: str) -> Window:
         return Window(2, (self.gap if self.fixed_gap else 1, self.gap), columns)

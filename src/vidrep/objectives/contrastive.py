@@ -6,13 +6,13 @@ treats the two frames differently, so the encoder need not map them to the same 
 """
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Annotated, Literal
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, normalize
 
-from vidrep.core.limits import check_range
+from vidrep.core.limits import at_least
 from vidrep.data.dataset import Dataset
 from vidrep.nn.encoder import Encoder
 from vidrep.nn.heads import mlp
@@ -25,11 +25,7 @@ class Contrastive(Objective):
     @dataclass(frozen=True)
     class Options(GapOptions):
         form: Literal["simclr", "binary"] = "simclr"
-        temperature: float = 0.1
-
-        def __post_init__(self) -> None:
-            super().__post_init__()
-            check_range(self, 0.001, "temperature")
+        temperature: Annotated[float, at_least(0.001)] = 0.1
 
     def build(self, encoder: Encoder, dataset: Dataset) -> None:
         self.window = self.options.window()

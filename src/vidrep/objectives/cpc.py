@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
 from vidrep.core.devices import full_precision
-from vidrep.core.limits import check_range
+from vidrep.core.limits import Count, Several
 from vidrep.data.dataset import Dataset
 from vidrep.data.windows import Window
 from vidrep.nn.encoder import Encoder
@@ -23,14 +23,10 @@ HIDDEN = 256
 class Cpc(Objective):
     @dataclass(frozen=True)
     class Options:
-        length: int = 4
+        length: Several = 4
         """Frames in a run."""
-        every: int = 1
+        every: Count = 1
         """Predict the offsets 1, 1 + every, 1 + 2 * every and so on."""
-
-        def __post_init__(self) -> None:
-            check_range(self, 2, "length")
-            check_range(self, 1, "every")
 
     def build(self, encoder: Encoder, dataset: Dataset) -> None:
         self.window = Window(frames=self.options.length)

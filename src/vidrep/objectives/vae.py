@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from torch import Tensor, nn
 
-from vidrep.core.limits import check_range
+from vidrep.core.limits import Amount
 from vidrep.core.ranks import normal_rows
 from vidrep.data.dataset import Dataset
 from vidrep.nn.encoder import Encoder
@@ -22,10 +22,7 @@ from vidrep.objectives.decoding import ForegroundOption, PixelObjective
 class Vae(PixelObjective):
     @dataclass(frozen=True)
     class Options(ForegroundOption):
-        beta: float = 1.0
-
-        def __post_init__(self) -> None:
-            check_range(self, 0, "beta")
+        beta: Amount = 1.0
 
     def build(self, encoder: Encoder, dataset: Dataset) -> None:
         self.log_variance = nn.Linear(encoder.features, encoder.features)

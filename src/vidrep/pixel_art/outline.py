@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import mse_loss
 
-from vidrep.core.limits import check_range
+from vidrep.core.limits import Amount
 from vidrep.data.dataset import Dataset, Frames
 from vidrep.nn.encoder import Encoder
 from vidrep.nn.whitening import softly_standardising
@@ -54,11 +54,8 @@ class OutlineHead(nn.Module):
 class OutlinedStDim(StDim):
     @dataclass(frozen=True)
     class Options:
-        outline: float = 0.0
+        outline: Amount = 0.0
         """The weight of the outline term."""
-
-        def __post_init__(self) -> None:
-            check_range(self, 0, "outline")
 
     def build(self, encoder: Encoder, dataset: Dataset) -> None:
         super().build(encoder, dataset)

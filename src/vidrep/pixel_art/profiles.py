@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 from vidrep.core.errors import require
 from vidrep.data.geometry import Shape, describe
-from vidrep.nn.backbones.base import Network, convolve, layer
+from vidrep.nn.networks.base import Network, convolve, layer
 
 
 class Profiles(Network):

@@ -7,7 +7,7 @@ from vidrep.core.errors import require
 from vidrep.core.progress import say
 from vidrep.data.geometry import Shape
 from vidrep.data.observations import ObservationSpec
-from vidrep.nn.backbones.base import Network
+from vidrep.nn.networks.base import Network
 from vidrep.nn.training_data import TrainingData
 from vidrep.nn.whitening import softly_standardising
 from vidrep.pixel_art.shades import SHADES, Shades

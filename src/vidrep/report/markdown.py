@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Literal
 from urllib.parse import quote
 
-from vidrep.core.errors import VidrepError, require, unknown_name
+from vidrep.core.errors import VidrepError, check_names, require
 from vidrep.core.files import check_new_file, remove_leftovers, write_bytes, write_text
 from vidrep.core.settings import build, digest
 from vidrep.report import plots
@@ -133,8 +133,7 @@ def _one(kind: str, name: str | None, known: Iterable[str]) -> str:
         listed = ", ".join(choices)
         require(len(choices) == 1, f"The key {kind!r} is missing. Choose from: {listed}.")
         return choices[0]
-    if name not in choices:
-        raise unknown_name(kind, name, choices)
+    check_names(kind, choices, name)
     return name
 
 

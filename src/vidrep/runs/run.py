@@ -14,8 +14,8 @@ from vidrep.core.files import PathLike, kind_of
 from vidrep.core.folders import read_manifest, stored_request
 from vidrep.core.settings import build
 from vidrep.data.observations import CAMERA
-from vidrep.nn.backbones import network_file, network_hash
 from vidrep.nn.encoder import Encoder, EncoderSpec, FrameEncoder, fingerprint, wrap_module
+from vidrep.nn.networks import network_file, network_hash
 from vidrep.runs.tensors import damaged, load_tensors, save_tensors
 
 ENCODER, HEADS = "encoder.safetensors", "heads.safetensors"

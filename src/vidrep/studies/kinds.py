@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -24,89 +23,45 @@ Result = Mapping[str, object]
 
 
 @dataclass(frozen=True)
-class Call:
-    """What a stage's library call is made from."""
-
-    config: Mapping[str, Any]
-    settings: Mapping[str, Any]
-    """With the user's files named so that any working folder finds them."""
-    inputs: Mapping[str, Path]
-    paths: Mapping[str, str]
-    out: Path
-    picture: Path
-    """Where to draw, beside the result's file."""
-    device: str
-
-
-@dataclass(frozen=True)
 class Kind:
     settings: type
-    call: Callable[[Call], Result]
+    function: Callable[..., Result]
+    """It is given the settings, and whatever else of a stage its signature names."""
     evaluation: bool = False
     """Whether `evaluations` may list it."""
     on_dataset: bool = False
     """Whether it judges an encoder on a dataset, and needs nothing else."""
+    draws: bool = False
+    """Whether its `out` is a picture beside the result, and not a folder."""
     uses_gpu: bool = True
     slow: bool = False
     """Begun late, it would leave the other workers idle at the end."""
 
 
-def _collect(call: Call) -> Result:
-    policy = {"policy": str(call.inputs["policy"])} if call.inputs else {}
-    dataset = collect(call.config["env"], call.out, **{**call.settings, **policy})
+def _collect(env: str, out: Path, agent: Path | None, **settings: Any) -> Result:
+    settings["policy"] = str(agent) if agent else settings["policy"]
+    dataset = collect(env, out, **settings)
     return {"fingerprint": dataset.fingerprint, "episodes": len(dataset.episodes)}
 
 
-def _pretrain(call: Call) -> Result:
-    chosen = {"objective": call.paths["objective"], "options": call.config["options"]}
-    summary = pretrain(call.inputs["data"], call.out, device=call.device, **chosen, **call.settings)
-    return {**summary, "curve": [r for r in read_metrics(call.out) if r["split"] == "validation"]}
+def _pretrain(
+    data: Path, out: Path, objective: str, options: Any, device: str, **settings: Any
+) -> Result:
+    summary = pretrain(data, out, objective=objective, options=options, device=device, **settings)
+    return {**summary, "curve": [r for r in read_metrics(out) if r["split"] == "validation"]}
 
 
-def _imitate(call: Call) -> Result:
-    method, encoder = call.config["method"], call.inputs.get("run")
-    return imitate(
-        call.inputs["data"],
-        call.out,
-        method=method,
-        encoder=encoder,
-        device=call.device,
-        **call.settings,
-    )
-
-
-def _rl(call: Call) -> Result:
-    return rl(
-        call.inputs.get("run"), call.config["env"], call.out, device=call.device, **call.settings
-    )
-
-
-def _play(call: Call) -> Result:
-    return play(call.inputs["agent"], call.config["env"], **call.settings)
-
-
-def _probe(call: Call) -> Result:
-    return probe(call.inputs["run"], call.inputs["data"], device=call.device, **call.settings)
-
-
-def _drawing(draw: Callable[..., Result], call: Call) -> Result:
-    call.picture.unlink(missing_ok=True)  # left by a kill before the result was written
-    return draw(
-        call.inputs["run"], call.inputs["data"], call.picture, device=call.device, **call.settings
-    )
+def _play(agent: Path, env: str, **settings: Any) -> Result:
+    return play(agent, env, **settings)
 
 
 KINDS = {
     "collect": Kind(CollectSettings, _collect, uses_gpu=False),
     "pretrain": Kind(PretrainSettings, _pretrain, slow=True),
-    "imitate": Kind(ImitateSettings, _imitate, slow=True),
+    "imitate": Kind(ImitateSettings, imitate, slow=True),
     "play": Kind(PlaySettings, _play, uses_gpu=False),
-    "rl": Kind(RLSettings, _rl, evaluation=True),
-    "probe": Kind(ProbeSettings, _probe, evaluation=True, on_dataset=True),
-    "reconstruct": Kind(
-        ReconstructSettings, partial(_drawing, reconstruct), evaluation=True, on_dataset=True
-    ),
-    "diagnose": Kind(
-        DiagnoseSettings, partial(_drawing, diagnose), evaluation=True, on_dataset=True
-    ),
+    "rl": Kind(RLSettings, rl, evaluation=True),
+    "probe": Kind(ProbeSettings, probe, evaluation=True, on_dataset=True),
+    "reconstruct": Kind(ReconstructSettings, reconstruct, True, on_dataset=True, draws=True),
+    "diagnose": Kind(DiagnoseSettings, diagnose, True, on_dataset=True, draws=True),
 }

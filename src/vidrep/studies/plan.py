@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import asdict
 
 from vidrep.agents.settings import RLSettings
-from vidrep.core.errors import require, unknown_name
+from vidrep.core.errors import check_names, require, unknown_name
 from vidrep.core.settings import build
 from vidrep.evaluation.play import PlaySettings
 from vidrep.imitation.imitate import METHODS
@@ -110,8 +110,7 @@ def _of_encoder(
 def _of_imitator(
     study: Study, grid: Grid, cell: Cell, source: Source, imitator: Imitator
 ) -> dict[str, Stage]:
-    if imitator.method not in METHODS:
-        raise unknown_name("imitation method", imitator.method, METHODS)
+    check_names("imitation method", METHODS, imitator.method)
     stages, inputs, title = {}, {"data": source.data}, cell.title()
     if imitator.encoder:
         inputs["run"] = stages["pretrain"] = _pretraining(

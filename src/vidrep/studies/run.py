@@ -11,7 +11,7 @@ from vidrep.core.contents import record
 from vidrep.core.devices import pick_device
 from vidrep.core.errors import import_extra, require
 from vidrep.core.files import PathLike
-from vidrep.core.limits import check_range
+from vidrep.core.limits import Amount, Count, Whole
 from vidrep.core.migrations import source_hashes
 from vidrep.core.progress import say
 from vidrep.core.settings import Names, build
@@ -34,22 +34,20 @@ class StudySettings:
     Repeatable."""
     dry_run: bool = False
     """List the work, and write nothing."""
-    workers: int | None = None
+    workers: Count | None = None
     """Local processes, which share the cores equally; by default one a core."""
     ray: str | None = None
     """The address of a Ray cluster whose machines all see --out."""
-    cpus: int = 1
+    cpus: Count = 1
     """Cores for each Ray task."""
-    gpus: float = 0
+    gpus: Amount = 0
     """GPUs for each Ray task that trains or encodes; may be a fraction."""
-    retries: int = 3
+    retries: Whole = 3
     """How often Ray repeats a task whose worker was lost."""
     device: str = "auto"
     """auto, cpu, cuda, cuda:N or mps."""
 
     def __post_init__(self) -> None:
-        check_range(self, 1, "workers", "cpus")
-        check_range(self, 0, "gpus", "retries")
         require(
             self.ray or (self.cpus, self.gpus) == (1, 0), "cpus and gpus are for Ray. Add --ray."
         )

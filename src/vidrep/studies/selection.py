@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from vidrep.core.errors import require, unknown_name
+from vidrep.core.errors import check_names, require, unknown_name
 from vidrep.studies.plan import Plan
 
 FILTERS = {
@@ -24,8 +24,7 @@ def select(plan: Plan, only: Sequence[str]) -> Plan:
             raise unknown_name("filter", name, [f"{each}=..." for each in FILTERS])
         known = dict.fromkeys(_text(getattr(cell, FILTERS[name])) for cell, _ in plan)
         for each in [value] if value in known else value.split(","):
-            if each not in known:
-                raise unknown_name(name, each, known)
+            check_names(name, known, each)
             wanted.setdefault(FILTERS[name], set()).add(each)
     kept = [
         (cell, stages)

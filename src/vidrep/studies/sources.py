@@ -96,10 +96,8 @@ def simulated(
     elif policy not in (known := [None, "random", *(WALKS if env == "gridworld" else ())]):
         raise unknown_name("policy", policy, [*filter(None, known), "trained", "FILE.py:NAME"])
     share = share if settings.random_share is None else settings.random_share
-    settings, title = (
-        dataclasses.replace(settings, policy=policy, random_share=share),
-        f"{env}, {noise_name}, seed {seed}",
-    )
+    settings = dataclasses.replace(settings, policy=policy, random_share=share)
+    title = f"{env}, {noise_name}, seed {seed}"
     probing = data = stage(study, "collect", title, settings, inputs, env=env)
     if own := grid.settings["probe_collect"]:
         fixed["seed"] = derive_seed(seed, "probing")

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-from vidrep.core.errors import VidrepError, require, unknown_name
+from vidrep.core.errors import VidrepError, check_names, require, unknown_name
 from vidrep.core.files import PathLike
 from vidrep.core.folders import Defaults
 from vidrep.core.settings import Names, build
@@ -16,6 +16,7 @@ BUILT_IN = Path(__file__).with_name("builtin")
 FILE_VERSION = 1
 SECTIONS = (*KINDS, "probe_collect", "behaviour")
 INHERITED = ("seeds", "evaluations", *SECTIONS)
+OUTERMOST = ("version", "name", "description", "grid", "budget", "budgets")
 AXES = ("envs", "datasets", "noise", "objectives", "vq", "imitation", "labelled", "budgets")
 Table = dict[str, Any]  # of a TOML file, before its values are checked
 
@@ -105,17 +106,15 @@ def parse_study(document: Table, budget: str | None, base: Path) -> Study:
         version <= FILE_VERSION,
         f"The version is {version!r}, and this vidrep reads up to {FILE_VERSION}. Upgrade it.",
     )
-    _check_keys(document, "version", "name", "description", "grid", "budget", "budgets", *INHERITED)
+    check_names("key", (*OUTERMOST, *INHERITED), *document)
     budgets = _table(document, "budgets")
     budget = budget or document.get("budget") or next(iter(budgets), "default")
     if not isinstance(budget, str) or budget not in (budgets or ["default"]):
         raise unknown_name("budget", str(budget), budgets)
     chosen = _table(budgets, budget)
-    _check_keys(chosen, *INHERITED)
+    check_names("key", INHERITED, *chosen)
     grids = [_grid(document, chosen, table) for table in _listed(document.get("grid", []))]
-    for name in (name for grid in grids for name in grid.budgets):
-        if name not in budgets:
-            raise unknown_name("budget", name, budgets)
+    check_names("budget", budgets, *(name for grid in grids for name in grid.budgets))
     running = tuple(grid for grid in grids if not grid.budgets or budget in grid.budgets)
     require(running, "There is nothing to run. Add a [grid] with envs or datasets, and objectives.")
     description = str(document.get("description", ""))
@@ -124,7 +123,7 @@ def parse_study(document: Table, budget: str | None, base: Path) -> Study:
 
 def _grid(document: Table, budget: Table, table: Any) -> Grid:
     require(isinstance(table, dict), "grid must be a table. Begin it with [grid].")
-    _check_keys(table, *AXES, *INHERITED)
+    check_names("key", (*AXES, *INHERITED), *table)
     given = {key: x for key, x in (document | budget).items() if key in INHERITED} | table
     require(
         isinstance(seeds := given.get("seeds", []), list),
@@ -153,8 +152,7 @@ def _grid(document: Table, budget: Table, table: Any) -> Grid:
         "A grid's objectives is empty, or missing. Give it objectives or imitation.",
     )
     known = [name for name, kind in KINDS.items() if kind.evaluation]
-    for name in set(grid.evaluations) - set(known):
-        raise unknown_name("evaluation", name, known)
+    check_names("evaluation", known, *grid.evaluations)
     for key in ("labelled", "noise", "vq", "seeds", "evaluations"):
         require(getattr(grid, key), f"A grid's {key} is empty. Give it at least one.")
     return grid
@@ -168,9 +166,3 @@ def _table(document: Table, key: str) -> Table:
     table: Table = document.get(key, {})
     require(isinstance(table, dict), f"{key} must be a table. Begin it with [{key}].")
     return table
-
-
-def _check_keys(table: Table, *known: str) -> None:
-    for key in table:
-        if key not in known:
-            raise unknown_name("key", key, known)

@@ -1,5 +1,6 @@
 """A stage is one library call, named by its configuration and its inputs."""
 
+import inspect
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -17,7 +18,7 @@ from vidrep.core.processes import limit_threads
 from vidrep.core.progress import without_bars
 from vidrep.core.settings import digest, without_unset
 from vidrep.report.results import result_path
-from vidrep.studies.kinds import KINDS, Call
+from vidrep.studies.kinds import KINDS
 from vidrep.studies.user_files import located
 
 LOCK_SECONDS = 120
@@ -79,13 +80,18 @@ def execute(stage: Stage, study: Path, device: str, threads: int) -> str | None:
 
 
 def _call(stage: Stage, study: Path, device: str) -> None:
-    path, config = result_path(study, stage.key), stage.config
+    path, config, kind = result_path(study, stage.key), stage.config, KINDS[stage.kind]
     inputs = {name: each.folder(study) for name, each in stage.inputs.items()}
+    out = path.with_suffix(".png") if kind.draws else stage.folder(study)
+    if kind.draws:
+        out.unlink(missing_ok=True)  # left by a kill before the result was written
+    run, agent = inputs.get("run"), inputs.get("policy")
+    offered = {**config, **stage.paths, "run": run, "encoder": run, "agent": agent, **inputs}
+    offered |= {"out": out, "device": device}
+    named = inspect.signature(kind.function).parameters.keys() & offered.keys() - {"settings"}
     settings = located(config["settings"], Path(stage.paths.get("base", "")))
-    call = Call(
-        config, settings, inputs, stage.paths, stage.folder(study), path.with_suffix(".png"), device
-    )
-    result = {name: x for name, x in KINDS[stage.kind].call(call).items() if name not in LOCAL}
+    found = kind.function(**{name: offered[name] for name in named}, **settings)
+    result = {name: x for name, x in found.items() if name not in LOCAL}
     if "content" in config and "settings" in result:
         result["settings"] = config["settings"]
     write_document(path, "study", {"kind": stage.kind, "config": config, "result": result})

@@ -6,7 +6,7 @@ from typing import Any
 
 from vidrep.collecting.policies import function_name, is_function
 from vidrep.core.settings import Settings
-from vidrep.nn.backbones import anchored, network_hash
+from vidrep.nn.networks import anchored, network_hash
 from vidrep.noise.clips import clips_hash
 from vidrep.noise.spec import parse_noise
 

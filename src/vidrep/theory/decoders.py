@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import xlogy
 
-from vidrep.core.errors import require, unknown_name
+from vidrep.core.errors import check_names, require
 from vidrep.theory.clustering import cluster
 from vidrep.theory.distributions import DEFAULT_GAPS, chance_real, check_gaps
 from vidrep.theory.model import Floats, Integers, check_limit, whole_number
@@ -34,8 +34,7 @@ def learn_decoder(
 
     `objective` is "forward" or "contrastive". An observation in no example gets an arbitrary code.
     """
-    if objective not in OBJECTIVES:
-        raise unknown_name("objective", objective, OBJECTIVES)
+    check_names("objective", OBJECTIVES, objective)
     gaps = check_gaps(gaps)
     size = whole_number("n_observations", n_observations, 1)
     n_codes = whole_number("n_codes", n_codes, 1, size)

@@ -5,7 +5,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from vidrep.core.errors import VidrepError, require, unknown_name
+from vidrep.core.errors import VidrepError, check_names, require, unknown_name
 from vidrep.core.files import PathLike, check_new_file, write_text
 from vidrep.theory.examples import EXAMPLES
 from vidrep.theory.model import BlockMDP, whole_number
@@ -86,9 +86,7 @@ def _build(document: dict[str, Any]) -> BlockMDP:
         f"The model has format {version}, from a newer vidrep; this one reads up to "
         f"format {VERSION}. Upgrade vidrep.",
     )
-    for key in document:
-        if key not in _KEYS:
-            raise unknown_name("key", key, _KEYS)
+    check_names("key", _KEYS, *document)
     for key, parameter in _KEYS.items():
         require(
             parameter.default is None or document.get(key) is not None,

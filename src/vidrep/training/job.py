@@ -17,9 +17,9 @@ from vidrep.data.columns import LABEL
 from vidrep.data.dataset import Dataset
 from vidrep.data.label_use import labels_used
 from vidrep.data.reading import Observations, choose
-from vidrep.nn.backbones import anchored, is_pretrained, network_hash
 from vidrep.nn.encoder import Encoder, EncoderSpec, weights_hash
 from vidrep.nn.hub import fetch
+from vidrep.nn.networks import anchored, is_pretrained, network_hash
 from vidrep.noise.spec import sample_noise
 from vidrep.objectives.base import Objective
 from vidrep.objectives.registry import BUILT_IN, code_hash, find_objective, identify

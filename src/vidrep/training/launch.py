@@ -5,9 +5,9 @@ import socket
 import tempfile
 from collections.abc import Callable
 from concurrent.futures.process import BrokenProcessPool
-from functools import partial
+from functools import partial, wraps
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar, cast
 
 import torch
 
@@ -18,18 +18,29 @@ from vidrep.core.host import was_launched
 from vidrep.core.processes import core_count, process_pool
 
 MOST_RANKS = 64
-Result = TypeVar("Result")
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-def on_devices(work: Callable[[str], Result], device: str, count: int | None) -> Result:
-    """Call `work` with a device's name: here, or in each of `count` new processes."""
+def on_devices(function: Function) -> Function:
+    """Call a function that takes `device` and `devices` here, or in each of so many processes."""
+
+    @wraps(function)
+    def launched(
+        *given: Any, device: str = "auto", devices: int | None = None, **named: Any
+    ) -> Any:
+        if devices is not None and devices != 1:
+            return _on_ranks(partial(launched, *given, **named), device, devices)
+        with ranks.joined(device) as own:
+            return function(*given, device=own, **named)
+
+    return cast("Function", launched)
+
+
+def _on_ranks(work: Callable[..., object], device: str, count: int) -> object:
     require(
-        count is None or 1 <= count <= MOST_RANKS,
+        1 <= count <= MOST_RANKS,
         f"--devices is {count}. Give a number from 1 to {MOST_RANKS}.",
     )
-    if count is None or count == 1:
-        with ranks.joined(device) as own:
-            return work(own)
     require(not was_launched(), "torchrun has started the ranks. Leave out --devices.")
     kind = pick_device(device).type
     require(
@@ -42,17 +53,17 @@ def on_devices(work: Callable[[str], Result], device: str, count: int | None) ->
         with tempfile.TemporaryDirectory() as folder, process_pool(count, threads) as pool:
             meeting = str(Path(folder, "meeting"))
             as_rank = partial(_as_rank, work, kind, meeting, threads, count)
-            results: list[Result] = list(pool.map(as_rank, range(count)))
-            return results[0]
+            first, *_ = pool.map(as_rank, range(count))
+            return first
     except BrokenProcessPool:
         raise VidrepError(ranks.LOST) from None
 
 
 def _as_rank(
-    work: Callable[[str], Result], device: str, meeting: str, threads: int, count: int, rank: int
-) -> Result:
+    work: Callable[..., object], device: str, meeting: str, threads: int, count: int, rank: int
+) -> object:
     os.environ.update(WORLD_SIZE=str(count), RANK=str(rank), LOCAL_RANK=str(rank))
     os.environ.setdefault("GLOO_SOCKET_IFNAME", socket.if_nameindex()[0][1])  # the loopback
     torch.set_num_threads(threads)
     with ranks.joined(device, meeting) as own:
-        return work(own)
+        return work(device=own)

@@ -1,7 +1,6 @@
 """From a dataset and an objective to a run."""
 
 import shutil
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -26,11 +25,11 @@ from vidrep.training.job import Job
 from vidrep.training.launch import on_devices
 from vidrep.training.loop import TrainingState
 
-OUT_OF_MEMORY = "Lower --batch-size or --features, or import at a smaller --size."
 WHITENING_FRAMES = 10_000
 
 
-@enough_memory(OUT_OF_MEMORY)
+@on_devices
+@enough_memory("Lower --batch-size or --features, or import at a smaller --size.")
 def pretrain(
     data: PathLike | Dataset,
     out: PathLike,
@@ -52,26 +51,10 @@ def pretrain(
     """
     if tensorboard:
         check_tensorboard()
-    asked = (objective, options or {}, settings, init, compiled, tensorboard, overwrite)
-    return on_devices(partial(_pretrain, data, Path(out), *asked), device, devices)
-
-
-@enough_memory(OUT_OF_MEMORY)
-def _pretrain(
-    data: PathLike | Dataset,
-    folder: Path,
-    objective: str | type[Objective],
-    options: Settings,
-    settings: Settings,
-    init: PathLike | None,
-    compiled: bool,
-    tensorboard: bool,
-    overwrite: bool,
-    device: str,
-) -> RunSummary:
+    folder = Path(out)
     dataset, start = open_dataset(data), None if init is None else Start.of(Path(init))
     defaults = folders.defaults_of(folder, overwrite)
-    job = Job(dataset, objective, options, settings, device, defaults, start)
+    job = Job(dataset, objective, options or {}, settings, device, defaults, start)
     request, extending = job.request if overwrite else job.request_for(folder), False
     if not overwrite:
         former, extending = ranks.agreed(

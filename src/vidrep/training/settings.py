@@ -1,12 +1,13 @@
 """The settings of pretraining."""
 
 from dataclasses import dataclass
+from typing import Annotated
 
 from vidrep.core.errors import require
-from vidrep.core.limits import check_range
+from vidrep.core.limits import Count, Positive, Several, Whole, at_least
 from vidrep.core.settings import Names, fill
-from vidrep.nn.backbones import is_pretrained
 from vidrep.nn.bottleneck import Codebook
+from vidrep.nn.networks import is_pretrained
 from vidrep.nn.preprocess import Scaling
 from vidrep.training.presets import Preset, PresetName
 
@@ -23,28 +24,28 @@ class PretrainSettings:
     """A camera to read; by default the first. Repeatable."""
     vector: Names = ()
     """An input to read, such as joint readings; by default none. Repeatable."""
-    history: int | None = None
+    history: Count | None = None
     """How many of the latest steps to read; by default one."""
-    steps: int | None = None
+    steps: Count | None = None
     """How many updates to make (by default 3000, or 1500 on Atari frames). Raise it to extend a
     finished run."""
-    epochs: int | None = None
+    epochs: Count | None = None
     """The same budget in passes over the training frames, instead of --steps."""
-    minutes: float | None = None
+    minutes: Annotated[float, at_least(0.001)] | None = None
     """The same budget in time. Such a run resumes, but no two are alike."""
-    batch_size: int | None = None
-    learning_rate: float | None = None
-    adam_epsilon: float | None = None
+    batch_size: Several | None = None
+    learning_rate: Positive | None = None
+    adam_epsilon: Positive | None = None
     decay: bool | None = None
     """Warm the rate up and lower it along a cosine."""
-    patience: int | None = None
+    patience: Whole | None = None
     """Stop after this many validations with no better loss; 0 never stops early."""
-    validate_every: int | None = None
+    validate_every: Count | None = None
     """Updates between validations."""
-    validation_share: float | None = None
+    validation_share: Positive | None = None
     hold_out: bool | None = None
     """Leave unseen the 30% of the data on which `vidrep compare` judges an encoder."""
-    shortest_episode: int | None = None
+    shortest_episode: Count | None = None
     """Leave out episodes with fewer frames."""
     sample_by_episode: bool | None = None
     """Draw every episode as often, instead of every frame."""
@@ -54,30 +55,24 @@ class PretrainSettings:
     architecture: str | None = None
     """small, fine, keypoints, profiles, tallies, nature, my_file.py:MyNetwork, or hf:MODEL for a
     pretrained model from the Hugging Face hub or a folder."""
-    features: int | None = None
+    features: Several | None = None
     """The length of the encoder's vectors."""
     whiten: bool | None = None
     """Decorrelate the finished encoder's features, on training frames."""
     vq: bool = False
     """Put a vector-quantised bottleneck on the encoder."""
-    vq_heads: int | None = None
-    vq_codes: int | None = None
+    vq_heads: Count | None = None
+    vq_codes: Several | None = None
     """Codes for each head."""
-    vq_dimension: int | None = None
+    vq_dimension: Count | None = None
     noise: Names = ()
     """Gaussian noise or masks, drawn for each sample; by default what the dataset recorded."""
-    seed: int = 0
+    seed: Whole = 0
 
     def __post_init__(self) -> None:
-        check_range(self, 1, "steps", "epochs", "validate_every", "shortest_episode")
-        check_range(self, 1, "vq_heads", "vq_dimension", "history")
-        check_range(self, 2, "batch_size", "features", "vq_codes")
-        check_range(self, 0, "patience", "seed")
-        check_range(self, 1e-12, "learning_rate", "adam_epsilon", "validation_share")
         require(
             (self.validation_share or 0) <= 0.5, "validation_share is too large. Give at most 0.5."
         )
-        check_range(self, 0.001, "minutes")
         budgets = [name for name in BUDGETS if getattr(self, name)]
         require(len(budgets) <= 1, f"The budget is given in {' and '.join(budgets)}. Give one.")
         require(

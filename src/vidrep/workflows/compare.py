@@ -11,13 +11,13 @@ from vidrep.core import folders
 from vidrep.core.contents import own
 from vidrep.core.errors import VidrepError, require
 from vidrep.core.files import PathLike
-from vidrep.core.limits import check_range
+from vidrep.core.limits import Count, Whole
 from vidrep.core.settings import Names, Settings, build, field_names
 from vidrep.data.columns import ACTION
 from vidrep.data.dataset import Dataset, open_dataset
 from vidrep.data.geometry import describe
 from vidrep.envs.registry import make_batch_env
-from vidrep.nn.backbones import is_pretrained
+from vidrep.nn.networks import is_pretrained
 from vidrep.noise.spec import Noise, parse_noise
 from vidrep.objectives.registry import find_objective
 from vidrep.report.compare_page import write_compare_page
@@ -50,7 +50,7 @@ class CompareSettings:
     """An input for them to read. Repeatable."""
     history: int | None = None
     """How many of the latest steps they read."""
-    gap: int | None = None
+    gap: Count | None = None
     """K, for the objectives that look up to K frames ahead."""
     vq: bool = False
     """Put a vector-quantised bottleneck on every encoder."""
@@ -60,13 +60,11 @@ class CompareSettings:
     noise: Names = ()
     """Masks and Gaussian noise for all frames, and diamonds for --env; by default what the
     dataset recorded. Repeatable."""
-    seeds: int = 2
+    seeds: Count = 2
     """How many seeds, counted from --seed."""
-    seed: int = 0
+    seed: Whole = 0
 
     def __post_init__(self) -> None:
-        check_range(self, 1, "seeds", "gap")
-        check_range(self, 0, "seed")
         for name in self.baseline:
             require(is_pretrained(name), f"--baseline takes a pretrained model. Write hf:{name}.")
         require(self.env or not self.rl_steps, "rl_steps needs an environment. Add --env.")

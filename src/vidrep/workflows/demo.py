@@ -2,7 +2,7 @@
 
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any, NotRequired
+from typing import Annotated, Any, NotRequired
 
 from typing_extensions import TypedDict
 
@@ -12,7 +12,7 @@ from vidrep.core.contents import record
 from vidrep.core.devices import pick_device
 from vidrep.core.errors import require
 from vidrep.core.files import PathLike
-from vidrep.core.limits import check_range
+from vidrep.core.limits import Count, Whole, at_least
 from vidrep.core.progress import say
 from vidrep.core.settings import build, derive_seed, fill
 from vidrep.data.dataset import Dataset
@@ -37,18 +37,13 @@ DEMONSTRATED, WITH_ACTIONS = 0.2, 10  # a share of the frames; one video in this
 
 @dataclass(frozen=True, kw_only=True)
 class DemoSettings:
-    frames: int = 100_000
+    frames: Annotated[int, at_least(200)] = 100_000
     """Frames of video."""
-    steps: int | None = None
+    steps: Count | None = None
     """Updates of each encoder, and of the imitating agent; 1500 by default."""
-    rl_steps: int | None = None
+    rl_steps: Count | None = None
     """Environment steps of each agent; by default as in `vidrep rl`."""
-    seed: int = 0
-
-    def __post_init__(self) -> None:
-        check_range(self, 200, "frames")
-        check_range(self, 1, "steps", "rl_steps")
-        check_range(self, 0, "seed")
+    seed: Whole = 0
 
 
 class Demo(TypedDict):

@@ -8,7 +8,7 @@ from pathlib import Path
 from vidrep.core.code_hashes import code_files_hash
 from vidrep.core.errors import require
 from vidrep.core.plugins import load_plugin
-from vidrep.nn.backbones.base import Network
+from vidrep.nn.networks.base import Network
 
 HUB = "hf:"  # begins the name of a pretrained model
 

@@ -6,7 +6,7 @@ from torch import Tensor, nn
 from torch.nn.functional import avg_pool2d
 
 from vidrep.data.geometry import Shape
-from vidrep.nn.backbones.base import Network
+from vidrep.nn.networks.base import Network
 
 LONGEST_SIDE = 96  # larger frames are averaged down first
 

@@ -3,7 +3,7 @@
 import math
 
 from vidrep.data.geometry import Shape
-from vidrep.nn.backbones.base import Stack, layer, patches
+from vidrep.nn.networks.base import Stack, layer, patches
 
 LARGEST_GRID = 10  # maps are halved until neither side is longer
 

@@ -5,7 +5,7 @@ import math
 from torch import nn
 
 from vidrep.data.geometry import Shape
-from vidrep.nn.backbones.base import Stack, layer
+from vidrep.nn.networks.base import Stack, layer
 
 LARGEST_GRID = 8  # maps are halved until neither side is longer
 

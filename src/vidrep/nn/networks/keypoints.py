@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from vidrep.data.geometry import Shape
-from vidrep.nn.backbones.base import Network, convolve, layer, patches
+from vidrep.nn.networks.base import Network, convolve, layer, patches
 
 POINTS = 32
 LARGEST_GRID = 16  # maps are halved until neither side is longer
