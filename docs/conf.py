@@ -4,7 +4,7 @@ import vidrep
 
 project, version, copyright = "vidrep", vidrep.__version__, "the vidrep authors"
 extensions = ["myst_parser", "sphinx.ext.autodoc"]
-include_patterns = ["index.md", "CONTRIBUTING.md", "docs/**"]
+include_patterns = ["index.md", "CHANGELOG.md", "CONTRIBUTING.md", "docs/**"]
 html_theme, html_title = "furo", "vidrep"
 myst_heading_anchors = 3
 default_role = "literal"  # docstrings mark code with single backticks

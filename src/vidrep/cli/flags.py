@@ -63,6 +63,7 @@ ARGUMENTS: dict[str, tuple[Any, str]] = {
 def command_for(name: str) -> type[Command]:
     call = CALLS[name]
     function = resolve_name(f"vidrep.{call.function}")
+    settings = [resolve_name(f"vidrep.{call.settings}")] if call.settings else []
     fields = []
     for place, each in enumerate(inspect.signature(function).parameters.values()):
         if each.kind is each.VAR_KEYWORD:
@@ -75,21 +76,21 @@ def command_for(name: str) -> type[Command]:
             default = ()
         elif default is not None:
             default = kind(default)
-        flag = "set" if each.name == "options" else None
+        flag = "set" if each.name == "options" else each.name
         marks = [arg(name=flag, help=call.help.get(each.name, text))]
         if (place == 0 and each.name != "out") or each.name == "data":
             marks += [Positional, arg(metavar=each.name.upper())]
         described = Annotated[(kind | None if default is None else kind, *marks)]  # type: ignore[valid-type]
-        fields.append((each.name, described, field(default=default)))
+        taken = any(hasattr(cls, each.name) for cls in settings)  # by a method of theirs
+        fields.append((each.name + "_" * taken, described, field(default=default)))
 
     def execute(self: Command) -> Output:
-        given = {key: value for key, value in vars(self).items() if key != "json"}
+        given = {key.rstrip("_"): value for key, value in vars(self).items() if key != "json"}
         if "options" in given:
             given["options"] = parse_pairs(given["options"])
         output: Output = getattr(summaries, f"{name}_output")(function(**given))
         return output
 
-    settings = [resolve_name(f"vidrep.{call.settings}")] if call.settings else []
     namespace = {"__doc__": call.summary, "execute": execute}
     return make_dataclass(
         name, fields, bases=(*settings, Command), namespace=namespace, frozen=True, kw_only=True
