@@ -88,7 +88,7 @@ def test_ppo_runs_on_a_masked_game(tmp_path, monkeypatch):
     vidrep.pretrain(data, tmp_path / "run", objective="mstdim", steps=2, batch_size=4)
     encoder, zeros = vidrep.load_encoder(tmp_path / "run"), []
     encoder.register_forward_pre_hook(
-        lambda _, x: zeros.append((x[0][:, 20:28] == 0).float().mean())
+        lambda _, x: zeros.append((x[0]["camera"][:, 20:28] == 0).float().mean())
     )
     settings = {"steps": 8, "envs": 1, "rollout": 8, "episodes": 1, "noise": "mask:ratio=0.4"}
     assert vidrep.rl(encoder, "atari:breakout", tmp_path / "agent", **settings)["steps"] == 8

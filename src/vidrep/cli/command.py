@@ -19,7 +19,7 @@ class Command:
     json: bool = False
     """Print one JSON object on standard output, and all else on standard error."""
 
-    def execute(self) -> Output:
+    def __call__(self) -> Output:
         raise NotImplementedError
 
 

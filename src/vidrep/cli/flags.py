@@ -91,7 +91,7 @@ def command_for(name: str) -> type[Command]:
         output: Output = getattr(summaries, f"{name}_output")(function(**given))
         return output
 
-    namespace = {"__doc__": call.summary, "execute": execute}
+    namespace = {"__doc__": call.summary, "__call__": execute}
     return make_dataclass(
         name, fields, bases=(*settings, Command), namespace=namespace, frozen=True, kw_only=True
     )

@@ -38,7 +38,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         command = _parse(words[0], words[1:])
         # Libraries and users' objectives print too; standard output is for the result alone.
         with contextlib.redirect_stdout(sys.stderr), enough_memory("Give less to work on."):
-            output = command.execute()
+            output = command()
     except VidrepError as error:
         return _fail(str(error))
     except OSError as error:

@@ -28,7 +28,7 @@ class Model(_OnModel):
     overwrite: bool = False
     """Replace the file if it exists."""
 
-    def execute(self) -> Output:
+    def __call__(self) -> Output:
         model = theory.load_model(self.model)
         if self.out:
             theory.save_model(model, self.out, overwrite=self.overwrite)
@@ -56,7 +56,7 @@ class Margins(_OnModel):
     gaps: tuple[int, ...] = DEFAULT_GAPS
     """The values of k."""
 
-    def execute(self) -> Output:
+    def __call__(self) -> Output:
         model = theory.load_model(self.model)
         uniform = asdict(theory.margins(model, self.gaps))
         fixed = [{"gap": gap, **asdict(theory.margins(model, [gap]))} for gap in self.gaps]
@@ -83,7 +83,7 @@ class Learn(_OnModel):
     overwrite: bool = False
     """Replace the file if it exists."""
 
-    def execute(self) -> Output:
+    def __call__(self) -> Output:
         model = theory.load_model(self.model)
         if self.out:
             from vidrep.report import theory_plots as plots
@@ -114,7 +114,7 @@ class HardFamily(Command):
     flip: float = 1 / 3
     """p, the chance that a bit flips."""
 
-    def execute(self) -> Output:
+    def __call__(self) -> Output:
         data = asdict(theory.hard_family(self.bits, self.flip))
         facts = [item for item in data.items() if item[0] != "action_information"]
         header = ["nats about the action", *(f"bit {bit}" for bit in range(self.bits))]
@@ -135,7 +135,7 @@ class NoiseBits(Command):
     overwrite: bool = False
     """Replace the file if it exists."""
 
-    def execute(self) -> Output:
+    def __call__(self) -> Output:
         data = asdict(theory.noise_bits(self.bits, self.exogenous))
         if self.out:
             from vidrep.report import theory_plots as plots
