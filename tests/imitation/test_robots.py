@@ -69,3 +69,20 @@ def test_a_flow_is_refused_where_it_cannot_serve(arm, gridworld, cli_error, tmp_
     words = ["--out", tmp_path, "--head", "flow"]
     assert "are discrete" in cli_error("imitate", gridworld.path, *words)
     assert "Leave out --head" in cli_error("imitate", arm.path, *words, "--method", "latent")
+
+
+def test_readings_that_are_not_exact_still_guess_if_nothing_does_better(tmp_path):
+    rng, episodes = np.random.default_rng(0), []
+    for _ in range(12):
+        steps = rng.normal(size=(40, 1))
+        joints = np.cumsum(np.r_[[[0]], steps], axis=0)
+        frames = np.zeros((41, 8, 8, 3), np.uint8)
+        episodes.append({"frames": frames, "joint": joints, "actions": rng.normal(steps, 0.3)})
+    data = vidrep.import_data(episodes, tmp_path / "data", input="joint", size="8x8")
+    result = vidrep.label(data, tmp_path / "guessed", labelled_episodes=4, steps=5, slow=False)
+    assert 0.85 < result["score"] < 0.95
+    assert (result["guessed_episodes"], result["held_out_steps"]) == (8, 8 * 40)
+    for copy, original in zip(
+        vidrep.open_dataset(result["path"]).episodes, data.episodes, strict=True
+    ):
+        assert copy.guessed != np.array_equal(copy.actions, original.actions)

@@ -14,6 +14,7 @@ from vidrep.agents.history import History, Where
 from vidrep.agents.policy import Policy
 from vidrep.core.devices import CPU
 from vidrep.core.errors import VidrepError, require
+from vidrep.data.columns import LARGEST
 from vidrep.data.observations import Arrays
 from vidrep.nn.encoder import as_tensors
 
@@ -57,10 +58,12 @@ class Agent:
                 "agent keeps its own history, so give it only the latest.",
             )
             step[name] = np.atleast_3d(step[name])
-        step |= {name: step[name].astype(np.float32).ravel() for name in self.observation.inputs}
         for name in self.observation.inputs:
-            if not np.isfinite(step[name]).all():
-                raise VidrepError(f"The input {name!r} is {step[name]}. Give finite numbers.")
+            if not (np.abs(step[name].astype(np.float64)) <= LARGEST).all():
+                raise VidrepError(
+                    f"The input {name!r} is {step[name]}. Give finite numbers, up to {LARGEST:g}."
+                )
+            step[name] = step[name].astype(np.float32).ravel()
         step = {name: values[None] for name, values in step.items()}
         as_tensors(self.observation, step, CPU)  # between plans, the policy would not check it
         action = self.act_in_batch(step)[0]

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from vidrep.core.errors import require
 from vidrep.core.files import write_bytes
 from vidrep.core.progress import say
-from vidrep.data.columns import ACTION, REWARD, Column
+from vidrep.data.columns import ACTION, REWARD
 from vidrep.data.shards import Shard
 
 
@@ -31,10 +31,6 @@ def keep_actions(folder: Path, share: float, candidates: Sequence[NDArray[np.boo
     for number, own in enumerate(np.split(kept, ends[:-1])):
         shard = Shard(folder, number)
         rows = np.repeat(own, np.diff(shard.starts))
-        changed = {}
-        for name, column in shard.read_columns([ACTION, REWARD]).items():
-            values = column.values.copy()
-            values[~rows] = 0
-            changed[name] = Column(column.type, values, column.known & rows)
+        changed = {n: x.only(rows) for n, x in shard.read_columns([ACTION, REWARD]).items()}
         write_bytes(shard.index_path, shard.with_columns(changed))
     say(f"Kept the actions of {count:,} of {len(kept):,} episodes.")

@@ -14,6 +14,7 @@ from vidrep.core.settings import build
 ACTION, REWARD, TIME, SOURCE = "action", "reward", "time", "source"
 GUESS = "guessed_action"  # apart from ACTION, so that nothing can be scored against it
 LABEL, INPUT = "label/", "input/"
+LARGEST = 1e15  # of an action or an input, whose squares must add up in 32 bits
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,12 @@ class Column:
     """[rows, *type.shape]: integers if discrete, else floats. Zero where not known."""
     known: NDArray[np.bool_]
     """[rows]"""
+
+    def only(self, kept: NDArray[np.bool_]) -> "Column":
+        """Return a copy in which the other rows are missing."""
+        values = self.values.copy()
+        values[~kept] = 0
+        return Column(self.type, values, self.known & kept)
 
     def rows(self, start: int, stop: int) -> NDArray[Any] | None:
         """Return an array, a masked array if some rows are missing, or None if all are."""
@@ -83,6 +90,14 @@ def to_column(name: str, data: ArrayLike) -> Column:
     values = values.astype(np.int64 if discrete else np.float64)
     values[~known] = 0
     return Column(ColumnType(discrete, values.shape[1:], names), values, known)
+
+
+def check_size(name: str, column: Column) -> None:
+    if len(large := np.argwhere(np.abs(column.values) > LARGEST)):
+        raise VidrepError(
+            f"{name} is {column.values[tuple(large[0])]:g} in row {large[0, 0]}, and the limit is "
+            f"{LARGEST:g}. Correct that row, or give the column in larger units, and import again."
+        )
 
 
 def merge_types(name: str, types: Sequence[ColumnType]) -> ColumnType:

@@ -49,6 +49,7 @@ class Dataset:
         """The first frame of each episode, and then the number of frames."""
         self._endings = np.concatenate([shard.endings for shard in self._shards])
         self._columns: dict[str, Column] = {}
+        self._read_column: Callable[[str], Column] | None = None
         self._maps: dict[int, mmap.mmap] = {}
 
     def __reduce__(self) -> tuple[Callable[[Path, str], "Dataset"], tuple[Path, str]]:
@@ -104,23 +105,29 @@ class Dataset:
 
     def with_column(self, name: str, column: Column) -> "Dataset":
         """Return a view of the same frames in which one column is new or replaced, in memory."""
-        view = dict(self.__dict__)
-        for cached in ("episodes", "actions_and_guesses"):
-            view.pop(cached, None)
-        view |= {
-            "types": self.types | {name: column.type},
-            "_columns": self._columns | {name: column},
-        }
+        view = self._view()
+        view.types, view._columns = self.types | {name: column.type}, self._columns | {name: column}
         if name.startswith(columns.INPUT):
-            view["inputs"] = self.inputs | {name.removeprefix(columns.INPUT): column.type.shape[0]}
-        dataset = object.__new__(Dataset)
-        dataset.__dict__ = view
-        return dataset
+            view.inputs = self.inputs | {name.removeprefix(columns.INPUT): column.type.shape[0]}
+        return view
+
+    def screened_by(self, screen: Callable[[str, Column], Column]) -> "Dataset":
+        """Return a view whose columns go through `screen` when they are first read."""
+        view = self._view()
+        view._columns, view._read_column = {}, lambda name: screen(name, self.column(name))
+        return view
+
+    def _view(self) -> "Dataset":
+        view, cached = object.__new__(Dataset), ("episodes", "actions_and_guesses")
+        view.__dict__ = {name: x for name, x in vars(self).items() if name not in cached}
+        return view
 
     def column(self, name: str) -> Column:
         """Return `action`, `reward`, `time`, `source`, `label/NAME` or `input/NAME`."""
         check_names("column", self.types, name)
-        if name not in self._columns:
+        if name not in self._columns and self._read_column:
+            self._columns[name] = self._read_column(name)
+        elif name not in self._columns:
             # Reading an index costs more than its columns do, and labels are wanted together.
             labelled = name.startswith(columns.LABEL)
             names = [columns.LABEL + label for label in self.labels] if labelled else [name]

@@ -114,6 +114,8 @@ class ShardWriter:
                 len(part.known) == rows,
                 f"{name} has {len(part.known)} rows for {length} frames. Give it {rows}.",
             )
+            if name == columns.ACTION or name.startswith(columns.INPUT):
+                columns.check_size(name, part)
         for name, part in parts.items():
             if part.known.any():
                 self._parts[name].append((start, part))

@@ -16,7 +16,7 @@ from vidrep.data.dataset import Dataset
 from vidrep.imitation.clone import Cloned, clone_from
 from vidrep.imitation.inverse import GUESSING, InverseModel, all_actions
 from vidrep.imitation.lesson import Lesson, Stage
-from vidrep.imitation.readings import ReadingsModel, exact_readings_model
+from vidrep.imitation.readings import ReadingsModel
 from vidrep.imitation.sight import Sight
 from vidrep.imitation.slow_features import slow_sights
 from vidrep.nn.foreground import Dimming
@@ -27,6 +27,7 @@ TRIAL = Stage("", 0.04, enough=600)
 CLONING = Stage("clone", 1, enough=6000, passes=15)
 SLOW_SHARE = 0.6  # the most that slow features take of a stage, if a network is to follow them
 MARGIN = 0.9  # at a like error, policies on slow features play better than a network's
+EXACT = 0.01  # of the error of guessing; the readings then leave nothing to train a rival for
 CLEAR_GAIN = 0.5  # of the error without dimming
 Model = TypeVar("Model", InverseModel, Cloned)
 
@@ -42,7 +43,13 @@ class Focus:
 
     def inverse_model(self, stage: Stage) -> InverseModel | ReadingsModel:
         lesson = self._lesson
-        return exact_readings_model(lesson) or self.best(stage, partial(InverseModel, lesson))
+        if lesson.levels.discrete or not lesson.observation.inputs:
+            return self.best(stage, partial(InverseModel, lesson))
+        readings = ReadingsModel(lesson)
+        if _error(readings) < EXACT * readings.error["guessing_error"]:
+            return readings
+        seeing = self.best(stage, partial(InverseModel, lesson))
+        return readings if _error(readings) < _error(seeing) else seeing
 
     def best(self, stage: Stage, train: Callable[[Stage, Sight], Model]) -> Model:
         """Train on slow features, then a network with the rest of the stage's share."""
@@ -98,7 +105,7 @@ def best_inverse_model(lesson: Lesson) -> InverseModel | ReadingsModel:
     return Focus(lesson).inverse_model(GUESSING._replace(share=1))
 
 
-def _error(model: InverseModel | Cloned) -> float:
+def _error(model: InverseModel | ReadingsModel | Cloned) -> float:
     return model.error["action_error"]
 
 

@@ -20,6 +20,7 @@ from vidrep.core.settings import Settings, build
 from vidrep.data.dataset import Dataset, open_dataset
 from vidrep.data.reading import Observations
 from vidrep.data.splits import episode_spans, some_frames_of
+from vidrep.data.strays import without_strays
 from vidrep.imitation.clone import Cloned, clone
 from vidrep.imitation.focused import focused
 from vidrep.imitation.hub_encoder import HubEncoder
@@ -56,7 +57,7 @@ def prepare(
         "network of your own, give --architecture my_file.py:MyNetwork.",
     )
     assert pretrained is None or isinstance(pretrained, Encoder)
-    lesson = Lesson(dataset, config, pretrained, pick_device(device))
+    lesson = Lesson(without_strays(dataset), config, pretrained, pick_device(device))
     lesson.body(Sight(encoder=pretrained), lesson.observation.history, "trial")
 
     def begin(folder: Path) -> Lesson:

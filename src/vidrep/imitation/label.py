@@ -17,6 +17,7 @@ from vidrep.data import shards
 from vidrep.data.columns import ACTION, GUESS, Column
 from vidrep.data.dataset import Dataset, open_dataset
 from vidrep.data.manifest import finish_dataset
+from vidrep.imitation.action_error import action_error
 from vidrep.imitation.focused import best_inverse_model
 from vidrep.imitation.imitate import OUT_OF_MEMORY, prepare
 from vidrep.imitation.lesson import Lesson
@@ -63,7 +64,7 @@ def label(
         dataset = dataset.with_column(GUESS, Column(old.type, old.values, np.zeros_like(old.known)))
     begin, lesson, request = prepare(dataset, encoder, config, device)
     require(
-        len(_unknown(lesson)),
+        len(lesson.data.unknown),
         f"Every step of {dataset.path} has its action, so there is nothing to guess.",
     )
     request = {"command": "label", **request}
@@ -82,17 +83,15 @@ def label(
     return result
 
 
-def _unknown(lesson: Lesson) -> Any:
-    unknown = lesson.data.unknown
-    return unknown[~lesson.data.dataset.column(ACTION).known[unknown]]
-
-
 def _guess(lesson: Lesson, request: Settings) -> None:
-    dataset, folder, rows = lesson.data.dataset, lesson.folder, _unknown(lesson)
+    dataset, folder, rows = lesson.data.dataset, lesson.folder, lesson.data.unknown
     model = best_inverse_model(lesson)
     true = dataset.column(ACTION)
     values, known = np.zeros_like(true.values), np.zeros_like(true.known)
     values[rows], known[rows] = model.guess(rows), True
+    hidden, error = rows[true.known[rows]], model.error
+    if len(hidden):
+        error = action_error(values[hidden], true.values[hidden], true.values[lesson.data.learnt])
     first = 0
     for number, shard in enumerate(dataset._shards):
         frames, index = shards.paths(folder, number)
@@ -100,8 +99,11 @@ def _guess(lesson: Lesson, request: Settings) -> None:
         own = slice(first, first := first + shard.starts[-1])
         with atomic(frames) as temporary:
             shutil.copyfile(shard.frames_path, temporary)
-        write_bytes(index, shard.with_columns({GUESS: Column(true.type, values[own], known[own])}))
-    error, discrete = model.error, true.type.discrete
+        changed = {GUESS: Column(true.type, values[own], known[own])}
+        for name, given in shard.read_columns([ACTION] if len(hidden) else []).items():
+            changed[name] = given.only(~known[own])
+        write_bytes(index, shard.with_columns(changed))
+    discrete = true.type.discrete
     chance = 1 - error["guessing_error"] if discrete else 0.0
     scale = 1 if discrete else max(error["guessing_error"], 1e-12)
     guesses = {

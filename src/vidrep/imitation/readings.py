@@ -1,7 +1,7 @@
 """An inverse model that is linear in the inputs, such as joint readings, around a step.
 
 Under position control the next readings give the command away almost exactly, and a few labelled
-episodes are enough to find how. No network that looks at pictures comes close.
+episodes are enough to find how.
 """
 
 from typing import Any
@@ -17,7 +17,6 @@ from vidrep.imitation.lesson import MOST_SCORED, Lesson
 
 BEFORE, AFTER = 3, 2
 MOST_FITTED = 50_000
-EXACT = 0.01  # of the error of guessing
 
 
 class ReadingsModel:
@@ -39,11 +38,3 @@ class ReadingsModel:
     def _read(self, frames: NDArray[np.int64]) -> NDArray[np.float64]:
         read = [each.reshape(len(frames), -1) for each in self._source[frames].values()]
         return np.concatenate(read, axis=1, dtype=np.float64)
-
-
-def exact_readings_model(lesson: Lesson) -> ReadingsModel | None:
-    """Return the model if it leaves next to nothing of the held-out actions unexplained."""
-    if lesson.levels.discrete or not lesson.observation.inputs:
-        return None
-    model = ReadingsModel(lesson)
-    return model if model.error["action_error"] < EXACT * model.error["guessing_error"] else None

@@ -17,6 +17,7 @@ from vidrep.data.columns import LABEL
 from vidrep.data.dataset import Dataset
 from vidrep.data.label_use import labels_used
 from vidrep.data.reading import Observations, choose
+from vidrep.data.strays import without_strays
 from vidrep.nn.encoder import Encoder, EncoderSpec, weights_hash
 from vidrep.nn.hub import fetch
 from vidrep.nn.networks import anchored, is_pretrained, network_hash
@@ -44,6 +45,7 @@ class Job:
         start: Start | None = None,
     ) -> None:
         self.start, settings = start, start.settings(settings, dataset) if start else settings
+        dataset = without_strays(dataset)
         cls, self.name = find_objective(objective), identify(objective)
         given = build(PretrainSettings, settings)
         cameras = given.camera or list(dataset.cameras)[:1]
