@@ -92,7 +92,14 @@ def test_a_mistake_is_found_before_any_work(words, message, static, cli_error, t
 def test_the_shortlist_depends_on_how_many_episodes_have_actions(labelled, added, store):
     episode = {"frames": np.zeros((3, 2, 2, 1), np.uint8)}
     data = store([episode | {"actions": [0, 1] if n < labelled else None} for n in range(6)])
-    assert list(_shortlist(data)) == ["autoencoder", "forward", "foreground", "contrastive", *added]
+    assert list(_shortlist(data)) == [
+        "autoencoder",
+        "forward",
+        "foreground",
+        "keypoints",
+        "contrastive",
+        *added,
+    ]
 
 
 @pytest.mark.parametrize("lengths", [[10] * 60, [600]], ids=["episodes", "one video"])

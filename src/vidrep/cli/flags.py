@@ -44,8 +44,8 @@ ARGUMENTS: dict[str, tuple[Any, str]] = {
     "noise": (tuple[str, ...], "Gaussian noise or masks; by default what the dataset recorded."),
     "objective": (
         str,
-        "random, autoencoder, forward, foreground, contrastive, acro, semi-acro, stdim, mstdim, "
-        "sprites, cpc, vae, supervised, or my_file.py:MyObjective.",
+        "random, autoencoder, forward, foreground, keypoints, contrastive, acro, semi-acro, stdim, "
+        "mstdim, sprites, cpc, vae, supervised, or my_file.py:MyObjective.",
     ),
     "options": (tuple[str, ...], "An option of the objective, such as gap=5. Repeatable."),
     "out": (Path, "The folder for the result. Repeat a stopped command to resume there."),

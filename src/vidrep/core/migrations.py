@@ -14,7 +14,10 @@ _EDITIONS: dict[int, dict[str, Any]] = {
         "shortlist": ["autoencoder", "forward", "contrastive"],
         "demo": {"steps": 2000, "decoder_steps": 1000},
     },
-    2: {"diagnose key": {"edition": 2}},
+    2: {
+        "diagnose key": {"edition": 2},
+        "shortlist": ["autoencoder", "forward", "foreground", "contrastive"],
+    },
 }
 
 _STAGE = r"-(inverse|plain|foreground|mask|latent|clone|decoder)(-trial)?(-slow\d+)?"

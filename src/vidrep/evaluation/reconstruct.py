@@ -4,7 +4,9 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, TypedDict
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn.functional import interpolate, mse_loss
 
@@ -110,11 +112,19 @@ def reconstruct(
         with torch.no_grad():
             decoded = decoding.pixels.restore(decoding.decoder(encoder(batch.anchor)))
         marked = _marked(run, encoder, frames)
-        rows = (row for row in (frames, marked, decoded) if row is not None)
-        save_sheet(path, [row.clamp(0, 1).mul(255).round().byte().cpu().numpy() for row in rows])
+        shown = (row for row in (frames, marked, decoded) if row is not None)
+        rows = [row.clamp(0, 1).mul(255).round().byte().cpu().numpy() for row in shown]
+        save_sheet(path, rows, _points(encoder, batch))
     folders.remove(unfinished)
     unexplained = state.validation["loss"]
     return {"path": str(path), "unexplained": unexplained, "shows_foreground": marked is not None}
+
+
+@torch.no_grad()
+def _points(encoder: FrameEncoder, batch: Batch) -> NDArray[np.float32] | None:
+    if not isinstance(encoder, Encoder):
+        return None
+    return np.asarray(encoder.network.points(encoder.preprocess(batch.anchor)).cpu())
 
 
 def _marked(run: EncoderLike, encoder: FrameEncoder, frames: Tensor) -> Tensor | None:

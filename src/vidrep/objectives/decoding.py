@@ -1,5 +1,6 @@
 """What the objectives that predict an observation share: a decoder for each camera and input."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
@@ -7,6 +8,7 @@ from torch import Tensor, nn
 from torch.nn.functional import mse_loss
 
 from vidrep.core.progress import say
+from vidrep.data.geometry import Shape
 from vidrep.nn.encoder import Encoder, Observation
 from vidrep.nn.foreground.targets import KeptPixels
 from vidrep.nn.heads import Decoder, mlp
@@ -43,9 +45,11 @@ class PixelObjective(Objective):
 
 
 class Decoding(PixelObjective):
+    decoder_class: Callable[[int, Shape], nn.Module] = Decoder
+
     def build_decoders(self, encoder: Encoder, inputs: int, foreground: bool | None = None) -> None:
         self.decoder, *others = (
-            Decoder(inputs, each.shape)
+            self.decoder_class(inputs, each.shape)
             if isinstance(each, Preprocess)
             else mlp(inputs, 256, each.history * each.size)
             for each, _ in encoder.branches.values()

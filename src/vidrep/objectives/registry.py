@@ -18,6 +18,7 @@ BUILT_IN = {
     "autoencoder": "vidrep.objectives.autoencoder:Autoencoder",
     "forward": "vidrep.objectives.forward:Forward",
     "foreground": "vidrep.objectives.foreground:ForegroundForward",
+    "keypoints": "vidrep.objectives.keypoints:Keypoints",
     "contrastive": "vidrep.objectives.contrastive:Contrastive",
     "acro": "vidrep.objectives.acro:Acro",
     "semi-acro": "vidrep.objectives.semi_acro:SemiAcro",

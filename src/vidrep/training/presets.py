@@ -38,6 +38,7 @@ ATARI = GENERAL | {
     "features": 256,
 }
 SPRITES = ATARI | {"inputs": "raw", "architecture": "tallies"}
+KEYPOINTS = GENERAL | {"steps": 4000, "batch_size": 16, "architecture": "landmarks", "features": 64}
 # Table 2 of the video paper.
 VIDEO_PAPER = GENERAL | {
     "steps": None,
@@ -80,19 +81,20 @@ PRESETS = {
     "general": Preset(GENERAL),
     "atari": Preset(ATARI, ATARI_OPTIONS),
     "sprites": Preset(SPRITES),
+    "keypoints": Preset(KEYPOINTS),
     "video-paper": Preset(VIDEO_PAPER),
     "atari-paper": Preset(ATARI_PAPER, PAPER_OPTIONS),
 }
 PresetName = Literal[
-    "default", "paper", "general", "atari", "sprites", "video-paper", "atari-paper"
+    "default", "paper", "general", "atari", "sprites", "keypoints", "video-paper", "atari-paper"
 ]
 
 
 def choose_preset(name: PresetName, objective: str, shape: tuple[int, ...] | None) -> str:
     """Say which preset `default` or `paper` stands for. Nothing else goes by the frames' size."""
     atari_frames = shape is not None and shape[:2] == ATARI_SHAPE[:2]
-    if name == "default" and objective == "sprites":
-        return "sprites"
+    if name == "default" and objective in ("sprites", "keypoints"):
+        return objective
     if name == "default":
         return "atari" if atari_frames else "general"
     if name == "paper":

@@ -18,8 +18,8 @@ PRETRAINED = {"inputs": "raw", "features": 512, "batch_size": 32, "learning_rate
 @dataclass(frozen=True, kw_only=True)
 class PretrainSettings:
     preset: PresetName = "default"
-    """Supplies every setting left at None. `default` is `sprites` for that objective, `atari` on
-    210x160 frames and otherwise `general`; `paper` is that of the objective's paper."""
+    """Supplies every setting left at None. `default` is their own for `sprites` and `keypoints`,
+    `atari` on 210x160 frames and otherwise `general`; `paper` is that of the objective's paper."""
     camera: Names = ()
     """A camera to read; by default the first. Repeatable."""
     vector: Names = ()
@@ -53,8 +53,8 @@ class PretrainSettings:
     """Give the network pixels from 0 to 1, their difference from the background, or that with
     masked pixels filled in."""
     architecture: str | None = None
-    """small, fine, keypoints, profiles, tallies, nature, my_file.py:MyNetwork, or hf:MODEL for a
-    pretrained model from the Hugging Face hub or a folder."""
+    """small, fine, keypoints, landmarks, profiles, tallies, nature, my_file.py:MyNetwork, or
+    hf:MODEL for a pretrained model from the Hugging Face hub or a folder."""
     features: Several | None = None
     """The length of the encoder's vectors."""
     whiten: bool | None = None

@@ -29,15 +29,15 @@ from vidrep.studies.run import StudySettings, run_study
 from vidrep.studies.spec import Study, parse_study
 from vidrep.training.job import Job
 
-SHORTLIST = ("autoencoder", "forward", "foreground", "contrastive")
+SHORTLIST = ("autoencoder", "forward", "foreground", "keypoints", "contrastive")
 STEPS, DECODER_STEPS = 1500, 500
 
 
 @dataclass(frozen=True, kw_only=True)
 class CompareSettings:
     objective: Names = ()
-    """Compare these instead of autoencoder, forward, foreground, contrastive and, given actions,
-    acro; and semi-acro where most steps lack them. Repeatable; `random` is always in."""
+    """Compare these instead of autoencoder, forward, foreground, keypoints, contrastive and, given
+    actions, acro; and semi-acro where most steps lack them. Repeatable; `random` is always in."""
     baseline: Names = ()
     """A frozen pretrained model to rank too, such as hf:facebook/dinov2-small. Repeatable."""
     steps: int | None = None

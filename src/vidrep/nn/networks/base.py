@@ -36,6 +36,10 @@ class Network(nn.Module):
     def summarise(self, maps: list[Tensor]) -> Tensor:
         raise NotImplementedError
 
+    def points(self, frames: Tensor) -> Tensor:
+        """Return the places [N, points, 2] that the features stand for: x and y, from 0 to 1."""
+        return frames.new_zeros(len(frames), 0, 2)
+
     def forward(self, frames: Tensor) -> Tensor:
         return self.summarise(self.maps(frames))
 
