@@ -70,8 +70,8 @@ def _check(cls: type[Objective], options: Any, dataset: Dataset, codebook: Codeb
     sampling = Sampling(Noise(mask=cls.anchor_mask), mask_anchor_only=cls.anchor_mask is not None)
     training, _ = training_and_validation(source, objective, sampling, torch.device("cpu"), 0)
     batch = training.draw(16, seed=0)
-    encoder.adapt(training.data())
-    objective.adapt(encoder, training.data())
+    encoder.adapt_to_data(training.data())
+    objective.adapt_to_data(encoder, training.data())
     optimiser = torch.optim.Adam([*encoder.parameters(), *objective.parameters()], 1e-3)
     history = []
     for _ in range(UPDATES):

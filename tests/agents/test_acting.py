@@ -36,7 +36,7 @@ def test_a_step_that_is_refused_leaves_no_trace(place, tmp_path):
         good | {"top": None},
         good | {"top": [[1], [1, 2]]},
         good | {"state": np.zeros(3)},
-        good | {"state": [1e30, 0]},
+        good | {"state": [1e100, 0]},
     ]
     for number, step in enumerate(steps):
         for mistake in mistakes if number == place else ():

@@ -96,4 +96,5 @@ def test_an_edit_to_their_network_is_noticed(expected):
 
 
 def test_their_supervised_run_is_tested_on_the_episode_that_it_left_out(expected):
-    assert vidrep.probe("run-supervised", "robot")["frames"]["test"] == 13
+    for run in ("run-supervised", vidrep.load_encoder("run-supervised")):
+        assert vidrep.probe(run, "robot")["frames"]["test"] == 13

@@ -90,7 +90,7 @@ def test_every_method_learns_from_cameras_joints_and_history(method, device, rob
 def test_colours_that_episodes_do_not_share_are_dimmed(store, tmp_path):
     data = chase(store, 10, busy=True)
     colours = SharedColours(data.frame_shape)
-    colours.adapt(TrainingData(Observations(data), episode_spans(data)))
+    colours.adapt_to_data(TrainingData(Observations(data), episode_spans(data)))
     assert colours.left_out > 0.8
     frame = torch.from_numpy(data.frames[0])
     assert torch.equal(colours(frame), colours(frame / 255))

@@ -61,3 +61,12 @@ def test_an_enormous_value_is_refused_where_it_enters(column, tmp_path, monkeypa
     with pytest.raises(vidrep.VidrepError, match=r"1e\+100 in row 12"):
         vidrep.imitate(data, tmp_path / "agent", **SMALL)
     assert vidrep.pretrain(data, tmp_path / "run", steps=1, batch_size=4)["steps"] == 1
+
+
+@pytest.mark.parametrize("head", ["levels", "flow"])
+def test_values_up_to_the_limit_train(head, tmp_path):
+    given = [x | {n: 1e30 * x[n] for n in ("state", "actions")} for x in episodes(4, 9)]
+    data = vidrep.import_data(given, tmp_path / "data", input="state", size="8x8")
+    vidrep.imitate(data, tmp_path / "agent", head=head, **SMALL)
+    step = {"camera": given[0]["frames"][0], "state": given[0]["state"][0]}
+    assert np.abs(vidrep.load_agent(tmp_path / "agent").act(step) / 1e30 - 0.5).max() <= 0.1

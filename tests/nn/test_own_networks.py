@@ -6,18 +6,21 @@ import vidrep
 NETWORK = """
 import math, torch, vidrep
 from squashing import squash
+if __name__ == "__main__":
+    import tools_for_later
 
 class Flat(vidrep.Network):
     def __init__(self, shape, features):
         super().__init__()
         self.linear = torch.nn.Linear(math.prod(shape), features)
+        self.adapt = self.points = torch.nn.Flatten()
         self.register_buffer("seen", torch.zeros(()))
 
-    def adapt(self, data):
+    def adapt_to_data(self, data):
         self.seen += len(data.sample())
 
     def forward(self, frames):
-        return squash(self.linear(frames.flatten(1)))
+        return squash(self.linear(self.adapt(self.points(frames))))
 """
 
 
@@ -43,4 +46,5 @@ def test_what_was_trained_with_a_network_is_refused_while_that_is_edited(
         with pytest.raises(vidrep.VidrepError, match="has been edited"):
             load(folder)
     source.write_text(text)
+    (tmp_path / "tools_for_later.py").touch()
     np.testing.assert_array_equal(vidrep.load_encoder(run).encode(gridworld.frames[:3]), vectors)

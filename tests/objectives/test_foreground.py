@@ -33,7 +33,7 @@ def test_the_agent_is_kept_and_the_background_is_not(tint, store):
     data = store(recordings(tint=tint))
     kept, frames = KeptPixels(data.geometry), torch.from_numpy(data.frames[-64:])
     torch.manual_seed(0)
-    assert kept.adapt(TrainingData(Observations(data), episode_spans(data)[:-4])) is None
+    assert kept.adapt_to_data(TrainingData(Observations(data), episode_spans(data)[:-4])) is None
     weights = kept.foreground(frames)[..., 0]
     assert weights[:, :4][frames[:, :4].any(dim=3).bool()].mean() > 0.8
     assert weights[:, 4:].mean() < 0.1

@@ -115,10 +115,12 @@ def test_editing_a_module_that_the_objective_imports_is_noticed(static, tmp_path
 
 
 CELL = """
+import torch
 from vidrep.objectives import Objective
 ARGUMENTS = {"shift": 1}
+SQUASH = torch.tanh
 def helper(x):
-    return x + 3
+    return SQUASH(x) + 3
 
 class Mine(Objective):
     power = 4
@@ -133,6 +135,7 @@ class Mine(Objective):
         lambda module: Path(module.__file__).write_text(CELL.replace("3", "6")),
         lambda module: setattr(module.Mine, "power", 2),
         lambda module: module.ARGUMENTS.update(shift=2),
+        lambda module: setattr(module, "SQUASH", torch.sigmoid),
     ],
 )
 def test_a_change_to_the_file_or_the_values_of_a_class_is_noticed(

@@ -6,10 +6,11 @@ Installed libraries are left out; a run records the versions of those that matte
 import ast
 import hashlib
 import inspect
+import re
 import sys
 import sysconfig
 import uuid
-from collections.abc import Iterator, Sequence, Set
+from collections.abc import Iterable, Iterator, Sequence, Set
 from importlib.machinery import PathFinder
 from importlib.util import resolve_name
 from pathlib import Path
@@ -38,10 +39,15 @@ def imported_files(path: Path) -> dict[str, Path]:
     return found
 
 
+def file_hashes(path: Path) -> dict[str, str]:
+    """Hash a file, under the name "", and each of the user's modules that it imports."""
+    require(path.is_file(), f"There is no file {path}. Check the path.")
+    return {name: file_hash(file) for name, file in {"": path, **imported_files(path)}.items()}
+
+
 def code_files_hash(path: Path) -> str:
     """Hash a file together with the user's modules that it imports."""
-    require(path.is_file(), f"There is no file {path}. Check the path.")
-    return digest([file_hash(each) for each in (path, *imported_files(path).values())])[:8]
+    return digest(list(file_hashes(path).values()))[:8]
 
 
 def helpers_hash(path: Path) -> str | None:
@@ -56,20 +62,32 @@ def source_file(cls: type) -> Path | None:
 
 
 def class_hash(cls: type) -> str:
-    """Hash a class's files, and the plain values that it was given after they were read.
+    """Hash a class's files, and the values that it was given after they were read.
 
     Without a file there is no telling whether it has changed, so its hash never repeats.
     """
     own = [each for each in cls.__mro__ if each is cls or _is_users(each)]
     if not all(files := [source_file(each) for each in own]):
         return f"unknown, as it has no source file ({uuid.uuid4().hex[:8]})"
-    values = [item for each in own for item in vars(each).items() if item[0][:2] != "__"]
-    for scope in [inspect.getclosurevars(x) for _, x in values if inspect.isfunction(x)]:
-        values += sorted({**scope.globals, **scope.nonlocals}.items())
-    # A set's order and an object's address differ from one process to the next.
-    data = [(n, repr(x)) for n, x in values if not (callable(x) or isinstance(x, ModuleType | Set))]
-    plain = [(name, text) for name, text in data if " at 0x" not in text]
-    return digest([[code_files_hash(file) for file in files if file], plain])
+    members = [item for each in own for item in vars(each).items() if item[0][:2] != "__"]
+    return digest(
+        [[code_files_hash(file) for file in files if file], list(_values(members, set()))]
+    )
+
+
+def _values(named: Iterable[tuple[str, object]], seen: set[object]) -> Iterator[tuple[str, str]]:
+    """Describe values, and those that the user's functions among them read."""
+    for name, value in named:
+        if inspect.isfunction(value):
+            yield name, value.__qualname__
+            if value not in seen and _is_own(value.__code__.co_filename):
+                seen.add(value)
+                yield name, str(value.__code__.co_firstlineno)  # lambdas share one name
+                scope = inspect.getclosurevars(value)
+                yield from _values(sorted({**scope.globals, **scope.nonlocals}.items()), seen)
+        # A set's order, a module's path and an object's address vary, though nothing has changed.
+        elif not isinstance(value, ModuleType | Set):
+            yield name, re.sub(" at 0x[0-9a-fA-F]+", "", repr(value))
 
 
 def _is_users(cls: type) -> bool:

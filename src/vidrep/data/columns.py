@@ -14,7 +14,7 @@ from vidrep.core.settings import build
 ACTION, REWARD, TIME, SOURCE = "action", "reward", "time", "source"
 GUESS = "guessed_action"  # apart from ACTION, so that nothing can be scored against it
 LABEL, INPUT = "label/", "input/"
-LARGEST = 1e15  # of an action or an input, whose squares must add up in 32 bits
+LARGEST = 1e30  # of an action or an input, which networks hold in 32 bits
 
 
 @dataclass(frozen=True)

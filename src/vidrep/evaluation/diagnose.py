@@ -144,7 +144,7 @@ class _Exam:
         if config.foreground is not False:
             with seeded(config.seed):
                 kept = KeptPixels(dataset.geometry)
-                kept.adapt(TrainingData(Observations(dataset), self.parts[0]))
+                kept.adapt_to_data(TrainingData(Observations(dataset), self.parts[0]))
         most = config.frames // 2
         return bare_video.next_frame_transfer(
             self.encode, dataset, self.parts, most, config.seed, kept

@@ -66,7 +66,7 @@ def probe(
         size <= MOST_FEATURES,
         f"{size} features are too many to probe. Pool them to {MOST_FEATURES}.",
     )
-    used = labels_learnt(run, encoder, dataset)
+    used = labels_learnt(encoder, dataset)
     frames = choose_frames(dataset, config.frames, config.protocol == "paper", config.seed, used)
     result = score_labels(encoder, dataset, dataset.labels, frames, noise, config)
     reasons = "; ".join(f"{name}: {reason}" for name, reason in list(result["dropped"].items())[:3])

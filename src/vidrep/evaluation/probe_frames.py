@@ -2,14 +2,12 @@
 
 import hashlib
 from collections.abc import Callable, Mapping
-from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-from torch import nn
 
 from vidrep.core.errors import require
-from vidrep.core.folders import read_manifest
+from vidrep.core.folders import is_finished, read_manifest
 from vidrep.core.progress import say
 from vidrep.data.columns import LABEL, Label
 from vidrep.data.dataset import Dataset
@@ -26,7 +24,6 @@ from vidrep.data.splits import (
 )
 from vidrep.data.windows import Window
 from vidrep.nn.encoder import FrameEncoder
-from vidrep.runs.run import EncoderLike
 from vidrep.training.batches import Sampling, divided
 
 SHORTEST_EPISODE = 65  # under the paper's protocol
@@ -34,11 +31,11 @@ Indices = NDArray[np.int64]  # the numbers of frames in a dataset
 Encode = Callable[[Indices], NDArray[np.float32]]
 
 
-def labels_learnt(run: EncoderLike, encoder: FrameEncoder, dataset: Dataset) -> Mapping[str, int]:
+def labels_learnt(encoder: FrameEncoder, dataset: Dataset) -> Mapping[str, int]:
     """Formats 1 and 2 did not record them, but their own dataset can be divided again."""
-    if encoder.labels_used or isinstance(run, nn.Module):
+    if encoder.labels_used or not (encoder.run and is_finished(encoder.run)):
         return encoder.labels_used
-    manifest = read_manifest(Path(run), "run")
+    manifest = read_manifest(encoder.run, "run")
     every = [LABEL + name for name, label in dataset.labels.items() if label.kind == "state"]
     columns = manifest.get("columns", every if manifest["objective"] == "supervised" else [])
     if manifest["dataset"] != dataset.fingerprint or not set(columns) & set(every):

@@ -101,7 +101,7 @@ def reconstruct(
         unseen = hold_out(dataset, config.seed)[2]
         validation = Batches(training.feed, unseen, decoding.window, training.sampling)
     training.check_size(BATCH)
-    decoding.pixels.adapt(training.data())
+    decoding.pixels.adapt_to_data(training.data())
     schedule = Schedule(config.steps, BATCH, 0.002, True, 250, 0, config.seed)
     request = {"encoder": encoder.fingerprint(), "dataset": dataset.fingerprint, **asdict(config)}
     unfinished = path.with_name(f".{path.name}.unfinished")
@@ -124,7 +124,7 @@ def reconstruct(
 def _points(encoder: FrameEncoder, batch: Batch) -> NDArray[np.float32] | None:
     if not isinstance(encoder, Encoder):
         return None
-    return np.asarray(encoder.network.points(encoder.preprocess(batch.anchor)).cpu())
+    return np.asarray(encoder.network.points_in_frame(encoder.preprocess(batch.anchor)).cpu())
 
 
 def _marked(run: EncoderLike, encoder: FrameEncoder, frames: Tensor) -> Tensor | None:

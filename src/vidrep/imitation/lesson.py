@@ -30,7 +30,7 @@ from vidrep.nn.action_head import ActionLevels
 from vidrep.nn.encoder import Encoder, EncoderSpec, as_tensors
 from vidrep.nn.flow_head import FlowHead
 from vidrep.nn.foreground import WEIGHTS, Dimming
-from vidrep.nn.networks import anchored, network_hash
+from vidrep.nn.networks import anchored, network_files
 from vidrep.nn.sliding import VECTORS, Sliding
 from vidrep.nn.training_data import noisy_batches
 from vidrep.nn.whitening import Whitening
@@ -97,7 +97,7 @@ class Lesson:
             data = self._all.data().of(camera)
             with seeded(self.config.seed):
                 weights = self._dimmers[camera, dimming] = WEIGHTS[dimming](data.frames.shape[1:])
-                weights.adapt(data)
+                weights.adapt_to_data(data)
         return self._dimmers[camera, dimming]
 
     def new_encoder(self, spec: EncoderSpec, dimming: Dimming, purpose: str) -> Encoder:
@@ -106,7 +106,7 @@ class Lesson:
             encoder = Encoder(spec)
         for name in spec.observation.cameras if spec.foreground else ():
             encoder.branches[name][0].foreground = copy.deepcopy(self.dimmer(name, dimming))
-        encoder.adapt(self._all.data(self.config.seed))
+        encoder.adapt_to_data(self._all.data(self.config.seed))
         return encoder
 
     def body(self, sight: Sight, history: int, purpose: str, apart: bool = False) -> Sliding:
@@ -119,7 +119,7 @@ class Lesson:
             network = anchored(config.architecture)
             read = replace(observation, inputs={}) if apart else observation
             spec = EncoderSpec(
-                read, config.features, architecture=network, code=network_hash(network)
+                read, config.features, architecture=network, code=network_files(network)
             )
             encoder = self.new_encoder(spec, sight.dimming, purpose)
         elif config.tune:  # whitening is skipped in training, so it would not fit afterwards
@@ -128,7 +128,7 @@ class Lesson:
         else:
             encoder = sight.encoder
         body = Sliding(encoder, encoder.features, observation, bool(sight.stored), sight.jitter)
-        body.adapt(self._all.data())
+        body.adapt_to_data(self._all.data())
         if sight.stored:
             frames = self.data.learnt[:: -(-len(self.data.learnt) // MOTION_FRAMES)]
             source = self._source(sight, body, self.data.dataset, frames)

@@ -6,6 +6,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any, Self
 
@@ -43,6 +44,8 @@ class FrameEncoder(nn.Module):
     observation: ObservationSpec = ANY_FRAME
     labels_used: Mapping[str, int] = {}
     """The labels that it learnt from, on which it must not be judged. See `data/label_use.py`."""
+    run: Path | None = None
+    """The folder that it was loaded from."""
 
     def freeze(self) -> Self:
         """Fix the weights, and stay in evaluation mode whatever a parent module is told."""
@@ -108,8 +111,8 @@ class EncoderSpec:
     learnt_mask: bool = False
     """Dim by `LearntMask`, which also goes by shape, instead."""
     pretrained: ModelSpec | None = None
-    code: str | None = None
-    """A hash of the files of a user's network."""
+    code: dict[str, str] | None = None
+    """The hashes of the files of a user's network."""
 
     def preprocessing(self, geometry: Geometry) -> Preprocess:
         kind = "mask" if self.learnt_mask else "foreground"
@@ -134,7 +137,7 @@ class Encoder(FrameEncoder):
         self.spec, self.features, self.observation = spec, spec.features, spec.observation
         history = spec.observation.history
         cls = Pretrained if spec.pretrained else find_network(spec.architecture)
-        cls.check_inputs(spec.observation, spec.scaling)
+        cls.check_observation_spec(spec.observation, spec.scaling)
         network: Any = partial(cls, spec.pretrained, history) if spec.pretrained else cls
         self.preprocess, *others = map(spec.preprocessing, spec.observation.cameras.values())
         self.network = network(self.preprocess.shape, spec.features)
@@ -164,12 +167,12 @@ class Encoder(FrameEncoder):
         pairs = zip(preprocessing, [self.network, *self.other_networks], strict=True)
         return dict(zip(self.observation.names, pairs, strict=True))
 
-    def adapt(self, data: TrainingData) -> None:
+    def adapt_to_data(self, data: TrainingData) -> None:
         with data.seeded("components"):
             for name, (preprocess, network) in self.branches.items():
-                preprocess.adapt(data.of(name))
+                preprocess.adapt_to_data(data.of(name))
                 if isinstance(network, Network):
-                    network.adapt(replace(data, name=name, preprocess=preprocess))
+                    network.adapt_to_data(replace(data, name=name, preprocess=preprocess))
 
     def features_for(self, shape: Sequence[int]) -> int:
         self.preprocess.check(shape)

@@ -71,7 +71,7 @@ class Preprocess(nn.Module):
                 "data as the encoder's own was, or pretrain on frames like these."
             )
 
-    def adapt(self, data: TrainingData) -> None:
+    def adapt_to_data(self, data: TrainingData) -> None:
         self.fit(data.sample())
 
     def fit(self, frames: Tensor) -> None:
@@ -225,7 +225,7 @@ class Standardise(nn.Module):
         self.register_buffer("mean", torch.zeros(size))
         self.register_buffer("std", torch.ones(size))
 
-    def adapt(self, data: TrainingData) -> None:
+    def adapt_to_data(self, data: TrainingData) -> None:
         values = data.sample()
         spread = values.std(dim=0, correction=0)
         self.mean.copy_(values.mean(dim=0))

@@ -68,7 +68,7 @@ class Pretrained(Network):
         return features
 
     @torch.no_grad()
-    def adapt(self, data: TrainingData) -> None:
+    def adapt_to_data(self, data: TrainingData) -> None:
         count = max(COMPONENT_FRAMES, 2 * self.linear.out_features)
         with mixed_precision(data.device, has_mixed_precision(data.device)):
             self.to(data.device)._fit(data.batches(count, "Finding principal components"))

@@ -43,9 +43,9 @@ class Sliding(FrameEncoder):
         self.from_vectors = ObservationSpec({}, {VECTORS: features, **extra}, observation.history)
         """What it may read instead of `observation`, where the encoder has been run before."""
 
-    def adapt(self, data: TrainingData) -> None:
+    def adapt_to_data(self, data: TrainingData) -> None:
         for each in self.inputs:
-            each.adapt(data.of(each.name))
+            each.adapt_to_data(data.of(each.name))
 
     def forward(self, frames: Observation) -> Tensor:
         parts = zip(self.motions, self._parts(frames), strict=True)

@@ -26,7 +26,7 @@ SAMPLE_FRAMES, SAMPLE_VALUES = 1024, 35_000_000
 
 @dataclass(frozen=True)
 class TrainingData:
-    """The training episodes, as the `adapt` of preprocessing, networks and objectives gets them."""
+    """The training episodes, as preprocessing, networks and objectives get them."""
 
     source: Observations
     spans: Spans

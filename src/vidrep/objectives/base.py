@@ -76,7 +76,7 @@ class Objective(nn.Module):
     def build(self, encoder: Encoder, dataset: Dataset) -> None:
         """Make the heads, and set `self.window`. Do not keep the encoder."""
 
-    def adapt(self, encoder: Encoder, data: TrainingData) -> None:
+    def adapt_to_data(self, encoder: Encoder, data: TrainingData) -> None:
         """Fit whatever is not learnt by gradients to the training data, before the first update."""
 
     def pixels_left_out(self) -> dict[str, float]:

@@ -34,10 +34,10 @@ class PixelObjective(Objective):
     def kept_pixels(self) -> dict[str, KeptPixels]:
         return dict(zip(self._cameras, self.kept, strict=True))  # type: ignore[arg-type]
 
-    def adapt(self, encoder: Encoder, data: TrainingData) -> None:
+    def adapt_to_data(self, encoder: Encoder, data: TrainingData) -> None:
         with data.seeded("foreground"):
             for name, kept in self.kept_pixels.items():
-                if reason := kept.adapt(data.of(name)):
+                if reason := kept.adapt_to_data(data.of(name)):
                     say(f"{reason}. Every pixel of {name!r} is predicted, as without `foreground`.")
 
     def pixels_left_out(self) -> dict[str, float]:

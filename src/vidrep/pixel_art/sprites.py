@@ -41,7 +41,7 @@ class Sprites(Objective):
             "--preset, --architecture and --vq, or choose another objective.",
         )
 
-    def adapt(self, encoder: Encoder, data: TrainingData) -> None:
+    def adapt_to_data(self, encoder: Encoder, data: TrainingData) -> None:
         with torch.no_grad(), data.seeded("components"):
             self._solve(encoder, data.frames, data.some_frames(FRAMES), data.noise)
 

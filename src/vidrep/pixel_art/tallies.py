@@ -39,14 +39,14 @@ class Tallies(Network):
         self.register_buffer("sketch_scale", torch.ones(self.shades.sketch_size))
 
     @staticmethod
-    def check_inputs(observation: ObservationSpec, scaling: str) -> None:
+    def check_observation_spec(observation: ObservationSpec, scaling: str) -> None:
         require(
             scaling == "raw" and observation.is_one_frame,
             "The tallies network reads one raw frame of one camera. Use it in `pretrain`, with "
             "--preset sprites and without --inputs, --history, --vector or a second --camera.",
         )
 
-    def adapt(self, data: TrainingData) -> None:
+    def adapt_to_data(self, data: TrainingData) -> None:
         """Find the shades and their scales in unmasked frames. The weights stay as they are."""
         frames = data.sample()
         if (count := self.shades.fit(frames)) > SHADES:

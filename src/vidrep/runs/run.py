@@ -8,14 +8,16 @@ from pathlib import Path
 
 from torch import nn
 
+from vidrep.core.code_hashes import file_hashes
 from vidrep.core.devices import pick_device, seeded
 from vidrep.core.errors import require
 from vidrep.core.files import PathLike, kind_of
 from vidrep.core.folders import read_manifest, stored_request
-from vidrep.core.settings import build
+from vidrep.core.progress import say
+from vidrep.core.settings import build, digest
 from vidrep.data.observations import CAMERA
 from vidrep.nn.encoder import Encoder, EncoderSpec, FrameEncoder, fingerprint, wrap_module
-from vidrep.nn.networks import network_file, network_hash
+from vidrep.nn.networks import network_file
 from vidrep.runs.tensors import damaged, load_tensors, save_tensors
 
 ENCODER, HEADS = "encoder.safetensors", "heads.safetensors"
@@ -41,16 +43,24 @@ def rebuilt(spec: EncoderSpec, folder: Path) -> Encoder:
         not file or (file.is_absolute() and not file.resolve().is_relative_to(folder.resolve())),
         f"{folder} would run code that came with it, {file}. Keep networks outside their runs.",
     )
-    if file and file.is_file():
-        request = stored_request(folder, str(kind_of(folder))) or {}  # format 2 has it only here
-        code = spec.code or str(request.get("code") or "").rpartition("+")[2]
-        require(
-            code in ("", network_hash(spec.architecture)),
-            f"{file}, or a file that it imports, has been edited since {folder} was trained, so "
-            "its vectors could differ. Undo the edit, or train again with --overwrite.",
-        )
+    require(
+        not (file and file.is_file()) or _is_unedited(spec, file, folder),
+        f"{file}, or a file that it imports, has been edited since {folder} was trained, so its "
+        "vectors could differ. Undo the edit, or train again with --overwrite.",
+    )
     with seeded(0):  # loading must not use up the caller's random numbers
         return Encoder(spec)
+
+
+def _is_unedited(spec: EncoderSpec, file: Path, folder: Path) -> bool:
+    now = file_hashes(file)
+    if spec.code:
+        return all(now.get(name, each) == each for name, each in spec.code.items())
+    request = stored_request(folder, str(kind_of(folder))) or {}
+    if code := str(request.get("code") or "").rpartition("+")[2]:  # format 2 has one hash, or none
+        return code in (digest(list(now.values()))[:8], digest([now[""]])[:8])
+    say(f"{folder} has no hash of {file}, so an edit to that would go unnoticed.")
+    return True
 
 
 def read_encoder(folder: Path) -> Encoder:
@@ -73,7 +83,9 @@ def read_encoder(folder: Path) -> Encoder:
 def load_encoder(run: PathLike, device: str = "cpu") -> Encoder:
     """Load a run's encoder, frozen. The objective's code is not needed."""
     read_manifest(Path(run), "run")
-    return read_encoder(Path(run)).to(pick_device(device))
+    encoder = read_encoder(Path(run))
+    encoder.run = Path(run).absolute()
+    return encoder.to(pick_device(device))
 
 
 def as_encoder(encoder: EncoderLike, device: str | None = None) -> FrameEncoder:

@@ -20,7 +20,7 @@ from vidrep.data.reading import Observations, choose
 from vidrep.data.strays import without_strays
 from vidrep.nn.encoder import Encoder, EncoderSpec, weights_hash
 from vidrep.nn.hub import fetch
-from vidrep.nn.networks import anchored, is_pretrained, network_hash
+from vidrep.nn.networks import anchored, is_pretrained, network_files, network_hash
 from vidrep.noise.spec import sample_noise
 from vidrep.objectives.base import Objective
 from vidrep.objectives.registry import BUILT_IN, code_hash, find_objective, identify
@@ -61,7 +61,7 @@ class Job:
         network = anchored(config.architecture)
         code = network_hash(network)
         shape = (observation, config.features, config.codebook(), network, config.inputs)
-        spec = EncoderSpec(*shape, code=code)
+        spec = EncoderSpec(*shape, code=network_files(network))
         with seeded(derive_seed(config.seed, "weights")):
             if start:
                 start.check(observation)
@@ -125,7 +125,7 @@ class Job:
         encoder, data = self.encoder, self.training.data(self.config.seed)
         adapted = self.start and self.start.load(encoder, self.objective, self.name)
         if not self.start:
-            encoder.adapt(data)
+            encoder.adapt_to_data(data)
         used = dict(self.start.encoder.labels_used) if self.start else {}
         for each in filter(None, (self.training, self.training.labelled)):
             if any(name.startswith(LABEL) for name in each.sampler.window.columns):
@@ -133,7 +133,7 @@ class Job:
         encoder.labels_used = used
         encoder.to(data.device)
         if not adapted:
-            self.objective.adapt(encoder, data)
+            self.objective.adapt_to_data(encoder, data)
 
     def trainer(self, folder: Path, compiled: bool = False) -> Trainer:
         config = self.config

@@ -1,8 +1,8 @@
 """Which pixels show what all recordings share.
 
 The agent and its task look alike in all recordings, while distractors differ between them. Each
-module here is fitted by `adapt`. `SharedColours` and `LearntMask` then map frames [N, H, W, C] to
-weights from 0 to 1, [N, H, W, 1], and `KeptPixels` paints over what the mask leaves out.
+module here is fitted by `adapt_to_data`. `SharedColours` and `LearntMask` then map frames
+[N, H, W, C] to weights from 0 to 1, and `KeptPixels` paints over what the mask leaves out.
 """
 
 from typing import Literal

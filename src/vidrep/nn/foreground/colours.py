@@ -20,7 +20,7 @@ class SharedColours(nn.Module):
         super().__init__()
         self.register_buffer("weights", torch.ones(LEVELS ** shape[2]))
 
-    def adapt(self, data: TrainingData) -> None:
+    def adapt_to_data(self, data: TrainingData) -> None:
         shares = frequencies([colour_codes(x) for x in episode_samples(data)], len(self.weights))
         usual = shares.mean(dim=0)
         weights = (GAIN * shares.quantile(QUANTILE, dim=0) / (usual + 1e-12)).clamp(max=1)

@@ -45,7 +45,7 @@ class LearntMask(nn.Module):
     def forward(self, frames: Tensor) -> Tensor:
         return (SHARPNESS * (self._logits(frames) + BIAS)).sigmoid()[..., None]
 
-    def adapt(self, data: TrainingData) -> None:
+    def adapt_to_data(self, data: TrainingData) -> None:
         episodes = episode_samples(data)
         self.fit(torch.cat(episodes), torch.cat(shared_chances(episodes)))
 

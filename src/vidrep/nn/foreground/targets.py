@@ -40,7 +40,7 @@ class KeptPixels(nn.Module):
         self.used = False
         self.register_load_state_dict_post_hook(_note_use)  # type: ignore[no-untyped-call]
 
-    def adapt(self, data: TrainingData) -> str | None:
+    def adapt_to_data(self, data: TrainingData) -> str | None:
         """Learn what the episodes share. If that cannot be used, return why."""
         if len(data.spans) < FEWEST_EPISODES:
             return f"It takes {FEWEST_EPISODES} recordings to see what they share"

@@ -5,7 +5,7 @@ import pkgutil
 from functools import cache
 from pathlib import Path
 
-from vidrep.core.code_hashes import code_files_hash
+from vidrep.core.code_hashes import code_files_hash, file_hashes
 from vidrep.core.errors import require
 from vidrep.core.plugins import load_plugin
 from vidrep.nn.networks.base import Network
@@ -49,3 +49,8 @@ def anchored(name: str, base: Path = Path()) -> str:
 def network_hash(name: str) -> str | None:
     file = network_file(name)
     return code_files_hash(file) if file else None
+
+
+def network_files(name: str) -> dict[str, str] | None:
+    file = network_file(name)
+    return file_hashes(file) if file else None

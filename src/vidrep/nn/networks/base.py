@@ -20,10 +20,10 @@ class Network(nn.Module):
     local_channels = 1
 
     @staticmethod
-    def check_inputs(observation: ObservationSpec, scaling: str) -> None:
+    def check_observation_spec(observation: ObservationSpec, scaling: str) -> None:
         """Refuse what this kind of network cannot read."""
 
-    def adapt(self, data: TrainingData) -> None:
+    def adapt_to_data(self, data: TrainingData) -> None:
         """Fit whatever is not learnt by gradients to the training data, before the first update."""
 
     def maps(self, frames: Tensor) -> list[Tensor]:
@@ -36,7 +36,7 @@ class Network(nn.Module):
     def summarise(self, maps: list[Tensor]) -> Tensor:
         raise NotImplementedError
 
-    def points(self, frames: Tensor) -> Tensor:
+    def points_in_frame(self, frames: Tensor) -> Tensor:
         """Return the places [N, points, 2] that the features stand for: x and y, from 0 to 1."""
         return frames.new_zeros(len(frames), 0, 2)
 

@@ -53,7 +53,7 @@ class Landmarks(Network):
         places = [(chances * each).sum(dim=2) for each in self.places.unbind(1)]
         return torch.stack(places, dim=2).flatten(1)
 
-    def points(self, frames: Tensor) -> Tensor:
+    def points_in_frame(self, frames: Tensor) -> Tensor:
         places: Tensor = self(frames).unflatten(1, (-1, 2))
         return (places / REACH + 1) / 2
 
