@@ -5,14 +5,13 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import acting, devices, inputs, learning, reading, updates
+from benchmarks import acting, inputs, learning, reading, updates
 from vidrep.core.host import own_process
 from vidrep.core.processes import core_count
 
 ROWS = {
     "update": learning.update,
     "defaults": updates.defaults,
-    "cuda": devices.cuda,
     "probing": learning.probing,
     "waiting": learning.waiting,
     "lerobot": reading.lerobot,

@@ -6,7 +6,7 @@ Run as a script with commit cddb15d installed, this writes the archive:
 
 To keep it small, large tensors are made periodic as they are saved, pictures are emptied, and the
 demo's weights and frames are left out. `1/examples.tar.xz` has the `maze`, `comparison` and `demo`
-of ccd8839.
+of ccd8839. `3/examples.tar.xz` has some of format 3; `run-keypoints` is only there.
 """
 
 import json
@@ -134,6 +134,7 @@ COMMANDS = {
     "run-foreground": partial(pretrain, objective="foreground", **ALL_READ),
     "run-vq": partial(pretrain, objective="mstdim", preset="atari", vq=True, vq_heads=2),
     "run-sprites": lambda out: vidrep.pretrain("robot", out, objective="sprites", features=16),
+    "run-keypoints": partial(pretrain, objective="keypoints"),
     "run-supervised": partial(pretrain, objective="supervised"),
     "run-hub": lambda out: pretrain(out, architecture=tiny_hub_model(), features=4),
     "run-file": partial(pretrain, objective="example_objective.py:Spread"),

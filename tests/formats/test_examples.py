@@ -42,12 +42,13 @@ def contents(folder):
     return {path: path.read_bytes() for path in Path(folder).rglob("*.safetensors")}
 
 
+@pytest.mark.parametrize("expected", "23", indirect=True)
 def test_finished_results_give_what_they_gave(expected):
-    for name in COMMANDS:
+    for name in (name for name in COMMANDS if name in expected):
         np.testing.assert_allclose(outputs(name), expected[name], 1e-3, 1e-3, err_msg=name)
 
 
-@pytest.mark.parametrize("expected", "12", indirect=True)
+@pytest.mark.parametrize("expected", "123", indirect=True)
 def test_their_commands_find_nothing_left_to_do(expected):
     for name in (name for name in COMMANDS if name in expected):
         before = contents(name)
