@@ -25,7 +25,7 @@ def test_a_probe_gives_no_credit_for_labels_learnt_by_heart(tmp_path):
     encoder = vidrep.load_encoder(tmp_path / "run")
     for run, probed in ((tmp_path / "run", data), (encoder, copy), (tmp_path / "next", data)):
         assert vidrep.probe(run, probed, seed=1)["accuracy"] < 0.6
-    encoder.labels_used = {}
+    encoder.labels_used, encoder.run = {}, None  # nothing then says what it has learnt
     assert vidrep.probe(encoder, data, seed=1)["accuracy"] > 0.7
 
 
