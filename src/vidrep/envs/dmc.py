@@ -22,16 +22,19 @@ SIZE = (64, 64)
 HORIZON = 1000
 CAMERAS = {"quadruped": 2}  # as in the literature; every other domain uses its first
 # Here the floor fills most of the view, so a video takes its place. Elsewhere it takes the sky's.
-FLOORED: tuple[str, ...] = (
+FLOORED = (
     "dog",
     "fish",
     "humanoid",
+    "humanoid_CMU",
     "manipulator",
     "pendulum",
     "point_mass",
     "quadruped",
+    "reacher",
+    "stacker",
+    "swimmer",
 )
-FLOORED += ("humanoid_CMU", "reacher", "stacker", "swimmer")
 CANNOT_RENDER = (
     "dm_control cannot render ({}). On Debian or Ubuntu: apt install libegl1 libgl1 "
     "libgl1-mesa-dri libopengl0"

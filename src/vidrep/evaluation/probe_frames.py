@@ -59,9 +59,7 @@ def choose_frames(
     if as_published:
         spans = at_least(spans, SHORTEST_EPISODE, "Use --protocol converged.")
     parts = split(spans, SHARES, seed)
-    fresh = np.zeros(len(known), bool)
-    fresh[frames_of(unused_spans(dataset, used) if used else spans)] = True
-    if not fresh[frames_of(parts[2])].all():
+    if used and not (fresh := _unused_frames(dataset, used))[frames_of(parts[2])].all():
         parts = [
             *split(known_runs(spans, ~fresh)[0], (7 / 8, 1 / 8), seed),
             known_runs(spans, fresh)[0],
@@ -81,6 +79,12 @@ def choose_frames(
         "spread over the recording.",
     )
     return frames
+
+
+def _unused_frames(dataset: Dataset, used: Mapping[str, int]) -> NDArray[np.bool_]:
+    unused = np.zeros(len(dataset.frames), bool)
+    unused[frames_of(unused_spans(dataset, used))] = True
+    return unused
 
 
 def labelled_frames(dataset: Dataset, labels: Mapping[str, Label]) -> NDArray[np.bool_]:

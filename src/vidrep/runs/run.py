@@ -8,7 +8,7 @@ from pathlib import Path
 
 from torch import nn
 
-from vidrep.core.code_hashes import file_hashes
+from vidrep.core.code_hashes import code_files_hash, file_hashes
 from vidrep.core.devices import pick_device, seeded
 from vidrep.core.errors import require
 from vidrep.core.files import PathLike, kind_of
@@ -58,7 +58,7 @@ def _is_unedited(spec: EncoderSpec, file: Path, folder: Path) -> bool:
         return all(now.get(name, each) == each for name, each in spec.code.items())
     request = stored_request(folder, str(kind_of(folder))) or {}
     if code := str(request.get("code") or "").rpartition("+")[2]:  # format 2 has one hash, or none
-        return code in (digest(list(now.values()))[:8], digest([now[""]])[:8])
+        return code in (code_files_hash(file), digest([now[""]])[:8])
     say(f"{folder} has no hash of {file}, so an edit to that would go unnoticed.")
     return True
 
