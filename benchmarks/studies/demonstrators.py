@@ -20,6 +20,14 @@ def pendulum(observation):
     return 2 * np.sign(speed or 1) * np.clip(lacking, -1, 1)
 
 
+def defender(labels):
+    """Turn to the nearest monster in view, or else to the right, and shoot once it is ahead."""
+    [column], [distance] = labels["nearest_monster_column"], labels["nearest_monster_distance"]
+    if np.isnan(column):
+        return 1
+    return 2 if abs(column - 40) < max(4, 800 / distance) else int(column > 40)
+
+
 @cache
 def _weights(task):
     path = Path(__file__).with_name("experts") / f"{task}.pt"

@@ -3,33 +3,39 @@
     python benchmarks/studies/record.py [NAME ...]
 
 Each dataset goes to data/NAME, beside this file. Those of dm_control need experts/ (see
-demonstrators.py), and all but `cheetah` need a folder of natural videos, clips/.
+demonstrators.py). Their backgrounds are fetched by clips.py.
 """
 
 import os
 import sys
 from pathlib import Path
 
+import clips
+import demonstrators
 import numpy as np
 
 import vidrep
 from vidrep.data.films import save_mp4
+from vidrep.envs.doom import Doom
 
-VIDEO, COLOUR = "video:path=clips", "colour:scale=0.1"
+VIDEO, UNSEEN = (f"video:path=clips/{part},split=all" for part in clips.NAMES)
+COLOUR = "colour:scale=0.1"
 DMC = {
     "cheetah": ("cheetah-run", []),
     "cheetah-video": ("cheetah-run", [VIDEO]),
     "cheetah-all": ("cheetah-run", [VIDEO, "camera:scale=0.1", COLOUR]),
     "walker-video": ("walker-run", [VIDEO]),
     "cheetah-colour": ("cheetah-run", [VIDEO, COLOUR]),
-    "cheetah-video-unseen": ("cheetah-run", [f"{VIDEO},split=test"]),
-    "cheetah-colour-unseen": ("cheetah-run", [f"{VIDEO},split=test", COLOUR]),
+    "cheetah-video-unseen": ("cheetah-run", [UNSEEN]),
+    "cheetah-colour-unseen": ("cheetah-run", [UNSEEN, COLOUR]),
 }
 BEHIND = "diamonds:count=20,size=8,background"
 
 
 def dmc(name):
     task, noise = DMC[name]
+    if noise:
+        clips.gather()
     return vidrep.collect(
         f"dmc:{task}",
         Path("data", name),
@@ -72,11 +78,47 @@ def h264():
     return played
 
 
-OTHERS = {"pendulum": pendulum, "gridworld": gridworld, "h264": h264}
+def maze():
+    """The shortest paths through that background, as MP4 files with a CSV each."""
+    played = vidrep.collect(
+        "gridworld", "data/maze-played", noise=BEHIND, policy="optimal", seed=100
+    )
+    for number, episode in enumerate(played.episodes):
+        video = Path("data", "maze-videos", f"{number:05}.mp4")
+        if len(episode) > 1 and not video.exists():
+            save_mp4(video, episode.frames, rate=10, crf=23)
+            log = video.with_suffix(".csv")
+            np.savetxt(log, episode.actions, "%d", header="action", comments="")
+    vidrep.import_data("data/maze-videos", "data/maze", size="56x56")
+    return played
+
+
+def doom():
+    """Defend the Center, by a script that is told where the monsters are."""
+
+    def episodes():
+        with Doom("defend_the_center", 1) as game:
+            game.seed(100)
+            for _ in range(200):
+                game.reset(game.rows)
+                steps, ended = [], False
+                while not ended:
+                    frame = game.frames(game.rows)[0]
+                    action = demonstrators.defender(game.read_labels(game.rows))
+                    step = game.step(np.array([action]))
+                    steps.append((frame, action, step.rewards[0]))
+                    ended = step.ended[0]
+                columns = map(np.array, zip(*steps, strict=True))
+                yield dict(zip(("frames", "actions", "rewards"), columns, strict=True))
+
+    return vidrep.import_data(episodes(), "data/doom", size="80x60")
+
+
+OTHERS = {each.__name__: each for each in (pendulum, gridworld, h264, maze, doom)}
 
 if __name__ == "__main__":
     os.chdir(Path(__file__).parent)
     for name in sys.argv[1:] or [*OTHERS, *DMC]:
         played = OTHERS[name]() if name in OTHERS else dmc(name)
-        mean = np.mean([episode.rewards.sum() for episode in played.episodes])
+        mean = played.column("reward").values.sum() / len(played.episodes)
         print(f"{name}: the recordings' mean return is {mean:.1f}.", flush=True)
