@@ -86,7 +86,7 @@ class PpoTrainer:
         if (folder / CHECKPOINT).exists():
             self._restore(folder / CHECKPOINT)
         metrics, done = Metrics(folder, model.num_timesteps), model.num_timesteps
-        with progress("PPO", total, done) as advance:
+        with progress("PPO", total, "steps", done) as advance:
             note = ""
 
             def on_step(*_: Any) -> bool:

@@ -4,6 +4,8 @@ from typing import TYPE_CHECKING, Any
 
 from vidrep.cli.command import Output, table
 from vidrep.core.errors import some_names
+from vidrep.data.columns import ACTION, INPUT
+from vidrep.data.components import Component
 from vidrep.data.dataset import Dataset
 from vidrep.data.geometry import describe
 from vidrep.data.summary import ColumnSummary, DatasetSummary, summarise
@@ -52,9 +54,12 @@ def _dataset_output(summary: DatasetSummary) -> Output:
             f"{summary['episodes']:,}, of {lengths['least']} to {lengths['greatest']} frames",
         ],
         ["frames", f"{summary['frames']:,}, {describe(summary['frame_shape'])}"],
+        ["rate", f"{summary['rate']:g} steps a second" if summary["rate"] else "unknown"],
         ["cameras", ", ".join(f"{n} ({describe(x)})" for n, x in summary["cameras"].items())],
         ["inputs", ", ".join(f"{n} ({x})" for n, x in summary["inputs"].items()) or "none"],
+        *(_components(summary, name, INPUT + name) for name in summary["inputs"]),
         ["actions", (_actions(actions) if actions else "none") + guessed],
+        *([_components(summary, "components", ACTION)] if actions else []),
         ["rewards", f"in {rewards['episodes']:,} episodes" if rewards else "none"],
     ]
     for kind in ("state", "distractor"):
@@ -67,6 +72,11 @@ def _dataset_output(summary: DatasetSummary) -> Output:
     for before in (each["before"] for each in appended[::-1]):
         rows.append(["  earlier", f"{before['fingerprint']}, with {before['episodes']:,} episodes"])
     return Output(summary, table(rows))
+
+
+def _components(summary: DatasetSummary, title: str, column: str) -> list[str]:
+    described = [Component(**each).describe() for each in summary["components"][column]]
+    return [f"  {title}", some_names(described, 32)]
 
 
 def _actions(actions: ColumnSummary) -> str:

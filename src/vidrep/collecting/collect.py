@@ -56,6 +56,7 @@ def collect(
                     noise=noise.specs(),
                     origin=origin,
                     action_repeat=config.action_repeat or 1,
+                    rate=recorder.simulator.rate,
                 )
     return Dataset(folder)
 
@@ -67,7 +68,8 @@ def _record(recorder: Recorder, folder: Path, workers: int) -> int:
         total, most = config.episodes, SHARD_EPISODES.get(recorder.env, OTHER_SHARD_EPISODES)
     sizes = np.diff([*range(0, total, most), total]).tolist()
     missing = {n: size for n, size in enumerate(sizes) if not shards.has_shard(folder, n)}
-    with progress("Collecting", total, total - sum(missing.values())) as advance:
+    unit = "episodes" if config.episodes else "frames"
+    with progress("Collecting", total, unit, total - sum(missing.values())) as advance:
         if min(workers, len(missing)) <= 1:
             for number, size in missing.items():
                 recorder.record(folder, number, size, advance)

@@ -26,10 +26,10 @@ def without_bars() -> Iterator[None]:
 
 
 @contextmanager
-def progress(title: str, total: int, done: int = 0) -> Iterator[Callable[..., None]]:
+def progress(title: str, total: int, unit: str, done: int = 0) -> Iterator[Callable[..., None]]:
     """Yield `advance(amount=1, note="")`."""
     if _QUIET.get() or not sys.stderr.isatty():
-        yield _Lines(title, total, done).advance
+        yield _Lines(title, total, unit, done).advance
         return
     # Imported here, because every command starts with this module and few draw a bar.
     from rich.console import Console
@@ -45,6 +45,7 @@ def progress(title: str, total: int, done: int = 0) -> Iterator[Callable[..., No
         TextColumn("{task.description}", markup=False),
         BarColumn(),
         MofNCompleteColumn(),
+        TextColumn(unit),
         TimeRemainingColumn(elapsed_when_finished=True),
         TextColumn("{task.fields[note]}", markup=False),
     )
@@ -54,8 +55,8 @@ def progress(title: str, total: int, done: int = 0) -> Iterator[Callable[..., No
 
 
 class _Lines:
-    def __init__(self, title: str, total: int, done: int) -> None:
-        self.title, self.total, self.first, self.done = title, total, done, done
+    def __init__(self, title: str, total: int, unit: str, done: int) -> None:
+        self.title, self.total, self.unit, self.first, self.done = title, total, unit, done, done
         self.began = self.printed = time.monotonic()
 
     def advance(self, amount: int = 1, note: str = "") -> None:
@@ -65,4 +66,4 @@ class _Lines:
             self.printed = now
             left = (now - self.began) * max(self.total - self.done, 0) / (self.done - self.first)
             eta = timedelta(seconds=round(left))
-            say(f"{self.title}: {self.done}/{self.total}, {eta} left. {note}".rstrip())
+            say(f"{self.title}: {self.done}/{self.total} {self.unit}, {eta} left. {note}".rstrip())

@@ -3,22 +3,25 @@
 import math
 import mmap
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, overload
+from typing import Any
 
 import numpy as np
 import zstandard
-from numpy.typing import ArrayLike, DTypeLike, NDArray
+from numpy.typing import NDArray
 
 from vidrep.core.errors import check_names, require
 from vidrep.core.files import PathLike
 from vidrep.data import columns, shards
 from vidrep.data.columns import Column
+from vidrep.data.components import Components
+from vidrep.data.frames import Frames
 from vidrep.data.geometry import Geometry
 from vidrep.data.manifest import read_dataset_manifest
+from vidrep.data.meaning import components_of
 from vidrep.data.shards import Shard
 
 # Each memory map holds a file descriptor, of which macOS allows 256 by default.
@@ -34,6 +37,7 @@ class Dataset:
         self.fingerprint, self.origin = manifest.fingerprint, manifest.origin
         self.cameras, self.labels, self.types = manifest.cameras, manifest.labels, manifest.columns
         self.noise, self.action_repeat = manifest.noise, manifest.action_repeat
+        self.rate, self._components = manifest.rate, manifest.components
         self.inputs = {
             name.removeprefix(columns.INPUT): each.shape[0]
             for name, each in self.types.items()
@@ -73,15 +77,16 @@ class Dataset:
         return self.geometry.shape
 
     @property
-    def frames(self) -> "Frames":
+    def frames(self) -> Frames:
         """All frames, episode after episode."""
         return self.camera(next(iter(self.cameras)))
 
     def episode_of(self, frames: NDArray[np.int64]) -> NDArray[np.int64]:
         return np.searchsorted(self.starts, frames, side="right") - 1
 
-    def camera(self, name: str) -> "Frames":
-        return Frames(self, range(int(self.starts[-1])), name)
+    def camera(self, name: str, span: range | None = None) -> Frames:
+        span = span or range(int(self.starts[-1]))
+        return Frames(self._read, span, name, self.cameras[name].shape)
 
     @cached_property
     def episodes(self) -> Sequence["Episode"]:
@@ -91,6 +96,20 @@ class Dataset:
     def action_names(self) -> tuple[str, ...] | None:
         """What each action stands for, where actions were given as text."""
         return self.types[columns.ACTION].names if columns.ACTION in self.types else None
+
+    @cached_property
+    def components(self) -> dict[str, Components]:
+        """What each number of the action and of the inputs means, by column."""
+        return self._components or components_of(self._shards, self.types, {})
+
+    @property
+    def action_components(self) -> list[str]:
+        """The name of each number of an action."""
+        return self.component_names.get(columns.ACTION, [])
+
+    @property
+    def component_names(self) -> dict[str, list[str]]:
+        return {column: [each.name for each in own] for column, own in self.components.items()}
 
     @cached_property
     def actions_and_guesses(self) -> Column:
@@ -162,54 +181,6 @@ class Dataset:
         return found[start:stop]
 
 
-class Frames:
-    """A lazy uint8 array [T, H, W, C]: indexing decompresses the frames asked for."""
-
-    dtype = np.dtype(np.uint8)
-    ndim = 4
-
-    def __init__(self, dataset: Dataset, span: range, camera: str) -> None:
-        self._dataset, self._span, self._camera = dataset, span, camera
-        self.shape = (len(span), *dataset.cameras[camera].shape)
-
-    def __len__(self) -> int:
-        return len(self._span)
-
-    def __getitem__(self, key: int | slice | ArrayLike | tuple[Any, ...]) -> NDArray[np.uint8]:
-        if isinstance(key, tuple):
-            return self._part(key)
-        if isinstance(key, slice):
-            return self._dataset._read(np.array(self._span[key], np.int64), self._camera)
-        indices = np.asarray(key)
-        if indices.dtype.kind not in "iu":
-            indices = np.arange(len(self))[key]  # type: ignore[index]
-        if indices.size and not -len(self) <= indices.min() <= indices.max() < len(self):
-            raise IndexError(f"frame index out of range for {len(self)} frames")
-        numbers = np.asarray(indices.astype(np.int64) % len(self)) + self._span[0]
-        return self._dataset._read(numbers, self._camera)
-
-    def _part(self, key: tuple[Any, ...]) -> NDArray[np.uint8]:
-        """Index the pixels too, reading only the frames that the first index names."""
-        if key and isinstance(key[0], slice):
-            return self[key[0]][(slice(None), *key[1:])]
-        if not key or key[0] is None or key[0] is Ellipsis or np.ndim(key[0]) > 1:
-            return np.asarray(self[:][key])
-        wanted = np.arange(len(self))[key[0]] if np.ndim(key[0]) else key[0]
-        unique, places = np.unique(wanted, return_inverse=True)
-        part: NDArray[np.uint8] = self[unique][(places.reshape(np.shape(wanted)), *key[1:])]
-        return part
-
-    def __iter__(self) -> Iterator[NDArray[np.uint8]]:
-        return (self[index] for index in range(len(self)))
-
-    @overload
-    def __array__(self) -> NDArray[np.uint8]: ...
-    @overload
-    def __array__(self, dtype: DTypeLike, copy: bool | None = None) -> NDArray[Any]: ...
-    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
-        return np.asarray(self[:], dtype)
-
-
 @dataclass(frozen=True)
 class Episode:
     """One episode. A column is None where the episode has none, and masked where it has gaps."""
@@ -227,7 +198,7 @@ class Episode:
 
     @property
     def cameras(self) -> dict[str, Frames]:
-        return {name: Frames(self._dataset, self._span, name) for name in self._dataset.cameras}
+        return {name: self._dataset.camera(name, self._span) for name in self._dataset.cameras}
 
     @property
     def inputs(self) -> dict[str, NDArray[np.float32]]:

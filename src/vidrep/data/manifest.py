@@ -9,7 +9,9 @@ from vidrep.core import folders
 from vidrep.core.errors import require
 from vidrep.core.settings import digest
 from vidrep.data.columns import LABEL, ColumnType, Label, merge_types
+from vidrep.data.components import Components
 from vidrep.data.geometry import Geometry
+from vidrep.data.meaning import components_of, rate_of
 from vidrep.data.observations import CAMERA
 from vidrep.data.shards import Shard
 
@@ -29,6 +31,10 @@ class Manifest:
     """The request that made the dataset, for people to read."""
     action_repeat: int = 1
     """For how many of a simulator's steps each action was held."""
+    rate: float | None = None
+    """Steps a second."""
+    components: dict[str, Components] | None = None
+    """Of the action and of each input, by column. Formats 1 and 2 have none."""
 
 
 def read_dataset_manifest(folder: Path) -> Manifest:
@@ -47,10 +53,13 @@ def finish_dataset(
     noise: Sequence[str],
     origin: Mapping[str, object],
     action_repeat: int = 1,
+    rate: float | None = None,
+    names: Mapping[str, Sequence[str]] | None = None,
 ) -> None:
     """Write the manifest for shards 0 to `shard_count` - 1.
 
-    A label that `labels` does not describe is of the state.
+    A label that `labels` does not describe is of the state. `names` are those of the components, by
+    column, and the frames' own times go before `rate`.
     """
     shards = [Shard(folder, number) for number in range(shard_count)]
     episodes = sum(len(shard.endings) for shard in shards)
@@ -59,12 +68,12 @@ def finish_dataset(
         name: merge_types(name, [shard.types[name] for shard in shards if name in shard.types])
         for name in dict.fromkeys(name for shard in shards for name in shard.types)
     }
-    names = [name.removeprefix(LABEL) for name in types if name.startswith(LABEL)]
+    labelled = [name.removeprefix(LABEL) for name in types if name.startswith(LABEL)]
     content = {
         "episodes": episodes,
         "frames": sum(int(shard.starts[-1]) for shard in shards),
         "columns": {name: asdict(each) for name, each in types.items()},
-        "labels": {name: asdict(labels.get(name, Label())) for name in names},
+        "labels": {name: asdict(labels.get(name, Label())) for name in labelled},
         "noise": list(noise),
         "shards": [shard.sha256 for shard in shards],
     }
@@ -72,5 +81,11 @@ def finish_dataset(
     # Runs and studies know a dataset by its fingerprint, so the same data keep that of format 1.
     named = described[CAMERA] if list(cameras) == [CAMERA] else list(described.items())
     head = {"fingerprint": digest(content | {"geometry": named}), "cameras": described}
-    tail = {"action_repeat": action_repeat, "origin": origin}
+    components = components_of(shards, types, names or {})
+    tail = {
+        "action_repeat": action_repeat,
+        "rate": rate_of(shards, types) or rate,
+        "components": {name: list(map(asdict, each)) for name, each in components.items()},
+        "origin": origin,
+    }
     folders.finish(folder, "dataset", {**head, **content, **tail})

@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from vidrep.core.errors import check_names, require
 from vidrep.data.columns import INPUT
-from vidrep.data.dataset import Dataset, Frames
+from vidrep.data.dataset import Dataset
+from vidrep.data.frames import Frames
 from vidrep.data.observations import ANY_FRAME, Arrays, ObservationSpec
 
 

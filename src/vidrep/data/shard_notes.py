@@ -48,6 +48,8 @@ class Notes(TypedDict, total=False):
     """Each with the first source that it is about."""
     columns: dict[str, list[str]]
     """Each column's kind, and the first source that had it."""
+    names: dict[str, list[str]]
+    """Of the components of the action and of the inputs, where a source has any."""
     ranges: dict[str, list[str]]
     sources: list[Stored]
     matches: dict[str, Matched]

@@ -1,6 +1,7 @@
 """What a dataset holds."""
 
-from typing import TypedDict
+from dataclasses import asdict
+from typing import Any, TypedDict
 
 import numpy as np
 
@@ -30,6 +31,8 @@ class DatasetSummary(TypedDict):
     frame_shape: list[int]
     cameras: dict[str, list[int]]
     inputs: dict[str, int]
+    rate: float | None
+    components: dict[str, list[dict[str, Any]]]
     episode_length: dict[str, float]
     actions: ColumnSummary | None
     guessed_actions: ColumnSummary | None
@@ -51,6 +54,8 @@ def summarise(dataset: Dataset) -> DatasetSummary:
         "frame_shape": list(dataset.frame_shape),
         "cameras": {name: list(each.shape) for name, each in dataset.cameras.items()},
         "inputs": dataset.inputs,
+        "rate": dataset.rate,
+        "components": {name: list(map(asdict, own)) for name, own in dataset.components.items()},
         "episode_length": {
             "least": int(lengths.min()),
             "median": float(np.median(lengths)),

@@ -69,6 +69,8 @@ class _Console:
 class Atari(BatchEnv):
     """Actions index the game's minimal action set, in which 0 does nothing."""
 
+    rate = 60 / SKIP
+
     def __init__(self, game: str, count: int) -> None:
         self._addresses, self.labels = annotations(game)
         ale_py = import_extra("ale_py", "atari", f"atari:{game}")

@@ -16,7 +16,7 @@ class Distracted(BatchEnv):
     def __init__(self, task: BatchEnv, diamonds: Diamonds, reward: Reward | None) -> None:
         self.task, self.reward = task, reward
         self.count, self.frame_shape = task.count, task.frame_shape
-        self.action_space = task.action_space
+        self.action_space, self.rate = task.action_space, task.rate
         self.shows_terminal_frame = task.shows_terminal_frame
         self.labels = {
             **task.labels,

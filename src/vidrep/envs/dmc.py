@@ -76,6 +76,7 @@ class Dmc(BatchEnv):
         self.testing(False)
         with logging_quietly("absl"):
             self._envs = [suite.load(domain, task, {"random": 0}) for _ in range(count)]
+        self.rate = 1 / (repeat * self._envs[0].control_timestep())
         camera = CAMERAS.get(domain, 0)
         self._scenes = [Scene(env.physics, size, noise, camera) for env in self._envs]
         for scene in self._scenes if noise.video and domain in FLOORED else ():

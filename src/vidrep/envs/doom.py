@@ -34,6 +34,7 @@ class Doom(BatchEnv):
     frame_shape = (60, 80, 3)
     labels = LABELS
     shows_terminal_frame = False
+    rate = 35 / 4
 
     def __init__(self, scenario: str, count: int) -> None:
         import_extra("vizdoom", "doom", f"doom:{scenario}")

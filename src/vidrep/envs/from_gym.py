@@ -42,6 +42,8 @@ class GymBatch(BatchEnv):
             self._picture = lambda _, observation: observation[self._pictures[0]]
         elif not is_image(first.observation_space):
             mode["render_mode"], self._picture = "rgb_array", _render
+        seconds = getattr(first.unwrapped, "dt", None)  # `render_fps` is only for people to watch
+        self.rate = 1 / (repeat * seconds) if isinstance(seconds, float) and seconds > 0 else None
         first.close()
         require(
             renders or not mode,

@@ -21,6 +21,8 @@ class PushT(BatchEnv):
     position alone, and the block's pose is a label.
     """
 
+    rate = 10.0
+
     def __init__(self, count: int) -> None:
         import_extra("gym_pusht.envs", "pusht", "pusht")
         self._envs = [

@@ -71,7 +71,7 @@ def play(
     size, seed = drawing_size(player.observation), derive_seed(config.seed, "play")
     with (
         make_batch_env(env, count, noise, size, player.action_repeat) as simulator,
-        progress("Playing", episodes) as advance,
+        progress("Playing", episodes, "episodes") as advance,
     ):
 
         def watch(_: Arrays) -> None:

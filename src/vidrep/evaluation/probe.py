@@ -102,7 +102,7 @@ def score_labels(
     dropped = {each.name: why for each in candidates if (why := _why_not(each, as_published))}
     kept = [each for each in candidates if each.name not in dropped]
     variables = _described(kept, bookkeeping_labels(dataset))
-    with progress("Probing", len(kept)) as advance:
+    with progress("Probing", len(kept), "labels") as advance:
         for alike in _side_by_side(kept, as_published):
             known = alike[0].known
             training, validation, test = (

@@ -122,5 +122,7 @@ def _guess(lesson: Lesson, request: Settings) -> None:
         noise=dataset.noise,
         origin={**request, "guesses": guesses},
         action_repeat=dataset.action_repeat,
+        rate=dataset.rate,
+        names=dataset.component_names,
     )
     remove_checkpoints(folder)

@@ -1,7 +1,7 @@
 """Sort the arrays beside the frames into actions, rewards, flags and labels."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from vidrep.core.errors import require, some_names
 from vidrep.data.columns import ACTION, LABEL, REWARD, is_text
+from vidrep.data.components import made_up_names
 from vidrep.importing.endings import (
     EPISODE_ENDS,
     EPISODE_NUMBERS,
@@ -33,8 +34,12 @@ def steps_of_arrays(
     shape: tuple[int, ...],
     settings: ImportSettings,
     whole: bool = False,
+    called: Mapping[str, Sequence[str]] | None = None,
 ) -> Iterator[Steps]:
-    """Yield the steps of [T] frames, or of each row of [N, T]. With `whole`, T is one episode."""
+    """Yield the steps of [T] frames, or of each row of [N, T]. With `whole`, T is one episode.
+
+    `called` has the names that the format gives to the components of some arrays.
+    """
     batch, count = shape[:-1], shape[-1]
     ends = [key for key in arrays if not batch and key.rpartition("/")[2] == EPISODE_ENDS]
     rest = with_usual_names({key: array for key, array in arrays.items() if key not in ends})
@@ -42,7 +47,7 @@ def steps_of_arrays(
     columns, unused = _columns(
         name, {k: a for k, a in rest.items() if k not in parts}, shape, settings
     )
-    forms = {}
+    forms, names = {}, _names(rest, parts, len(shape), called or {})
     remarks = [
         f"The array {each} is not imported: it is no label of each frame." for each in unused
     ]
@@ -66,7 +71,20 @@ def steps_of_arrays(
         elif numbers and len(divided := lasts_by_number(numbers[0], count)) > 1:
             lasts = divided
         endings = find_endings(name, flags, count, lasts)
-        yield Steps(name, own, endings=endings, forms=forms, remarks=tuple(remarks))
+        yield Steps(name, own, endings=endings, forms=forms, names=names, remarks=tuple(remarks))
+
+
+def _names(
+    arrays: Mapping[str, LazyArray], parts: list[str], lead: int, given: Mapping[str, Sequence[str]]
+) -> dict[str, Sequence[str]]:
+    found: dict[str, Sequence[str]] = {}
+    for key, own in given.items():
+        labels = made_up_names(label_name(key), len(own))
+        found |= {LABEL + label: [each] for label, each in zip(labels, own, strict=True)}
+    for key in parts if given or not all(map(is_action, parts)) else ():
+        size = math.prod(arrays[key].shape[lead:])
+        found[ACTION] = [*found.get(ACTION, ()), *given.get(key, made_up_names(key, size))]
+    return found
 
 
 def _is_stepwise(array: LazyArray, shape: tuple[int, ...]) -> bool:

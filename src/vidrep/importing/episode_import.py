@@ -90,7 +90,7 @@ def import_episodes(
 
 
 def _counted(episodes: Iterator[GivenEpisode], total: int) -> Iterator[GivenEpisode]:
-    with progress("Importing episodes", total) as advance:
+    with progress("Importing", total, "episodes") as advance:
         for episode in episodes:
             yield episode
             advance()

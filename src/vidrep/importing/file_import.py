@@ -95,7 +95,7 @@ def write_shards(jobs: Mapping[int, Job], out: Path, settings: ImportSettings) -
     total = max(sum(sizes.values()), 1)
     earlier = total - sum(sizes[number] for number in pending)
     shown = 100 * earlier // total
-    with ThreadPoolExecutor(workers) as pool, progress("Importing (%)", 100, shown) as advance:
+    with ThreadPoolExecutor(workers) as pool, progress("Importing", 100, "%", shown) as advance:
         try:
             running = {pool.submit(write, number) for number in pending}
             while running:

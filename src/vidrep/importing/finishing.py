@@ -75,6 +75,8 @@ def finish(
     labels = {name: label for each in datasets for name, label in each.labels.items()}
     distractors = [name for name in columns if matches(name, settings.distractor)]
     covers = [name for name in COVER_LABELS if name not in labels]
+    names = {column: own for each in notes[::-1] for column, own in each.get("names", {}).items()}
+    rates = {each.rate / settings.stride if each and each.rate else None for each in parents}
     finish_dataset(
         out,
         count,
@@ -83,6 +85,8 @@ def finish(
         noise=base.noise if base else _noise(settings, parents),
         origin={**origin, "skipped": skipped},
         action_repeat=datasets[0].action_repeat if datasets else 1,
+        rate=base.rate if base else rates.pop() if len(rates) == 1 else None,
+        names=base.component_names | names if base else names,
     )
 
 

@@ -45,6 +45,12 @@ class Layout:
             for kind in ("video", "image")
         )
 
+    def component_names(self, key: str) -> list[str]:
+        """They are a list, a list in a list, or under a heading such as `motors`."""
+        feature = self.features.get(key, {})
+        names = _texts(feature.get("names"))
+        return names if [len(names)] == feature.get("shape") else []
+
     def entries(self) -> list[Entry]:
         shared = self.version.lstrip("v").startswith("3")
         found = self._in_shared_files() if shared else self._in_own_files()
@@ -105,6 +111,15 @@ class Layout:
             f"{self.root} names the file {text}, which lies outside it. Correct the path.",
         )
         return self.root.joinpath(*path.parts)
+
+
+def _texts(value: object) -> list[str]:
+    if isinstance(value, dict):
+        numbered = all(isinstance(each, int) for each in value.values())
+        return sorted(value, key=value.__getitem__) if numbered else _texts(list(value.values()))
+    if isinstance(value, list):
+        return [text for each in value for text in _texts(each)]
+    return [value] if isinstance(value, str) else []
 
 
 def _place(record: dict[str, Any], prefix: str) -> dict[str, int]:

@@ -21,6 +21,7 @@ class Findings:
     shapes: dict[str, set[Shape]]
     remarks: list[str] = field(default_factory=list)
     kinds: dict[str, str] = field(default_factory=dict)
+    names: dict[str, list[str]] = field(default_factory=dict)
     ranges: list[PixelRange] = field(default_factory=list)
     matches: dict[str, Matched] = field(default_factory=dict)
     start: float = 0.0
@@ -34,6 +35,8 @@ class Findings:
             known[camera] = _with_shapes(known.get(camera, ()), self.shapes[camera])
         notes["remarks"] = dict.fromkeys(self.remarks, name) | notes["remarks"]
         note_kinds(notes["columns"], {column: [kind, name] for column, kind in self.kinds.items()})
+        if self.names:
+            notes["names"] = self.names | notes.get("names", {})
         for each in self.ranges:
             note_ranges(notes.setdefault("ranges", {}), {each.type: [str(each.white), name]})
         if self.matches:

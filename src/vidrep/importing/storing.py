@@ -186,6 +186,7 @@ class Importer:
         if source.files and not source.dataset:
             findings.remarks += hints(steps, settings)
         findings.kinds |= steps.kinds()
+        findings.names |= {column: list(names) for column, names in steps.names.items()}
         findings.ranges += recording.pixel_ranges
         if steps.match:
             findings.matches[steps.match.how] = Matched(

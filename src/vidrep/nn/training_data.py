@@ -13,7 +13,7 @@ from torch import Tensor
 from vidrep.core.devices import CPU, seeded
 from vidrep.core.progress import progress
 from vidrep.core.settings import derive_seed
-from vidrep.data.dataset import Frames
+from vidrep.data.frames import Frames
 from vidrep.data.observations import Arrays, ObservationSpec
 from vidrep.data.reading import Observations
 from vidrep.data.splits import Spans, some_frames_of
@@ -77,7 +77,7 @@ def noisy_batches(
     source: Observations, frames: NDArray[np.int64], noise: Noise, seed: int, title: str
 ) -> Iterator[Arrays]:
     generator, size = torch.Generator().manual_seed(seed), max(1, BATCH_VALUES // source.values)
-    with progress(title, len(frames)) as advance:
+    with progress(title, len(frames), "frames") as advance:
         for start in range(0, len(frames), size):
             part = frames[start : start + size]
             yield noisy(source.spec, source[part], noise, generator)

@@ -12,7 +12,8 @@ from torch import Tensor, nn
 from torch.nn.functional import mse_loss
 
 from vidrep.core.limits import Amount
-from vidrep.data.dataset import Dataset, Frames
+from vidrep.data.dataset import Dataset
+from vidrep.data.frames import Frames
 from vidrep.nn.encoder import Encoder
 from vidrep.nn.whitening import softly_standardising
 from vidrep.objectives.base import Batch, latest

@@ -16,7 +16,8 @@ from torch.nn.functional import pad
 
 from vidrep.core.errors import require
 from vidrep.core.progress import progress
-from vidrep.data.dataset import Dataset, Frames
+from vidrep.data.dataset import Dataset
+from vidrep.data.frames import Frames
 from vidrep.nn.encoder import Encoder
 from vidrep.nn.training_data import TrainingData
 from vidrep.noise.pixels import corrupt
@@ -64,7 +65,7 @@ class Sprites(Objective):
             len(read), "Nothing moves in these frames. Check them with `vidrep info --preview`."
         )
         scale, regression = equalising(*steps)[wanted], Regression()
-        with progress("Solving sprites", len(numbers)) as advance:
+        with progress("Solving sprites", len(numbers), "frames") as advance:
             for whole in batches(numbers):
                 rows, columns, _ = network.shades(whole)
                 targets = joined(_steps(rows), _steps(columns))[:, wanted] * scale

@@ -67,7 +67,7 @@ def learning_curves(
 
     bounds = _bounds(model, gaps, sizes)
     trials = []
-    with progress("learn", repeats * (len(bounds) + 1)) as advance:
+    with progress("learn", repeats * (len(bounds) + 1), "fits") as advance:
         for repeat in range(repeats):
             seeds = np.random.SeedSequence([seed, repeat]).generate_state(3).tolist()
             frames = sample_videos(model, sizes[-1], model.horizon + max(gaps), seeds[0])

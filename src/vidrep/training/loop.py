@@ -178,11 +178,12 @@ class Trainer:
     def run(self, title: str, tensorboard: bool = False) -> TrainingState:
         """Train to the end, and leave the model in evaluation mode."""
         schedule, state = self.schedule, self.state
+        unit = "seconds" if schedule.timed else "updates"
         self._checkpoint()
         self.training.feed.preload()
         with (
             closing(Metrics(self.folder, state.steps, tensorboard, self._stage)) as metrics,
-            progress(title, schedule.length, int(schedule.position(state))) as advance,
+            progress(title, schedule.length, unit, int(schedule.position(state))) as advance,
             seeded(schedule.seed, self.device),
             ranks.dividing(schedule.batch_size if schedule.divided else 0),
         ):

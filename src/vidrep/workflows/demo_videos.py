@@ -17,7 +17,7 @@ def write_videos(dataset: Dataset, folder: Path, actions_every: int | None = Non
     """Write the files that are missing, with a CSV of actions beside one in `actions_every`."""
     count = len(dataset.episodes)
     tasks = [range(count)[first : first + FILES_A_TASK] for first in range(0, count, FILES_A_TASK)]
-    with progress("Writing videos", count) as advance, process_pool(core_count()) as pool:
+    with progress("Writing", count, "videos") as advance, process_pool(core_count()) as pool:
         for written in pool.map(partial(_write, dataset, folder, actions_every), tasks):
             advance(written)
 

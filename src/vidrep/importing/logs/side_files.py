@@ -71,6 +71,7 @@ def log_of_table(table: Table, settings: ImportSettings) -> Log:
         gaps=table.gaps,
         doubtful_header=table.doubtful_header,
         forms=forms,
+        names={ACTION: parts} if parts else {},
         remarks=tuple(remarks),
     )
     rows = len(table.lines)

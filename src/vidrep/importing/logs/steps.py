@@ -50,6 +50,8 @@ class Steps:
     """The line of a table's header, if it could also be a row."""
     forms: Mapping[str, str] = field(default_factory=dict)
     """What else all recordings must agree on, such as the order of a vector's named components."""
+    names: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """What the source calls the components of a column, where that is not the column's name."""
     remarks: tuple[str, ...] = ()
     match: Match | None = None
 
@@ -68,8 +70,10 @@ class Steps:
         taken = {LABEL + name for name, _ in chosen}
         columns = {name: values for name, values in self.columns.items() if name not in taken}
         form = ", ".join(name if key is None else f"{name}={key}" for name, key in chosen)
+        names = [key or self._called(name) for name, key in chosen]
         return replace(
             self,
+            names={**self.names, ACTION: names},
             columns=columns | {ACTION: chosen_action(self.origin, parts)},
             forms={**self.forms, "the action": f"({form})"},
             remarks=(*self.remarks, f"The action is made of {some_names(form.split(', '), 60)}."),
@@ -77,10 +81,11 @@ class Steps:
 
     def _with_inputs(self, settings: ImportSettings) -> "Steps":
         columns = {n: self._typed(n, settings) for n in self.columns if not n.startswith(INPUT)}
-        labels, forms = self.labels(), dict(self.forms)
+        labels, forms, names = self.labels(), dict(self.forms), dict(self.names)
         for selection in settings.inputs():
             if (stored := self.columns.get(INPUT + selection.name)) is not None:
                 columns[INPUT + selection.name] = stored[:, selection.part]
+                names[INPUT + selection.name] = names[INPUT + selection.name][selection.part]
                 continue
             whole = selection.columns(labels)
             require(
@@ -96,9 +101,14 @@ class Steps:
             )
             columns[INPUT + selection.name] = np.ma.asarray(np.ma.stack(parts, axis=1), np.float64)
             forms[f"the input {selection.name}"] = f"({', '.join(whole[selection.part])})"
+            names[INPUT + selection.name] = list(map(self._called, whole[selection.part]))
             for name in whole[selection.part]:
                 columns.pop(LABEL + name, None)
-        return replace(self, columns=columns, forms=forms)
+        kept = {name: own for name, own in names.items() if not name.startswith(LABEL)}
+        return replace(self, columns=columns, forms=forms, names=kept)
+
+    def _called(self, label: str) -> str:
+        return self.names.get(LABEL + label, [label])[0]
 
     def kinds(self) -> dict[str, str]:
         """Say what each column holds, as far as all episodes of a dataset must agree."""

@@ -102,12 +102,10 @@ def _read(layout: Layout, entry: Entry, name: str, offer: Offer, reading: Readin
         times = table["timestamp"][rows].ravel().astype(np.float64)
     else:
         times = np.arange(len(rows)) / layout.fps
-    arrays = {
-        re.sub(r"^(observations?|next)\.", "", key): LazyArray.of(values[rows])
-        for key, values in table.items()
-        if key not in BOOKKEEPING
-    }
-    [steps] = steps_of_arrays(name, arrays, (len(rows),), reading.settings, whole=True)
+    short = {re.sub(r"^(observations?|next)\.", "", k): k for k in table if k not in BOOKKEEPING}
+    arrays = {each: LazyArray.of(table[key][rows]) for each, key in short.items()}
+    called = {each: names for each, key in short.items() if (names := layout.component_names(key))}
+    [steps] = steps_of_arrays(name, arrays, (len(rows),), reading.settings, True, called)
     cameras = []
     for chosen in chosen_cameras(offer, reading.settings):
         keys = [*layout.videos, *layout.images]
