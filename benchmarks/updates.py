@@ -9,11 +9,14 @@ from torch.utils.flop_counter import FlopCounterMode
 import vidrep
 from benchmarks.timing import Row, alternate
 from vidrep.core.devices import CPU, has_mixed_precision
-from vidrep.imitation.clone import PredictActions
-from vidrep.imitation.imitate import prepare
+from vidrep.data.reading import Observations
+from vidrep.imitation.clone import PredictActions, new_policy
+from vidrep.imitation.encoders import untrained
+from vidrep.imitation.imitate import METHODS
+from vidrep.imitation.preparing import prepare
 from vidrep.imitation.settings import ImitateSettings
-from vidrep.imitation.sight import Sight
 from vidrep.training.batches import Batches, Sampling
+from vidrep.training.feed import Feed
 from vidrep.training.job import Job
 from vidrep.training.loop import Schedule, Trainer
 
@@ -42,10 +45,14 @@ def defaults(folder: Path) -> Iterator[Row]:
         job = Job(data, objective, {}, {}, "cpu")
         job.adapt()
         yield from against_arithmetic(f"`{objective}` update", job.trainer(folder), "1.5x")
-    _, lesson, _ = prepare(data, None, ImitateSettings().resolved(False), "cpu")
-    policy, config = lesson.policy(Sight()), lesson.config
-    loss, sampling = PredictActions(policy.head), Sampling(keep_uint8=True, shift=config.shift)
-    batches = Batches(lesson._feed, lesson.data.spans, loss.window, sampling)
+    work = prepare(data, "clone", METHODS["clone"].plan, None, ImitateSettings(), "cpu")
+    config = work.stages.config
+    network = untrained(work.stages, work.data, "policy", config.history)
+    policy = new_policy(work.stages, work.data, network)
+    loss, sampling = PredictActions(policy), Sampling(keep_uint8=True, shift=config.shift)
+    batches = Batches(
+        Feed(Observations(data, policy.observation), CPU), work.data.spans, loss.window, sampling
+    )
     schedule = Schedule(config.steps, config.batch_size, config.learning_rate, True, 1000, 0, 0)
     trainer = Trainer(policy.body, loss, (batches, batches), schedule, folder)
     yield from against_arithmetic("`imitate` update", trainer, "1.5x")

@@ -6,7 +6,8 @@ Run as a script with commit cddb15d installed, this writes the archive:
 
 To keep it small, large tensors are made periodic as they are saved, pictures are emptied, and the
 demo's weights and frames are left out. `1/examples.tar.xz` has the `maze`, `comparison` and `demo`
-of ccd8839. `3/examples.tar.xz` has some of format 3; `run-keypoints` is only there.
+of ccd8839. `3/examples.tar.xz` has some of format 3; `run-keypoints` and `agent-pipeline` are
+only there.
 """
 
 import json
@@ -16,6 +17,7 @@ import sys
 import tarfile
 from contextlib import ExitStack, suppress
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 from unittest.mock import patch
 
@@ -120,8 +122,10 @@ def imitate(out, **settings):
 
 
 def masked(out):
-    """The mask is one of `focused`'s candidates, which no setting asks for."""
-    with patch("vidrep.imitation.focused.Focus._dimming", "mask"):
+    """The mask was one of `focused`'s candidates, which no setting asked for."""
+    with ExitStack() as stack:
+        if find_spec("vidrep.imitation.focused"):
+            stack.enter_context(patch("vidrep.imitation.focused.Focus._dimming", "mask"))
         return imitate(out, slow=False)
 
 
@@ -150,6 +154,7 @@ COMMANDS = {
     "agent-latent": partial(imitate, method="latent", camera="top"),
     "agent-frozen": partial(imitate, method="clone", encoder="run", features=None),
     "agent-network": partial(imitate, method="clone", architecture="example_network.py:Flat"),
+    "agent-pipeline": partial(imitate, foreground=True),
     "study": partial(vidrep.study, "study.toml", workers=1),
     "comparison": lambda out: vidrep.compare("maze", out, steps=2, seeds=1, workers=1),
     "duel": lambda out: vidrep.compare("maze", out, objective="acro", steps=2, seeds=1, workers=1),

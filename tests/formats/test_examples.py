@@ -56,7 +56,18 @@ def test_their_commands_find_nothing_left_to_do(expected):
         assert (contents(name), outputs(name)) == (before, pytest.approx(expected[name], abs=1e-3))
 
 
-@pytest.mark.parametrize("name", STOPS)
+RESTARTED = [name for name in STOPS if name.startswith("agent") and "ppo" not in name]
+
+
+@pytest.mark.parametrize("name", RESTARTED)
+def test_unfinished_imitation_starts_again_and_says_so(name, expected, capsys):
+    COMMANDS[name](folder := f"unfinished-{name}")
+    assert "by an earlier version of vidrep, and starts again" in capsys.readouterr().err
+    COMMANDS[name]("fresh")
+    assert outputs(folder) == outputs("fresh")
+
+
+@pytest.mark.parametrize("name", [name for name in STOPS if name not in RESTARTED])
 def test_unfinished_results_resume_to_what_they_would_have_become(name, expected):
     COMMANDS[name](folder := f"unfinished-{name}")
     np.testing.assert_allclose(outputs(folder), expected[folder], 0.02, 0.005)

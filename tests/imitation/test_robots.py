@@ -26,19 +26,17 @@ def arm(tmp_path_factory):
 
 def test_a_chunk_follows_one_way_and_not_the_mean_of_two():
     torch.manual_seed(0)
-    head = FlowHead(2, ActionLevels((), False, ((-20.0, 20.0),)), chunk=2, readings=1)
-    features, ways = torch.randn(64, 2), torch.arange(64) % 2 * 2.0 - 1
-    actions = 5 * features[:, 1:] + ways[:, None] * torch.tensor([1.0, 2.0])
-    head.fit(features.repeat(2, 1), torch.cat([actions, 10 * features[:, 1:] - actions]))
+    head = FlowHead(2, ActionLevels((), False, ((-20.0, 20.0),)), chunk=2, readings=0)
+    actions = 5 + (torch.arange(64) % 2 * 2.0 - 1)[:, None] * torch.tensor([1.0, 2.0])
+    head.fit(actions)
     optimiser = torch.optim.Adam(head.parameters(), 0.001)
     for _ in range(200):
         features = torch.randn(64, 2)
-        actions = 5 * features[:, 1:] + ways[:, None] * torch.tensor([1.0, 2.0])
         optimiser.zero_grad()
         head.loss(head(features), actions).backward()
         optimiser.step()
     features = torch.randn(400, 2)
-    steps = head.decode(head(features), torch.randn(400, 2)) - 5 * features[:, 1:]
+    steps = head.decode(head(features), torch.randn(400, 2)) - 5
     assert 0.3 < (steps[:, 1] > 0).float().mean() < 0.7
     assert (steps[:, 1].abs() > 1).float().mean() > 0.8
     assert (steps.prod(dim=1) > 0).float().mean() > 0.9
@@ -63,6 +61,12 @@ def test_a_flow_on_keypoints_finds_the_small_step_in_a_large_target(arm, tmp_pat
     named = zip(session.get_inputs(), seen.values(), strict=True)
     [planned] = session.run(["actions"], {given.name: each[:, None] for given, each in named})
     np.testing.assert_allclose(planned[:, 0], acted, atol=0.01)
+
+
+def test_a_target_is_a_plain_number_where_its_input_is_not_read(arm, tmp_path):
+    vidrep.imitate(arm, tmp_path, vector="none", steps=2)
+    assert arm.components["action"][0].target == ("joint", 0)
+    assert 90 < vidrep.load_agent(tmp_path).act(arm.frames[0])[0] < 410
 
 
 def test_a_flow_is_refused_where_it_cannot_serve(arm, gridworld, cli_error, tmp_path):

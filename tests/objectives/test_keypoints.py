@@ -5,7 +5,7 @@ from sklearn.linear_model import Ridge
 
 import vidrep
 
-SMALL = {"objective": "keypoints", "steps": 300, "batch_size": 16, "features": 8}
+SMALL = {"objective": "keypoints", "steps": 300, "batch_size": 16, "features": 16}
 
 
 def record(folder, busy=False):
@@ -49,8 +49,3 @@ def test_each_camera_gets_points(tmp_path):
     data = record(tmp_path / "data")
     vidrep.pretrain(data, tmp_path / "run", camera=["top", "side"], **SMALL)
     assert error(tmp_path / "run", data, "xyuv") < 1
-
-
-def test_half_a_point_is_refused(gridworld, tmp_path):
-    with pytest.raises(vidrep.VidrepError, match="Add one"):
-        vidrep.pretrain(gridworld, tmp_path, **SMALL | {"features": 7})

@@ -34,6 +34,7 @@ class Agent:
         self.policy, self._familiar, self._sample = policy, dict(familiar or {}), sample
         self.observation = policy.observation
         self.action_names, self.action_repeat = policy.actions.names, policy.actions.repeat
+        self.rate, self.action_components = policy.actions.rate, list(policy.actions.components)
         self._generator = torch.Generator()
         self.begin(1, seed)
 

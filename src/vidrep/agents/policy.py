@@ -36,6 +36,10 @@ class ActionSpec:
     """Whether it could choose every action of its environment, as demonstrations need not."""
     repeat: int = 1
     """For how many of a simulator's steps each action is to be held."""
+    rate: float | None = None
+    """How many actions a second the recordings had."""
+    components: tuple[str, ...] = ()
+    """The name of each number."""
 
     def converter(self, space: gymnasium.Space[Any]) -> Callable[[NDArray[Any]], NDArray[Any]]:
         """Return what turns a batch of these actions into those of `space`, or refuse it."""
@@ -93,11 +97,3 @@ class Policy(nn.Module):
         With a `generator` the actions are sampled. `ages` [N] counts each episode's steps so far.
         """
         raise NotImplementedError
-
-
-def choose(logits: Tensor, generator: torch.Generator | None) -> Tensor:
-    """Return the likeliest class along the last axis, or a sample."""
-    if generator is not None:
-        noise = torch.empty(logits.shape).exponential_(generator=generator)
-        logits = logits - noise.log().to(logits.device)
-    return logits.argmax(dim=-1)

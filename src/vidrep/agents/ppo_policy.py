@@ -16,10 +16,11 @@ from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from torch import Tensor, nn
 
 from vidrep.agents.action_scaling import ActionScaling
-from vidrep.agents.policy import Policy, choose
+from vidrep.agents.policy import Policy
 from vidrep.data.geometry import Shape
 from vidrep.data.observations import Arrays, ObservationSpec
 from vidrep.envs.gridworld import GridWorld
+from vidrep.nn.action_head import choose
 from vidrep.nn.encoder import FrameEncoder
 from vidrep.nn.networks.small import Small
 from vidrep.nn.preprocess import Preprocess

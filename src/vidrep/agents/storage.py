@@ -67,7 +67,10 @@ def stored_fingerprint(folder: Path) -> str:
 
 
 def _cloned(folder: Path, weights: Weights, notes: Settings) -> Policy:
-    spec = build(ClonedSpec, {name: value for name, value in notes.items() if name != "kind"})
+    described = {name: value for name, value in notes.items() if name != "kind"}
+    if described.pop("flow", False):  # format 2
+        described["head"] = "flow"
+    spec = build(ClonedSpec, described)
     policy = ClonedPolicy(spec, rebuilt(spec.encoder, folder))
     policy.load_state_dict(weights)
     return policy

@@ -34,7 +34,7 @@ ARGUMENTS: dict[str, tuple[Any, str]] = {
         "Videos, folders of frames, .npy, .npz or HDF5 files, LeRobot, Zarr, Minari or vidrep "
         "datasets, logs, or folders of these.",
     ),
-    "method": (str, "focused, clone, inverse or latent."),
+    "method": (str, "pipeline, clone, inverse or latent."),
     "name": (
         str,
         "A TOML file, or gridworld, doom-basic, doom-center, diamond-size, diamond-count, "
@@ -44,8 +44,8 @@ ARGUMENTS: dict[str, tuple[Any, str]] = {
     "noise": (tuple[str, ...], "Gaussian noise or masks; by default what the dataset recorded."),
     "objective": (
         str,
-        "random, autoencoder, forward, foreground, keypoints, contrastive, acro, semi-acro, stdim, "
-        "mstdim, sprites, cpc, vae, supervised, or my_file.py:MyObjective.",
+        "random, autoencoder, forward, foreground, keypoints, slow, contrastive, acro, semi-acro, "
+        "stdim, mstdim, sprites, cpc, vae, supervised, or my_file.py:MyObjective.",
     ),
     "options": (tuple[str, ...], "An option of the objective, such as gap=5. Repeatable."),
     "out": (Path, "The folder for the result. Repeat a stopped command to resume there."),

@@ -132,12 +132,17 @@ def imitate_output(summary: ImitationSummary) -> Output:
     slow = summary.get("slow_features")
     rows = [
         ["agent", summary["path"]],
-        ["method", summary["method"] + ", with unshared colours dimmed" * summary["foreground"]],
+        [
+            "method",
+            summary["method"]
+            + ", with what recordings do not share dimmed" * summary["foreground"],
+        ],
         ["reads", summary["observation"] + f"; through {slow} slow features" * bool(slow)],
         [
             "episodes",
             f"{summary['episodes']:,}, of which {summary['labelled_episodes']:,} have actions",
         ],
+        *([topic, each["chosen"]] for topic, each in summary.get("choices", {}).items()),
         ["steps", f"{summary['steps']:,}"],
         *([["inverse model", error(summary["inverse"])]] if summary["inverse"] else []),
         ["action error", error(summary)],

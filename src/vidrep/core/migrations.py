@@ -8,6 +8,7 @@ DEFAULTS = "defaults"
 # whoever changes a default adds its old value to both. The stored examples fail until then.
 _EDITIONS: dict[int, dict[str, Any]] = {
     1: {
+        "angles": False,
         "ppo": {"zero_start": True, "rescale": False},
         "diagnose": {"cross_validate": False, "foreground": False},
         "diagnose key": {"cross_validate": None, "foreground": None},
@@ -15,6 +16,7 @@ _EDITIONS: dict[int, dict[str, Any]] = {
         "demo": {"steps": 2000, "decoder_steps": 1000},
     },
     2: {
+        "angles": False,
         "diagnose key": {"edition": 2},
         "shortlist": ["autoencoder", "forward", "foreground", "contrastive"],
     },

@@ -128,6 +128,11 @@ def own_rows(size: int) -> slice:
     return slice(*(size * (dist.get_rank() + n) // count() for n in (0, 1)))
 
 
+def even_rows() -> slice:
+    """Pick, from this rank's rows, every second one of the whole batch."""
+    return slice(own_rows(_DIVIDED.get()).start % 2, None, 2)
+
+
 def weight() -> float:
     """Return what makes a mean over ranks the mean over samples, where their shares differ."""
     if not (size := _DIVIDED.get()):

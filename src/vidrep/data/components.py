@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -31,7 +31,7 @@ class Component:
     """The input that it tells where to go, and the place in that."""
 
     def describe(self) -> str:
-        notes = [] if self.kind in ("number", "class") else [self.kind]
+        notes: list[str] = [] if self.kind in ("number", "class") else [self.kind]
         notes += ["target for {}[{}]".format(*self.target)] if self.target else []
         return f"{self.name} ({', '.join(notes)})" if notes else self.name
 
@@ -47,7 +47,7 @@ def made_up_names(column: str, size: int) -> list[str]:
 def work_out(
     sample: Mapping[str, Column], goes_on: NDArray[np.bool_], names: Mapping[str, Sequence[str]]
 ) -> dict[str, Components]:
-    """Describe the action and the inputs. `goes_on` says which rows have a next in their episode."""
+    """Describe the action and the inputs. `goes_on` marks the rows that end no episode."""
     found = {}
     for name, column in sample.items():
         size = math.prod(column.type.shape)
@@ -55,6 +55,30 @@ def work_out(
         found[name] = _kinds(column, goes_on, own)
     if ACTION in sample and not sample[ACTION].type.discrete:
         found[ACTION] = _with_targets(found[ACTION], sample, goes_on)
+    return found
+
+
+def with_targets_in(
+    components: Mapping[str, Components], inputs: Collection[str]
+) -> dict[str, Components]:
+    """Make plain numbers of the targets for any other inputs."""
+    action = (
+        replace(each, target=None) if each.target and each.target[0] not in inputs else each
+        for each in components[ACTION]
+    )
+    return {**components, ACTION: tuple(action)}
+
+
+def differences(first: Numbers, second: Numbers, components: Components) -> Numbers:
+    """Subtract rows [N, components]: angles the short way round, and quaternions of like sign."""
+    first, second = np.broadcast_arrays(first, second)
+    found = np.subtract(first, second, dtype=np.float64)
+    for place, each in enumerate(components):
+        found[:, place] = wrapped(found[:, place], each.turn)
+    places = [place for place, each in enumerate(components) if each.kind == "quaternion"]
+    for four in np.reshape(places, (-1, 4)):
+        opposed = (first[:, four] * second[:, four]).sum(axis=1, keepdims=True) < 0
+        found[:, four] += 2 * second[:, four] * opposed
     return found
 
 

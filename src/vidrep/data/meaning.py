@@ -1,4 +1,4 @@
-"""Read from a dataset's shards what its manifest says of the numbers: their kinds and their rate."""
+"""Work out from a dataset's shards what its manifest says of the components and the rate."""
 
 from collections.abc import Mapping, Sequence
 

@@ -50,6 +50,15 @@ class Window:
         return "Or lower the gap: --set gap=N, or --gap N in compare." if self.gap[1] > 1 else ""
 
 
+def chunk_rows(
+    spans: Spans, known: NDArray[np.bool_], rows: NDArray[np.int64], chunk: int
+) -> NDArray[np.int64]:
+    """Return [len(rows), chunk]. See `Window.chunk`."""
+    ends = spans[np.searchsorted(spans[:, 0], rows, side="right") - 1, 1:]
+    following = np.minimum(rows[:, None] + np.arange(chunk), ends - 1)
+    return np.maximum.accumulate(following * known[following], axis=1)
+
+
 class WindowSampler:
     """Draws the gap uniformly, and then uniformly one of the anchors that have room for it.
 

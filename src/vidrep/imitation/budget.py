@@ -1,51 +1,63 @@
 """Share one budget, of updates or of time, among stages that follow one another."""
 
-import math
 import time
-from dataclasses import replace
+from collections.abc import Mapping
+from typing import NamedTuple
 
-from vidrep.training.loop import Schedule, TrainingState
+STORED_UPDATES = 20  # on stored vectors, which together count as one on frames
 
-STORED_UPDATES = 20  # on stored vectors, which together cost about as much as one on frames
+
+class Stage(NamedTuple):
+    share: float
+    """Its weight beside the other stages."""
+    stored: bool = False
+    """Whether it trains on stored vectors."""
+    guesses: bool = False
+    """Whether it is needed only where actions are missing."""
 
 
 class Budget:
-    """What a stage leaves goes to later ones.
+    """Time also runs while frames are encoded and actions guessed.
 
-    Time also runs while frames are encoded and actions guessed. So that a large dataset cannot
-    leave the policy untrained, that takes at most half of what updates have left.
+    So that a large dataset cannot leave the policy untrained, that takes at most half of it.
     """
 
-    def __init__(self, steps: int | None, minutes: float | None) -> None:
-        self._length, self._timed = 60 * minutes if minutes else steps or 0, bool(minutes)
+    def __init__(
+        self, stages: Mapping[str, Stage], steps: int | None, minutes: float | None
+    ) -> None:
+        self.stages, self._steps, self._seconds = dict(stages), steps, 60 * (minutes or 0)
         self._began = time.monotonic()
-        self._steps = self._resumed = self._updating = 0.0
-
-    @property
-    def steps(self) -> int:
-        return round(self._steps)
-
-    @property
-    def resumed_from(self) -> int:
-        return round(self._resumed)
+        self.spent = self.resumed_from = 0.0
+        """In steps: in all, and by a command that was stopped."""
 
     @property
     def seconds(self) -> float:
         return time.monotonic() - self._began
 
-    def schedule(self, like: Schedule, share: float, stored: bool, most: int | None) -> Schedule:
-        """Give a stage `share` of what is left, but no more than `most` updates."""
-        if self._timed:
-            left = max(self._length - self.seconds, (self._length - self._updating) / 2)
-            seconds = max(1, math.ceil(share * left))
-            return replace(like, length=seconds, timed=True, most_updates=most)
-        updates = round(share * (self._length - self._steps) * (STORED_UPDATES if stored else 1))
-        return replace(like, length=max(1, min(updates, most or updates)))
+    def merge(self, first: str, name: str) -> None:
+        """Give one stage on frames all that was meant for those from `first` on."""
+        later = list(self.stages)[list(self.stages).index(first) :]
+        self.stages[name] = Stage(sum(self.stages.pop(each).share for each in later))
 
-    def spend(self, before: TrainingState, after: TrainingState, stored: bool) -> None:
-        """Count a stage, of which a stopped command had done `before`."""
-        worth = 1 / STORED_UPDATES if stored else 1
-        self._steps += worth * after.steps
-        self._resumed += worth * before.steps
-        self._updating += after.seconds
-        self._began -= before.seconds
+    def updates(self, name: str) -> int | None:
+        """Return the length of a stage, if the budget is in steps."""
+        steps = self._steps and self._steps * self.share(name) / self._worth(name)
+        return max(1, round(steps)) if steps else None
+
+    def time_for(self, name: str) -> float:
+        """Return the seconds of a stage that begins now, if the budget is in time."""
+        of_rest = self.share(name, list(self.stages).index(name)) * (self._seconds - self.seconds)
+        return max(of_rest, self.share(name) * self._seconds / 2)
+
+    def spend(self, name: str, updates: int, earlier: int, earlier_seconds: float = 0) -> None:
+        """Count a stage, of which a stopped command had done a part."""
+        self.spent += self._worth(name) * updates
+        self.resumed_from += self._worth(name) * earlier
+        self._began -= earlier_seconds
+
+    def share(self, name: str, first: int = 0) -> float:
+        """Return a stage's share of those from number `first` on."""
+        return self.stages[name].share / sum(x.share for x in list(self.stages.values())[first:])
+
+    def _worth(self, name: str) -> float:
+        return 1 / STORED_UPDATES if self.stages[name].stored else 1

@@ -1,9 +1,9 @@
 """From a dataset to an agent."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -11,71 +11,43 @@ import torch
 from vidrep.agents.familiarity import REMEMBERED, Familiarity
 from vidrep.agents.storage import POLICY, save_policy
 from vidrep.core import folders, ranks
-from vidrep.core.devices import pick_device
 from vidrep.core.errors import check_names, require
 from vidrep.core.files import PathLike
 from vidrep.core.limits import enough_memory
 from vidrep.core.progress import say
 from vidrep.core.settings import Settings, build
 from vidrep.data.dataset import Dataset, open_dataset
+from vidrep.data.observations import ObservationSpec
 from vidrep.data.reading import Observations
 from vidrep.data.splits import episode_spans, some_frames_of
-from vidrep.data.strays import without_strays
-from vidrep.imitation.clone import Cloned, clone
-from vidrep.imitation.focused import focused
-from vidrep.imitation.hub_encoder import HubEncoder
-from vidrep.imitation.inverse import inverse
-from vidrep.imitation.latent import latent
-from vidrep.imitation.lesson import Lesson
-from vidrep.imitation.settings import ImitateSettings
-from vidrep.imitation.sight import Sight
+from vidrep.imitation.baselines import CLONE, INVERSE, clone, inverse
+from vidrep.imitation.budget import Stage
+from vidrep.imitation.clone import Cloned, held_out_error, planned
+from vidrep.imitation.demonstrations import Demonstrations
+from vidrep.imitation.latent import LATENT_STAGES, latent
+from vidrep.imitation.pipeline import FROZEN, TUNED, pipeline
+from vidrep.imitation.preparing import OUT_OF_MEMORY, prepare, request_in
+from vidrep.imitation.settings import PIPELINE, REPLACED, ImitateSettings
+from vidrep.imitation.stages import Stages
 from vidrep.nn.encoder import Encoder
-from vidrep.nn.networks import anchored, is_pretrained, network_hash
-from vidrep.runs.results import ImitationSummary
-from vidrep.runs.run import as_encoder, versions
+from vidrep.runs.results import ActionError, ImitationSummary
+from vidrep.runs.run import versions
 from vidrep.runs.tensors import load_tensors, remove_checkpoints
 from vidrep.training.launch import on_devices
 
-METHODS: dict[str, Callable[[Lesson], Cloned]] = {
-    "focused": focused,
-    "clone": clone,
-    "inverse": inverse,
-    "latent": latent,
+
+class Method(NamedTuple):
+    run: Callable[[Stages, Demonstrations, Encoder | None], Cloned]
+    plan: Callable[[bool], Mapping[str, Stage]]
+    """Gives its stages, for an encoder that is tuned or not."""
+
+
+METHODS = {
+    PIPELINE: Method(pipeline, lambda tunes: TUNED if tunes else FROZEN),
+    "clone": Method(clone, lambda _: CLONE),
+    "inverse": Method(inverse, lambda _: INVERSE),
+    "latent": Method(latent, lambda _: LATENT_STAGES),
 }
-OUT_OF_MEMORY = "Lower --batch-size or --history, or import at a smaller --size."
-
-
-def prepare(
-    dataset: Dataset, encoder: PathLike | Encoder | None, config: ImitateSettings, device: str
-) -> tuple[Callable[[Path], Lesson], Lesson, Settings]:
-    """Check everything. Return what begins the lesson in a folder, the lesson, and its request."""
-    hub = HubEncoder(dataset, config, device) if is_pretrained(config.architecture) else None
-    pretrained = hub and hub.encoder if encoder is None else as_encoder(encoder, "cpu")
-    require(
-        pretrained is None or isinstance(pretrained, Encoder),
-        "The encoder is saved with the agent, so it must be a run of `vidrep pretrain`. To train a "
-        "network of your own, give --architecture my_file.py:MyNetwork.",
-    )
-    assert pretrained is None or isinstance(pretrained, Encoder)
-    lesson = Lesson(without_strays(dataset), config, pretrained, pick_device(device))
-    lesson.body(Sight(encoder=pretrained), lesson.observation.history, "trial")
-
-    def begin(folder: Path) -> Lesson:
-        lesson.folder = folder
-        if hub:
-            hub.fit(folder)
-        return lesson
-
-    return (
-        begin,
-        lesson,
-        {
-            "dataset": dataset.fingerprint,
-            "encoder": None if hub or pretrained is None else pretrained.fingerprint(),
-            "code": hub.code if hub else network_hash(anchored(config.architecture or "")),
-            "settings": asdict(config) | {"noise": lesson.noise.specs()},
-        },
-    )
 
 
 @on_devices
@@ -84,7 +56,7 @@ def imitate(
     data: PathLike | Dataset,
     out: PathLike,
     *,
-    method: str = "focused",
+    method: str = PIPELINE,
     encoder: PathLike | Encoder | None = None,
     device: str = "auto",
     devices: int | None = None,
@@ -95,23 +67,27 @@ def imitate(
 
     With `devices`, a script must guard the call as for `study`.
     """
-    check_names("method", METHODS, method)
-    config, folder = build(ImitateSettings, settings).resolved(encoder is not None), Path(out)
     require(
-        (method, config.head) != ("latent", "flow"),
-        "`latent` decodes latent actions with a head of its own. Leave out --head.",
+        method != REPLACED, f"`{PIPELINE}` has replaced `{REPLACED}`. Give that method instead."
     )
-    begin, lesson, request = prepare(open_dataset(data), encoder, config, device)
-    request = {"method": method, **request}
-    with ranks.claim(folder, "agent", request, overwrite) as (work, finished):
+    check_names("method", METHODS, method)
+    asked, folder = build(ImitateSettings, settings), Path(out)
+    work = prepare(open_dataset(data), method, METHODS[method].plan, encoder, asked, device)
+    request: Settings = {"method": method, **work.request}
+    earlier = {"method": REPLACED if method == PIPELINE else method, **work.as_format_2(asked)}
+    request = request_in(folder, "agent", request, earlier, overwrite)
+    with ranks.claim(folder, "agent", request, overwrite) as (place, finished):
         if finished:
-            load_tensors(work / POLICY)
-            resumed_from = folders.read_manifest(work, "agent")["steps"]
+            load_tensors(place / POLICY)
+            resumed_from = folders.read_manifest(place, "agent")["steps"]
         else:
-            cloned = METHODS[method](begin(work))
+            _introduce(work.stages)
+            stages, shared = work.begin(place)
+            cloned = METHODS[method].run(stages, work.data, shared)
+            error = held_out_error(cloned.data, planned(stages, cloned.data, cloned.policy))
             if ranks.is_first():
-                _finish(lesson, cloned, request)
-            resumed_from = lesson.budget.resumed_from
+                _finish(place, stages, cloned, error, request)
+            resumed_from = round(stages.budget.resumed_from)
     summary = folders.summary(folder, "agent", ImitationSummary)
     summary["resumed_from"] = resumed_from
     if not summary["beats_guessing"]:
@@ -122,33 +98,51 @@ def imitate(
     return summary
 
 
-def _finish(lesson: Lesson, cloned: Cloned, request: Settings) -> None:
-    dataset, folder, policy = lesson.data.dataset, lesson.folder, cloned.policy
-    source, familiar = Observations(dataset, policy.observation), {}
+def _introduce(stages: Stages) -> None:
+    config, reads = stages.config, stages.observation.describe()
+    say(
+        f"The policy reads {reads}. Its {config.head or 'levels'} head predicts {config.chunk} "
+        f"action{'s' * (config.chunk > 1)}, and the agent takes {config.execute}."
+    )
+
+
+def _finish(
+    folder: Path, stages: Stages, cloned: Cloned, error: ActionError, request: Settings
+) -> None:
+    policy, data, dataset = cloned.policy, cloned.data, cloned.data.dataset
+    familiar = _familiar(dataset, policy.observation)
+    save_policy(folder, policy, familiar, {"kind": "cloned", **asdict(policy.spec)})
+    outcome = {
+        "settings": asdict(stages.config) | {"noise": stages.noise.specs()},
+        "observation": policy.observation.describe(),
+        "episodes": len(dataset.episodes),
+        "labelled_episodes": data.labelled_episodes,
+        "held_out": np.unique(dataset.episode_of(data.scored)).tolist(),
+        "discrete": data.actions.type.discrete,
+        "foreground": policy.spec.encoder.foreground,
+        "slow_features": policy.spec.encoder.features if stages.config.slow else None,
+        "choices": stages.choices,
+        "inverse": cloned.inverse,
+        "steps": round(stages.budget.spent),
+        "seconds": round(stages.budget.seconds, 1),
+        "device": str(stages.device),
+        "versions": versions(),
+    }
+    folders.finish(folder, "agent", {**request, **error, **outcome})
+    remove_checkpoints(folder)
+
+
+def _familiar(dataset: Dataset, observation: ObservationSpec) -> dict[str, Familiarity]:
+    source, familiar = Observations(dataset, observation), {}
     spans = episode_spans(dataset)
     drawn = some_frames_of(spans, 4 * REMEMBERED // 3, np.random.default_rng(0))
     # An agent always checks the first frame, and a game's may look like none of the others.
     frames = np.union1d(drawn, spans[:8, 0])
-    for name, geometry in policy.observation.cameras.items():
+    for name, geometry in observation.cameras.items():
         each = familiar[name] = Familiarity(geometry)
         parts = (
             torch.from_numpy(source.whole(name)[part])
             for part in np.array_split(frames, -(-len(frames) // 32))
         )
         each.fit(torch.cat([each.thumbnails(part) for part in parts]))
-    save_policy(folder, policy, familiar, {"kind": "cloned", **asdict(policy.spec)})
-    outcome = {
-        "observation": policy.observation.describe(),
-        "episodes": len(dataset.episodes),
-        "labelled_episodes": lesson.data.labelled_episodes,
-        "discrete": lesson.levels.discrete,
-        "foreground": policy.spec.encoder.foreground,
-        "slow_features": policy.spec.encoder.features if cloned.sight.tag else None,
-        "inverse": lesson.inverse,
-        "steps": lesson.budget.steps,
-        "seconds": round(lesson.budget.seconds, 1),
-        "device": str(lesson.device),
-        "versions": versions(),
-    }
-    folders.finish(folder, "agent", {**request, **cloned.error, **outcome})
-    remove_checkpoints(folder)
+    return familiar

@@ -12,21 +12,23 @@ from vidrep.core.errors import require
 from vidrep.core.files import PathLike, atomic, write_bytes
 from vidrep.core.limits import enough_memory
 from vidrep.core.progress import say
-from vidrep.core.settings import Settings, build
+from vidrep.core.settings import Settings, build, fill
 from vidrep.data import shards
 from vidrep.data.columns import ACTION, GUESS, Column
 from vidrep.data.dataset import Dataset, open_dataset
 from vidrep.data.manifest import finish_dataset
 from vidrep.imitation.action_error import action_error
-from vidrep.imitation.focused import best_inverse_model
-from vidrep.imitation.imitate import OUT_OF_MEMORY, prepare
-from vidrep.imitation.lesson import Lesson
-from vidrep.imitation.settings import ImitateSettings, LabelSettings
+from vidrep.imitation.clone import held_out_error
+from vidrep.imitation.encoders import seen_by
+from vidrep.imitation.inverse import best_guesser
+from vidrep.imitation.pipeline import GUESSING
+from vidrep.imitation.preparing import OUT_OF_MEMORY, Prepared, prepare, request_in
+from vidrep.imitation.settings import PIPELINE, ImitateSettings, LabelSettings
 from vidrep.nn.encoder import Encoder
 from vidrep.runs.results import ActionError
 from vidrep.runs.tensors import remove_checkpoints
 
-STEPS = 2000
+FORMAT_2_STEPS = 2000
 
 
 class Labelled(ActionError):
@@ -56,21 +58,21 @@ def label(
         folder.resolve() != dataset.path.resolve(),
         f"{folder} is the dataset itself. Choose another --out.",
     )
-    config = build(ImitateSettings, vars(build(LabelSettings, settings))).resolved(
-        encoder is not None, STEPS
-    )
+    asked = build(ImitateSettings, vars(build(LabelSettings, settings)))
     if GUESS in dataset.types:  # earlier guesses are replaced, not learnt from
         old = dataset.column(GUESS)
         dataset = dataset.with_column(GUESS, Column(old.type, old.values, np.zeros_like(old.known)))
-    begin, lesson, request = prepare(dataset, encoder, config, device)
+    work = prepare(dataset, PIPELINE, lambda _: GUESSING, encoder, asked, device)
     require(
-        len(lesson.data.unknown),
+        len(work.data.unknown),
         f"Every step of {dataset.path} has its action, so there is nothing to guess.",
     )
-    request = {"command": "label", **request}
-    with folders.claim(folder, "dataset", request, overwrite) as work:
-        if not folders.is_finished(work):
-            _guess(begin(work), request)
+    earlier = work.as_format_2(asked if asked.minutes else fill(asked, {"steps": FORMAT_2_STEPS}))
+    today, then = ({"command": "label", **each} for each in (work.request, earlier))
+    request = request_in(folder, "dataset", today, then, overwrite)
+    with folders.claim(folder, "dataset", request, overwrite) as place:
+        if not folders.is_finished(place):
+            _guess(work, place, request)
     result = folders.typed(
         Labelled, {**Dataset(folder).origin["guesses"], "path": str(folder)}, folder
     )
@@ -83,15 +85,18 @@ def label(
     return result
 
 
-def _guess(lesson: Lesson, request: Settings) -> None:
-    dataset, folder, rows = lesson.data.dataset, lesson.folder, lesson.data.unknown
-    model = best_inverse_model(lesson)
+def _guess(work: Prepared, folder: Path, request: Settings) -> None:
+    dataset, rows, (stages, encoder) = work.data.dataset, work.data.unknown, work.begin(folder)
+    assert encoder is not None
+    data = seen_by(stages, work.data, encoder)
+    guesser = best_guesser(stages, "inverse", data, encoder)
     true = dataset.column(ACTION)
     values, known = np.zeros_like(true.values), np.zeros_like(true.known)
-    values[rows], known[rows] = model.guess(rows), True
-    hidden, error = rows[true.known[rows]], model.error
+    values[rows], known[rows] = guesser(rows), True
+    hidden, error = rows[true.known[rows]], held_out_error(data, guesser)
     if len(hidden):
-        error = action_error(values[hidden], true.values[hidden], true.values[lesson.data.learnt])
+        compared = values[hidden], true.values[hidden], true.values[data.true]
+        error = action_error(*compared, dataset.components[ACTION])
     first = 0
     for number, shard in enumerate(dataset._shards):
         frames, index = shards.paths(folder, number)
@@ -109,7 +114,7 @@ def _guess(lesson: Lesson, request: Settings) -> None:
     guesses = {
         **error,
         "guessed_episodes": len(np.unique(dataset.episode_of(rows))),
-        "labelled_episodes": lesson.data.labelled_episodes,
+        "labelled_episodes": data.labelled_episodes,
         "discrete": discrete,
         "score": 1 - error["action_error"] / scale,
         "chance": chance,

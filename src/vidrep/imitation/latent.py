@@ -8,6 +8,7 @@
 """
 
 import copy
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -16,13 +17,17 @@ from torch import Tensor, nn
 from torch.nn.functional import mse_loss
 
 from vidrep.agents.cloned_policy import ClonedPolicy
+from vidrep.core.devices import seeded
+from vidrep.core.settings import derive_seed
 from vidrep.data.columns import ACTION, Column, ColumnType
 from vidrep.data.windows import Window
-from vidrep.imitation.clone import Cloned
-from vidrep.imitation.lesson import Lesson, Stage
-from vidrep.imitation.sight import Sight
-from vidrep.imitation.slow_features import given_sight
+from vidrep.imitation.budget import Stage
+from vidrep.imitation.clone import Cloned, PredictActions, new_policy
+from vidrep.imitation.demonstrations import Demonstrations
+from vidrep.imitation.encoders import for_stage, seen_by
+from vidrep.imitation.stages import Stages
 from vidrep.nn.action_head import ActionHead
+from vidrep.nn.encoder import Encoder
 from vidrep.nn.heads import mlp
 from vidrep.nn.sliding import Sliding
 from vidrep.objectives.base import Batch, Objective, encode_window
@@ -31,18 +36,20 @@ LATENT = 512  # as wide as the layer before it, so a wider one could hold no mor
 GAP = 10
 AVERAGING = 0.005
 ACTION_WEIGHT = 1.0
+LATENT_STAGES = {"latent": Stage(0.5), "clone": Stage(0.45), "decoder": Stage(0.05)}
 
 
 class LatentActions(Objective):
-    def __init__(self, body: Sliding, lesson: Lesson) -> None:
+    def __init__(self, policy: ClonedPolicy, data: Demonstrations) -> None:
+        """The policy lends its body, and its way of coding actions."""
         nn.Module.__init__(self)
-        features = body.features
-        longest = min(np.diff(spans).max() for spans in (lesson.data.spans, lesson.data.held_out))
+        body, features, self.coding = policy.body, policy.body.features, policy.coding
+        longest = min(np.diff(spans).max() for spans in (data.spans, data.held_out))
         self.window = Window(2, (1, int(min(GAP, longest - 1))), successor=True)
-        self.labelled_window = Window(2, columns=(ACTION,))
+        self.labelled_window = Window(2, columns=(ACTION,), chunk=1)
         self.inverse = mlp(2 * features, LATENT, LATENT, depth=2)
         self.ahead = mlp(features + LATENT, LATENT, features, depth=2)
-        self.action = ActionHead(LATENT, lesson.levels, chunk=1)
+        self.action = ActionHead(LATENT, policy.head.actions, chunk=1)
         self.action.layers = nn.Sequential(nn.Linear(LATENT, self.action.levels.numel()))
         self.average = copy.deepcopy(body).freeze()
 
@@ -63,7 +70,9 @@ class LatentActions(Objective):
         predicted = self.ahead(torch.cat([now, self.latent(now, encoder(batch.future))], dim=1))
         logits = self.action(self.latent(*encode_window(encoder, batch.labelled)))
         forward = mse_loss(predicted, target)
-        action = self.action.loss(logits, batch.labelled.columns[ACTION])
+        true = batch.labelled.columns[ACTION]
+        wanted = self.coding(true, batch.labelled.named(0)) if self.coding else true
+        action = self.action.loss(logits, wanted)
         return {"loss": forward + ACTION_WEIGHT * action, "forward": forward, "action": action}
 
 
@@ -76,39 +85,30 @@ class CloneLatents(Objective):
         return {"loss": mse_loss(self.neck(encoder(batch.anchor)), batch.columns["latent"])}
 
 
-class DecodeLatents(Objective):
-    def __init__(self, policy: ClonedPolicy) -> None:
-        nn.Module.__init__(self)
-        self.neck, self.head = policy.neck.requires_grad_(False), policy.head
-        self.window = Window(columns=(ACTION,), chunk=policy.chunk)
-
-    def loss(self, encoder: nn.Module, batch: Batch) -> dict[str, Tensor]:
-        logits = self.head(self.neck(encoder(batch.anchor)))
-        return {"loss": self.head.loss(logits, batch.columns[ACTION])}
-
-
-def latent(lesson: Lesson) -> Cloned:
-    sight = given_sight(lesson)
-    body = lesson.body(sight, lesson.observation.history, "latent")
-    with lesson.seeded("latent heads"):
-        model = LatentActions(body, lesson)
-    lesson.train(Stage("latent", 0.5), sight, body, model)
-    policy, latents = lesson.policy(sight, LATENT), _latents(lesson, sight, body, model)
-    lesson.train(Stage("clone", 0.9), sight, policy.body, CloneLatents(policy), latent=latents)
-    lesson.train(Stage("decoder", 1), sight, policy.body.freeze(), DecodeLatents(policy))
-    return Cloned(lesson, sight, policy)
+def latent(stages: Stages, data: Demonstrations, encoder: Encoder | None) -> Cloned:
+    data, history = seen_by(stages, data, encoder) if stages.stores else data, stages.config.history
+    watcher = new_policy(stages, data, for_stage(stages, data, encoder, "latent", history))
+    with seeded(derive_seed(stages.config.seed, "weights", "latent heads")):
+        model = LatentActions(watcher, data)
+    stages.train("latent", data, watcher.body, model)
+    dataset = data.dataset.with_column("latent", _latents(stages, data, watcher.body, model))
+    own = for_stage(stages, data, encoder, "policy", history)
+    policy = new_policy(stages, data, own, latent=LATENT)
+    stages.train("clone", replace(data, dataset=dataset), policy.body, CloneLatents(policy))
+    policy.neck.requires_grad_(False)
+    stages.train("decoder", data, policy.body.freeze(), PredictActions(policy))
+    return Cloned(policy.eval(), data)
 
 
-def _latents(lesson: Lesson, sight: Sight, body: Sliding, model: LatentActions) -> Column:
+def _latents(stages: Stages, data: Demonstrations, body: Sliding, model: LatentActions) -> Column:
     """Give every step its latent action, standardised so that cloning weighs all parts alike."""
-    dataset = lesson.data.dataset
-    frames = np.arange(len(dataset.frames))
-    vectors = torch.from_numpy(lesson.predict(sight, body, nn.Identity(), frames))
+    dataset, device = data.dataset, stages.device
+    vectors = torch.from_numpy(stages.predict(data, body, body, np.arange(len(dataset.frames))))
     values, known = np.zeros((len(vectors), LATENT), np.float16), np.ones(len(vectors), bool)
     known[dataset.starts[1:] - 1] = False
 
     def of(rows: Any) -> Tensor:
-        return model.latent(vectors[rows].to(lesson.device), vectors[rows + 1].to(lesson.device))
+        return model.latent(vectors[rows].to(device), vectors[rows + 1].to(device))
 
     steps = np.flatnonzero(known)
     with torch.no_grad():

@@ -4,37 +4,52 @@ Under position control the next readings give the command away almost exactly, a
 episodes are enough to find how.
 """
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
-from sklearn.linear_model import LinearRegression
+from sklearn.linear_model import RidgeCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from torch import Tensor
 
+from vidrep.core.devices import CPU
+from vidrep.data.columns import ACTION, INPUT
+from vidrep.data.components import with_targets_in
 from vidrep.data.observations import ObservationSpec
 from vidrep.data.reading import Observations
-from vidrep.imitation.action_error import action_error
-from vidrep.imitation.lesson import MOST_SCORED, Lesson
+from vidrep.imitation.demonstrations import Demonstrations, Rows
+from vidrep.nn.coding import ActionCoding, Coordinates
+from vidrep.nn.encoder import as_tensors
 
 BEFORE, AFTER = 3, 2
 MOST_FITTED = 50_000
+PENALTIES = 10.0 ** np.arange(-6, 5)
 
 
 class ReadingsModel:
-    def __init__(self, lesson: Lesson) -> None:
-        data, values = lesson.data, lesson.data.actions.values
-        spec = ObservationSpec({}, lesson.observation.inputs, BEFORE + 1 + AFTER)
-        self._source, self._shape = Observations(data.dataset, spec, AFTER), values.shape[1:]
+    def __init__(self, data: Demonstrations, inputs: dict[str, int]) -> None:
+        spec, components = ObservationSpec({}, inputs, BEFORE + 1 + AFTER), data.dataset.components
+        self._source, self._shape = Observations(data.dataset, spec, AFTER), data.actions.type.shape
+        self._coordinates = {name: Coordinates(components[INPUT + name]) for name in inputs}
+        unbounded = ((-np.inf, np.inf),) * len(components[ACTION])
+        self._coding = ActionCoding(with_targets_in(components, inputs)[ACTION], unbounded)
         fitted = data.learnt[:: -(-len(data.learnt) // MOST_FITTED)]
-        self._map = LinearRegression()
-        self._map.fit(self._read(fitted), values[fitted].reshape(len(fitted), -1))
-        scored = data.scored[:: -(-len(data.scored) // MOST_SCORED)]
-        self.error = action_error(self.guess(scored), values[scored], values[data.learnt])
+        read = as_tensors(spec, self._source[fitted], CPU)
+        wanted = self._coding(torch.from_numpy(data.actions.values[fitted, None]), read)
+        self._map = make_pipeline(StandardScaler(), RidgeCV(PENALTIES))
+        self._map.fit(self._features(read), wanted[:, 0].numpy())
 
-    def guess(self, frames: NDArray[np.int64]) -> NDArray[Any]:
-        parts = np.array_split(frames, -(-len(frames) // MOST_FITTED))
-        guesses = np.concatenate([self._map.predict(self._read(part)) for part in parts])
-        return guesses.astype(np.float32).reshape(-1, *self._shape)
+    def __call__(self, frames: Rows) -> NDArray[Any]:
+        guesses = []
+        for part in np.array_split(frames, -(-len(frames) // MOST_FITTED)):
+            read = as_tensors(self._source.spec, self._source[part], CPU)
+            coded = self._map.predict(self._features(read)).reshape(len(part), 1, -1)
+            guesses.append(self._coding.restore(torch.from_numpy(coded), read).numpy())
+        return np.concatenate(guesses).astype(np.float32).reshape(-1, *self._shape)
 
-    def _read(self, frames: NDArray[np.int64]) -> NDArray[np.float64]:
-        read = [each.reshape(len(frames), -1) for each in self._source[frames].values()]
-        return np.concatenate(read, axis=1, dtype=np.float64)
+    def _features(self, read: Mapping[str, Tensor]) -> NDArray[np.float64]:
+        parts = [self._coordinates[name](each).flatten(1) for name, each in read.items()]
+        return torch.cat(parts, dim=1).double().numpy()

@@ -1,23 +1,25 @@
 """The settings of `vidrep imitate` and `vidrep label`."""
 
 from dataclasses import dataclass
-from typing import Annotated, Literal
+from typing import Annotated
 
+from vidrep.agents.cloned_policy import Head
 from vidrep.core.errors import require
 from vidrep.core.limits import Count, Positive, Several, Whole, at_least
 from vidrep.core.settings import Names, fill
 from vidrep.nn.networks import is_pretrained
 
-STEPS, SHIFT = 6000, 2
-DEFAULTS = {"batch_size": 128, "learning_rate": 0.002, "history": 3}
-NETWORK = {"architecture": "fine", "features": 256}
+PIPELINE = "pipeline"
+REPLACED = "focused"  # the default of format 2, which stored agents and studies name
+TRAINING = {"batch_size": 128, "learning_rate": 0.002}
+BASELINE_STEPS, BASELINE_NETWORK = 6000, {"architecture": "fine", "features": 256}
 
 
 @dataclass(frozen=True, kw_only=True)
 class LabelSettings:
     steps: Count | None = None
-    """Updates in all, which a method shares out among its stages. Twenty on stored vectors
-    count as one."""
+    """Updates in all, which are shared out among the stages. Twenty on stored vectors count as
+    one."""
     minutes: Annotated[float, at_least(0.001)] | None = None
     """The same budget in time. Such a run resumes, but no two are alike."""
     camera: Names = ()
@@ -27,20 +29,19 @@ class LabelSettings:
     tune: bool = False
     """Train the --encoder, or hf:MODEL, further, instead of keeping it frozen."""
     foreground: bool | None = None
-    """Dim the colours that the recordings do not share. By default `focused` and `label` try both,
-    and keep what guesses held-out actions better."""
+    """Dim what the recordings do not share. By default cross-validation decides."""
     slow: bool | None = None
-    """See through slow features of the pixels, instead of a network. By default `focused` and
-    `label` try both for continuous actions, unless --architecture names another network."""
+    """See through slow features of the pixels, instead of a network."""
     labelled_episodes: Count | None = None
     """Use the actions of only this many episodes, to see what fewer labels would give."""
     shift: Whole | None = None
-    """Shift training frames by up to this many pixels; 2 by default, and 0 for a frozen encoder."""
+    """Shift training frames by up to this many pixels; by default 2 where a network learns from
+    actions alone, and else 0."""
     batch_size: Several | None = None
     learning_rate: Positive | None = None
     architecture: str | None = None
-    """Without --encoder: fine (the default), keypoints, small, profiles, nature, hf:MODEL, or
-    my_file.py:MyNetwork."""
+    """Without --encoder: landmarks, fine, keypoints, small, profiles, nature, hf:MODEL, or
+    my_file.py:MyNetwork. By default the first for `pipeline`, and else the second."""
     features: Several | None = None
     noise: Names = ()
     """Gaussian noise or masks, drawn for each sample; by default what the dataset recorded."""
@@ -55,41 +56,48 @@ class LabelSettings:
 @dataclass(frozen=True, kw_only=True)
 class ImitateSettings(LabelSettings):
     history: Count | None = None
-    """How many of the latest steps the policy reads; 3 by default."""
+    """How many of the latest steps the policy reads. `pipeline` works this and the next three out
+    from the data; the other methods take 3, 4, 1 and levels."""
     chunk: Count | None = None
-    """How many actions it predicts at once; 4 by default."""
+    """How many actions it predicts at once."""
     execute: Count | None = None
-    """How many of those the agent takes before it looks again; 1 by default."""
-    head: Literal["levels", "flow"] | None = None
-    """`levels`, the default, gives each action's mean or likeliest value. `flow` draws whole chunks
-    of continuous actions, for demonstrations that do one thing in several ways."""
+    """How many of those the agent takes before it looks again."""
+    head: Head | None = None
+    """`levels` gives each action's mean or likeliest value, and `regression` fits continuous ones
+    directly. `flow` draws whole chunks, for demonstrations that do one thing in several ways."""
 
-    def resolved(self, pretrained: bool, steps: int = STEPS) -> "ImitateSettings":
+    def resolved(self, method: str, pretrained: bool) -> "ImitateSettings":
+        """Check the settings, and fill in those that do not depend on the data."""
         hub = is_pretrained(self.architecture) and not pretrained
-        brought, pretrained = ("foreground", "slow", *(() if hub else NETWORK)), pretrained or hub
-        given = [name for name in brought if getattr(self, name)]
+        brought = ("foreground", "slow", *(() if hub else BASELINE_NETWORK))
+        given, pretrained = [name for name in brought if getattr(self, name)], pretrained or hub
         require(
             not (pretrained and given),
             f"{self.architecture if hub else '--encoder'} brings its own network and "
-            "preprocessing. Leave out "
-            f"--{' and --'.join(given)}.",
+            f"preprocessing. Leave out --{' and --'.join(given)}.",
         )
         require(pretrained or not self.tune, "--tune needs an encoder. Add --encoder RUN.")
+        named = self.architecture not in (None, BASELINE_NETWORK["architecture"])
         require(
-            not (self.slow and self.architecture not in (None, NETWORK["architecture"])),
+            not (self.slow and named),
             "--slow True takes the place of a network. Leave out --architecture.",
         )
-        chunk = max(4, self.execute or 1)
         require(
-            (self.execute or 1) <= (self.chunk or chunk),
+            not self.chunk or (self.execute or 1) <= self.chunk,
             "--execute is more than the policy predicts. Raise --chunk.",
         )
-        budget = {} if self.minutes else {"steps": steps}
+        require(
+            method != "latent" or self.head in (None, "levels"),
+            "`latent` decodes latent actions with a head of its own. Leave out --head.",
+        )
+        if method == PIPELINE:
+            return fill(self, TRAINING | {"shift": 0})
         return fill(
             self,
-            DEFAULTS
-            | budget
-            | {"chunk": chunk, "execute": 1, "shift": 0 if pretrained and not self.tune else SHIFT}
-            | ({"slow": False} if self.architecture not in (None, NETWORK["architecture"]) else {})
-            | ({} if pretrained else NETWORK),
+            TRAINING
+            | ({} if self.minutes else {"steps": BASELINE_STEPS})
+            | {"history": 3, "chunk": max(4, self.execute or 1), "execute": 1}
+            | {"shift": 0 if pretrained and not self.tune else 2}
+            | ({"slow": False} if named else {})
+            | ({} if pretrained else BASELINE_NETWORK),
         )

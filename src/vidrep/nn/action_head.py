@@ -64,6 +64,9 @@ class ActionHead(nn.Module):
         )
         self.layers = mlp(features, HIDDEN, chunk * math.prod(self.levels.shape), depth=2)
 
+    def fit(self, actions: Tensor) -> None:
+        """Take whatever is not learnt by gradients from a sample."""
+
     def forward(self, features: Tensor) -> Tensor:
         return torch.unflatten(self.layers(features), 1, (self.chunk, *self.levels.shape)).float()
 
@@ -88,3 +91,14 @@ class ActionHead(nn.Module):
             chosen = logits.argmax(dim=3) if chosen is None else chosen
             actions = self.levels.expand(logits.shape).gather(3, chosen[..., None])
         return actions.reshape(-1, self.chunk, *self.actions.shape)
+
+    def sample(self, logits: Tensor, generator: torch.Generator) -> Tensor:
+        return self.decode(logits, choose(logits, generator))
+
+
+def choose(logits: Tensor, generator: torch.Generator | None) -> Tensor:
+    """Return the likeliest class along the last axis, or a sample."""
+    if generator is not None:
+        noise = torch.empty(logits.shape).exponential_(generator=generator)
+        logits = logits - noise.log().to(logits.device)
+    return logits.argmax(dim=-1)

@@ -4,7 +4,7 @@ import copy
 import hashlib
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from pkgutil import resolve_name
@@ -15,7 +15,10 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from vidrep.core.devices import full_precision
 from vidrep.core.errors import VidrepError, require
+from vidrep.data.columns import INPUT
+from vidrep.data.components import Components
 from vidrep.data.dataset import Episode
 from vidrep.data.geometry import Geometry, describe
 from vidrep.data.observations import ANY_FRAME, ObservationSpec
@@ -113,9 +116,11 @@ class EncoderSpec:
     pretrained: ModelSpec | None = None
     code: dict[str, str] | None = None
     """The hashes of the files of a user's network."""
+    components: dict[str, Components] = field(default_factory=dict)
+    """Of the inputs, by column."""
 
     def preprocessing(self, geometry: Geometry) -> Preprocess:
-        kind = "mask" if self.learnt_mask else "foreground"
+        kind = "mask" if self.learnt_mask else "colours"
         weights = WEIGHTS[kind](geometry.shape) if self.foreground else None
         cls = (
             resolve_name(PREPROCESSING[self.scaling])
@@ -132,6 +137,8 @@ class Encoder(FrameEncoder):
     `preprocess` and `network` are those of the first camera.
     """
 
+    _tuning = False
+
     def __init__(self, spec: EncoderSpec) -> None:
         super().__init__()
         self.spec, self.features, self.observation = spec, spec.features, spec.observation
@@ -144,12 +151,13 @@ class Encoder(FrameEncoder):
         self.other_preprocessing = nn.ModuleList(others)
         self.other_networks = nn.ModuleList(network(each.shape, spec.features) for each in others)
         inputs = [
-            Standardise(name, size, history) for name, size in spec.observation.inputs.items()
+            Standardise(name, size, history, spec.components.get(INPUT + name))
+            for name, size in spec.observation.inputs.items()
         ]
         self.input_scaling = nn.ModuleList(inputs)
         self.other_networks.extend(
-            nn.Sequential(mlp(history * each.size, 256, spec.features), nn.LayerNorm(spec.features))
-            for each in inputs
+            nn.Sequential(mlp(history * x.width, 256, spec.features), nn.LayerNorm(spec.features))
+            for x in inputs
         )
         joined = len(spec.observation.names) * spec.features
         self.fuse = nn.Linear(joined, spec.features) if self.other_networks else None
@@ -174,12 +182,20 @@ class Encoder(FrameEncoder):
                 if isinstance(network, Network):
                     network.adapt_to_data(replace(data, name=name, preprocess=preprocess))
 
+    def for_tuning(self) -> "Encoder":
+        """Return a copy whose networks learn, and whose vectors begin as this one's are."""
+        tuned = copy.deepcopy(self).requires_grad_()
+        tuned.frozen, tuned._tuning = False, True
+        for preprocess, _ in tuned.branches.values():
+            preprocess.requires_grad_(False)
+        return tuned
+
     def features_for(self, shape: Sequence[int]) -> int:
         self.preprocess.check(shape)
         return self.features
 
     def forward(self, observation: Observation) -> Tensor:
-        return self._joined(self._features(self.observation.named(observation)))
+        return self.joined(self.parts(self.observation.named(observation)))
 
     def local(self, observation: Observation) -> Tensor:
         """Return the first camera's features at each location: [N, locations, channels]."""
@@ -190,18 +206,22 @@ class Encoder(FrameEncoder):
         """Return the vectors and the local features, from one pass."""
         named = self.observation.named(observation)
         maps = self.network.maps(self.preprocess(named.pop(self.observation.camera)))
-        parts = [self.network.summarise(maps), *self._features(named)]
-        return self._joined(parts), maps[-1].flatten(1, 2)
+        parts = [self.network.summarise(maps), *self.parts(named)]
+        return self.joined(parts), maps[-1].flatten(1, 2)
 
-    def _features(self, named: Mapping[str, Tensor]) -> list[Tensor]:
+    def parts(self, named: Mapping[str, Tensor]) -> list[Tensor]:
+        """Return the features of each branch, from which `joined` makes the vectors."""
         branches = self.branches
         return [branches[name][1](branches[name][0](each)) for name, each in named.items()]
 
-    def _joined(self, parts: list[Tensor]) -> Tensor:
+    def joined(self, parts: list[Tensor]) -> Tensor:
         features: Tensor = parts[0] if self.fuse is None else self.fuse(torch.cat(parts, dim=1))
         if self.quantiser is not None:
             features = self.quantiser(features)
-        # Whitening is fitted after training, and until then is the identity.
+        if self.training and self._tuning:
+            with full_precision(features.device):
+                return self.whitening.forward(features.float())
+        # Whitening is fitted after pretraining, and until then is the identity.
         return features if self.training else self.whitening(features)
 
 

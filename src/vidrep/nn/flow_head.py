@@ -14,17 +14,16 @@ from vidrep.core.ranks import normal_rows
 from vidrep.nn.action_head import ActionHead, ActionLevels
 
 WIDTH, BLOCKS = 256, 3
-DRAWS = 4  # of noise for each encoding, which costs far more than the field does
+DRAWS = 2  # of noise for each observation
 STEPS = 6  # of Euler's method
 FREQUENCIES = 8
-RIDGE = 1e-6
 
 
 class FlowHead(ActionHead):
-    """Features [N, D], of which the last `readings` are the inputs, to actions.
+    """Features [N, D] to actions.
 
-    The flow gives only what a linear map of the readings leaves. A target position lies close to
-    the present one, and without that map the task would be a small part of the loss.
+    The flow gives what `base` leaves. That is the mean chunk, and in agents of format 2 also a
+    linear map of the last `readings` features.
     """
 
     base: Tensor
@@ -45,13 +44,10 @@ class FlowHead(ActionHead):
         )
         self.leave = nn.Linear(WIDTH, self.size)
 
-    def fit(self, features: Tensor, actions: Tensor) -> None:
-        """Take the linear map, and the size of what it leaves, from a sample."""
-        x, y = self._affine(features).double(), actions.flatten(1).double()
-        ridge = RIDGE * len(x) * torch.eye(x.shape[1]).to(x)
-        base = torch.linalg.solve(x.T @ x + ridge, x.T @ y)
-        self.base.copy_(base)
-        self.scale.copy_((y - x @ base).std(dim=0).maximum(0.01 * y.std(dim=0) + 1e-9))
+    def fit(self, actions: Tensor) -> None:
+        values = actions.flatten(1).double()
+        self.base[-1] = values.mean(dim=0)
+        self.scale.copy_(values.std(dim=0, correction=0) + 1e-9)
 
     def forward(self, features: Tensor) -> Tensor:
         """Return the field's condition and then the linear map's chunk: [N, WIDTH + size]."""
@@ -77,6 +73,10 @@ class FlowHead(ActionHead):
         actions: Tensor = (base + point * self.scale).unflatten(1, (self.chunk, -1))
         actions = actions.maximum(self.levels[:, 0]).minimum(self.levels[:, -1])
         return actions.reshape(-1, self.chunk, *self.actions.shape)
+
+    def sample(self, logits: Tensor, generator: torch.Generator) -> Tensor:
+        noise = torch.randn(len(logits), self.size, generator=generator)
+        return self.decode(logits, noise.to(logits.device))
 
     def _affine(self, features: Tensor) -> Tensor:
         readings = features[:, features.shape[1] - self._readings :].float()

@@ -7,6 +7,8 @@ hardly finds it, unless it is given apart and at the same scale.
 import torch
 from torch import Tensor, nn
 
+JITTER = 0.1  # the deviation of noise in training, as a share of a usual step's change
+
 
 class Motion(nn.Module):
     """[N, steps, D] to [N, steps * D]: a central difference of each order below `steps`."""
@@ -15,10 +17,8 @@ class Motion(nn.Module):
     differences: Tensor
     stride: Tensor
 
-    def __init__(self, steps: int, size: int, jitter: float = 0) -> None:
-        """`jitter` is the deviation of noise in training, as a share of a usual step's change."""
+    def __init__(self, steps: int, size: int) -> None:
         super().__init__()
-        self.jitter = jitter
         orders = (torch.eye(steps).diff(n=order, dim=0) for order in range(steps))
         central = [(rows[len(rows) // 2] + rows[(len(rows) - 1) // 2]) / 2 for rows in orders]
         self.register_buffer("mean", torch.zeros(size))
@@ -35,8 +35,8 @@ class Motion(nn.Module):
         self.stride.copy_(changes.square().mean().sqrt())
 
     def forward(self, vectors: Tensor) -> Tensor:
-        if self.training and self.jitter:
-            vectors = vectors + self.jitter * self.stride * torch.randn_like(vectors)
+        if self.training:
+            vectors = vectors + JITTER * self.stride * torch.randn_like(vectors)
         # Not a matrix product, which mixed precision would round before the differences are taken.
         weighted = self.differences[:, :, None] * (vectors - self.mean)[:, None]
         return weighted.sum(dim=2).flatten(1)

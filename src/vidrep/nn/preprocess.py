@@ -3,14 +3,16 @@
 import math
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
-from typing import Literal
+from typing import Any, Literal
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import pad
 
 from vidrep.core.errors import VidrepError
+from vidrep.data.components import Component, Components
 from vidrep.data.geometry import LUMA, Geometry, describe
+from vidrep.nn.coding import Coordinates
 from vidrep.nn.training_data import TrainingData
 from vidrep.noise.pixels import spread, to_float
 
@@ -37,7 +39,7 @@ class Preprocess(nn.Module):
         geometry: Geometry,
         scaling: Scaling = "centred",
         history: int = 1,
-        foreground: nn.Module | None = None,
+        foreground: Any = None,
     ) -> None:
         """`foreground` gives each pixel a weight, by which it is multiplied first."""
         super().__init__()
@@ -72,6 +74,8 @@ class Preprocess(nn.Module):
             )
 
     def adapt_to_data(self, data: TrainingData) -> None:
+        if self.foreground is not None:
+            self.foreground.adapt_to_data(data)
         self.fit(data.sample())
 
     def fit(self, frames: Tensor) -> None:
@@ -214,19 +218,21 @@ def _channel_mix(given: int, stored: int) -> Tensor:
 
 
 class Standardise(nn.Module):
-    """The same for inputs: [N, history, D] to [N, history * D], each component with variance 1."""
+    """The same for inputs: [N, history, size] to [N, history * width], each with variance 1."""
 
     mean: Tensor
     std: Tensor
 
-    def __init__(self, name: str, size: int, history: int) -> None:
+    def __init__(self, name: str, size: int, history: int, components: Components | None) -> None:
         super().__init__()
         self.name, self.size, self.history = name, size, history
-        self.register_buffer("mean", torch.zeros(size))
-        self.register_buffer("std", torch.ones(size))
+        self.coordinates = Coordinates(components or (Component(name),) * size)
+        self.width = self.coordinates.size
+        self.register_buffer("mean", torch.zeros(self.width))
+        self.register_buffer("std", torch.ones(self.width))
 
     def adapt_to_data(self, data: TrainingData) -> None:
-        values = data.sample()
+        values = self.coordinates(data.sample())
         spread = values.std(dim=0, correction=0)
         self.mean.copy_(values.mean(dim=0))
         self.std.copy_(torch.where(spread > 1e-6 * (1 + values.abs().amax(dim=0)), spread, 1))
@@ -238,4 +244,5 @@ class Standardise(nn.Module):
                 f"The input {self.name!r} has shape {shape}, and {self.history} step(s) of "
                 f"{self.size} numbers are needed. Give it as the training data had it."
             )
-        return ((values - self.mean) / self.std).flatten(1)
+        coordinates: Tensor = self.coordinates(values)
+        return ((coordinates - self.mean) / self.std).flatten(1)

@@ -6,13 +6,18 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from vidrep.core.devices import full_precision
+from vidrep.data.columns import INPUT
+from vidrep.data.components import Components
 from vidrep.data.observations import ObservationSpec
 from vidrep.nn.encoder import FrameEncoder, Observation
 from vidrep.nn.motion import Motion
 from vidrep.nn.preprocess import Standardise
 from vidrep.nn.training_data import TrainingData
+from vidrep.nn.whitening import Whitening
 
 VECTORS = "the encoder's vectors"  # an input that stands in for all that a frozen encoder reads
+FLOOR, LEAST = 0.5, 0.02  # see `Whitening.fit`
 
 
 class Sliding(FrameEncoder):
@@ -24,23 +29,30 @@ class Sliding(FrameEncoder):
         features: int,
         observation: ObservationSpec,
         motion: bool = False,
-        jitter: float = 0,
+        components: Mapping[str, Components] | None = None,
+        width: int | None = None,
+        whitened: bool = False,
     ) -> None:
-        """With `motion`, each is given as its differences over time. See `Motion` for `jitter`."""
+        """With `motion`, each is given as its differences over time. Only the first `width`
+        features of a vector are given."""
         super().__init__()
-        self.encoder, self.observation = encoder, observation
-        self._inner = encoder.observation
-        self.steps = observation.history - self._inner.history + 1
-        extra = {n: size for n, size in observation.inputs.items() if n not in self._inner.inputs}
-        self.inputs: Any = nn.ModuleList(
-            Standardise(n, x, observation.history) for n, x in extra.items()
-        )
-        shapes = [(self.steps, features), *((observation.history, x) for x in extra.values())]
-        self.motions = nn.ModuleList(
-            Motion(steps, size, jitter) if motion else nn.Flatten() for steps, size in shapes
-        )
+        self.encoder, self.observation, self._width = encoder, observation, width
+        self._inner, history = encoder.observation, observation.history
+        self.steps = history - self._inner.history + 1
+        extra = [
+            Standardise(name, size, history, (components or {}).get(INPUT + name))
+            for name, size in observation.inputs.items()
+            if name not in self._inner.inputs
+        ]
+        self.inputs: Any = nn.ModuleList(extra)
+        shapes = [(self.steps, width or features), *((history, x.width) for x in extra)]
+        self.whitening = Whitening(shapes[0][1]) if whitened else None
+        self.motions = nn.ModuleList(Motion(*each) if motion else nn.Flatten() for each in shapes)
         self.features = sum(steps * size for steps, size in shapes)
-        self.from_vectors = ObservationSpec({}, {VECTORS: features, **extra}, observation.history)
+        self.readings = self.features - shapes[0][0] * shapes[0][1]
+        """How many of those are inputs."""
+        stored = {VECTORS: features, **observation.inputs}
+        self.from_vectors = ObservationSpec({}, stored, history)
         """What it may read instead of `observation`, where the encoder has been run before."""
 
     def adapt_to_data(self, data: TrainingData) -> None:
@@ -52,7 +64,9 @@ class Sliding(FrameEncoder):
         return torch.cat([motion(part) for motion, part in parts], dim=1)
 
     @torch.no_grad()
-    def fit_motions(self, sample: Observation) -> None:
+    def fit_scales(self, sample: Observation) -> None:
+        if self.whitening:
+            self.whitening.fit(self._parts(sample)[0][:, -1], FLOOR, LEAST)
         for motion, part in zip(self.motions, self._parts(sample), strict=True):
             if isinstance(motion, Motion):
                 motion.fit(part)
@@ -69,6 +83,10 @@ class Sliding(FrameEncoder):
                 named = {name: each[:, None] for name, each in named.items()}
             vectors = self._encoded(named)
         extra = (each(named[each.name]) for each in self.inputs)
+        vectors = vectors[..., : self._width]
+        if self.whitening:
+            with full_precision(vectors.device):
+                vectors = self.whitening(vectors.float())
         return [vectors, *(each.unflatten(1, (history, -1)) for each in extra)]
 
     def _encoded(self, named: Mapping[str, Tensor]) -> Tensor:

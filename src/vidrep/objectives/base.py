@@ -38,6 +38,10 @@ class Batch:
         """Return what the encoder reads at one place in the window: a tensor, or a mapping."""
         if len(self.observations) == 1 and self.frames.ndim >= 5:
             return self.frames[place]
+        return self.named(place)
+
+    def named(self, place: int) -> dict[str, Tensor]:
+        """The same, always as a mapping."""
         return {name: each[place] for name, each in self.observations.items()}
 
     @staticmethod

@@ -1,6 +1,5 @@
 """What the objectives that predict an observation share: a decoder for each camera and input."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
@@ -45,13 +44,15 @@ class PixelObjective(Objective):
 
 
 class Decoding(PixelObjective):
-    decoder_class: Callable[[int, Shape], nn.Module] = Decoder
+    def new_decoder(self, inputs: int, shape: Shape) -> nn.Module:
+        """It may give several drawings of each frame, along a first axis."""
+        return Decoder(inputs, shape)
 
     def build_decoders(self, encoder: Encoder, inputs: int, foreground: bool | None = None) -> None:
         self.decoder, *others = (
-            self.decoder_class(inputs, each.shape)
+            self.new_decoder(inputs, each.shape)
             if isinstance(each, Preprocess)
-            else mlp(inputs, 256, each.history * each.size)
+            else mlp(inputs, 256, each.history * each.width)
             for each, _ in encoder.branches.values()
         )
         self.other_decoders = nn.ModuleList(others)
@@ -67,5 +68,5 @@ class Decoding(PixelObjective):
             if kept and kept.used:
                 errors.append(kept.error(decoded, values))
             else:
-                errors.append(mse_loss(decoded, prepare(values)))
+                errors.append(mse_loss(decoded, prepare(values).expand_as(decoded)))
         return torch.stack(errors).mean()

@@ -19,6 +19,7 @@ BUILT_IN = {
     "forward": "vidrep.objectives.forward:Forward",
     "foreground": "vidrep.objectives.foreground:ForegroundForward",
     "keypoints": "vidrep.objectives.keypoints:Keypoints",
+    "slow": "vidrep.objectives.slow:Slow",
     "contrastive": "vidrep.objectives.contrastive:Contrastive",
     "acro": "vidrep.objectives.acro:Acro",
     "semi-acro": "vidrep.objectives.semi_acro:SemiAcro",

@@ -21,11 +21,14 @@ def check_tensorboard() -> None:
 class Metrics:
     """Appends rows. Rows past `step`, which a resumed run will repeat, are dropped first."""
 
-    def __init__(self, folder: Path, step: int, tensorboard: bool = False, stage: str = "") -> None:
-        self._path = of_stage(folder / METRICS, stage)
+    def __init__(
+        self, folder: Path | None, step: int, tensorboard: bool = False, stage: str = ""
+    ) -> None:
+        self._path: Path | None = None
         self._board: Any = None
-        if not ranks.is_first():
+        if not (folder and ranks.is_first()):
             return
+        self._path = of_stage(folder / METRICS, stage)
         kept = [row for row in read_metrics(folder, stage) if row["step"] <= step] if step else []
         write_text(own(folder, self._path.name), "".join(json.dumps(row) + "\n" for row in kept))
         if tensorboard:
@@ -36,7 +39,7 @@ class Metrics:
             record(folder, *(f"{board.name}/{each.name}" for each in board.glob(f"*{suffix}")))
 
     def write(self, step: int, split: str, values: Mapping[str, object]) -> None:
-        if not ranks.is_first():
+        if not self._path:
             return
         with self._path.open("a") as file:
             file.write(json.dumps({"step": step, "split": split, **values}) + "\n")

@@ -67,6 +67,12 @@ class ActionError(TypedDict):
     held_out_steps: int
 
 
+class Choice(TypedDict):
+    chosen: str
+    errors: dict[str, float]
+    """Each candidate's, in cross-validation."""
+
+
 class ImitationSummary(_Folder, ActionError):
     method: str
     dataset: str
@@ -74,6 +80,9 @@ class ImitationSummary(_Folder, ActionError):
     observation: str
     episodes: int
     labelled_episodes: int
+    held_out: NotRequired[list[int]]
+    """The numbers of the episodes that the errors are of."""
+    choices: NotRequired[dict[str, Choice]]
     discrete: bool
     foreground: bool
     slow_features: NotRequired[int | None]

@@ -10,7 +10,7 @@ from vidrep.core.errors import check_names, require, unknown_name
 from vidrep.core.settings import build
 from vidrep.evaluation.play import PlaySettings
 from vidrep.imitation.imitate import METHODS
-from vidrep.imitation.settings import ImitateSettings
+from vidrep.imitation.settings import REPLACED, ImitateSettings
 from vidrep.noise.spec import parse_noise, sample_noise
 from vidrep.objectives.registry import code_hash, find_objective, identify
 from vidrep.report.atari import published
@@ -110,7 +110,8 @@ def _of_encoder(
 def _of_imitator(
     study: Study, grid: Grid, cell: Cell, source: Source, imitator: Imitator
 ) -> dict[str, Stage]:
-    check_names("imitation method", METHODS, imitator.method)
+    if imitator.method != REPLACED:  # a stored study finds its results by that name
+        check_names("imitation method", METHODS, imitator.method)
     stages, inputs, title = {}, {"data": source.data}, cell.title()
     if imitator.encoder:
         inputs["run"] = stages["pretrain"] = _pretraining(
@@ -120,7 +121,7 @@ def _of_imitator(
     settings = settings_of(
         ImitateSettings, grid.settings["imitate"] | imitator.imitate, "imitate", fixed
     )
-    settings = settings.resolved(pretrained=bool(imitator.encoder))
+    settings = settings.resolved(imitator.method, pretrained=bool(imitator.encoder))
     stages["imitate"] = stage(study, "imitate", title, settings, inputs, method=imitator.method)
     if source.env:
         fixed = {"seed": cell.seed, "noise": source.env_noise.specs()}

@@ -21,7 +21,7 @@ from vidrep.data.splits import (
     split,
     with_values,
 )
-from vidrep.data.windows import Window, WindowSampler
+from vidrep.data.windows import Window, WindowSampler, chunk_rows
 from vidrep.nn.training_data import TrainingData
 from vidrep.noise.pixels import corrupt, masked, shifted, to_float
 from vidrep.noise.spec import Noise
@@ -40,6 +40,8 @@ class Sampling:
     keep_uint8: bool = False
     shift: int = 0
     """Move each sample's frames, all alike, by up to this many pixels each way."""
+    within: Spans | None = None
+    """The only frames that may be used; by default all."""
 
 
 class Batches:
@@ -111,9 +113,7 @@ class Batches:
     def _column(self, name: str, rows: NDArray[np.int64]) -> Tensor:
         column, chunk = self.dataset.column(name), self.sampler.window.chunk
         if chunk:
-            ends = self.spans[np.searchsorted(self.spans[:, 0], rows, side="right") - 1, 1:]
-            rows = np.minimum(rows[:, None] + np.arange(chunk), ends - 1)
-            rows = np.maximum.accumulate(rows * column.known[rows], axis=1)
+            rows = chunk_rows(self.spans, column.known, rows, chunk)
         values = torch.from_numpy(column.values[rows])
         return (values.float() if values.is_floating_point() else values).to(self.device)
 
@@ -137,6 +137,7 @@ def training_and_validation(
 def divided(dataset: Dataset, window: Window, sampling: Sampling, seed: int) -> list[Spans]:
     """Return the spans for training and those for validation."""
     spans = hold_out(dataset, seed)[0] if sampling.hold_out else episode_spans(dataset)
+    spans = spans if sampling.within is None else sampling.within
     for name in window.columns:
         spans = with_values(spans, dataset.column(name).known, window.length)
     at_least(spans, window.length, f"Import with a smaller --stride. {window.remedy}")

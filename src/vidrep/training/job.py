@@ -12,11 +12,12 @@ from vidrep.core.files import REQUEST, read_document
 from vidrep.core.migrations import DEFAULTS
 from vidrep.core.plugins import has_user_code
 from vidrep.core.progress import say
-from vidrep.core.settings import Settings, build, derive_seed
-from vidrep.data.columns import LABEL
+from vidrep.core.settings import Settings, build, derive_seed, digest
+from vidrep.data.columns import INPUT, LABEL
 from vidrep.data.dataset import Dataset
 from vidrep.data.label_use import labels_used
 from vidrep.data.reading import Observations, choose
+from vidrep.data.splits import Spans
 from vidrep.data.strays import without_strays
 from vidrep.nn.encoder import Encoder, EncoderSpec, weights_hash
 from vidrep.nn.hub import fetch
@@ -43,6 +44,7 @@ class Job:
         device: str,
         defaults: folders.Defaults | None = None,
         start: Start | None = None,
+        within: Spans | None = None,
     ) -> None:
         self.start, settings = start, start.settings(settings, dataset) if start else settings
         dataset = without_strays(dataset)
@@ -61,11 +63,22 @@ class Job:
         network = anchored(config.architecture)
         code = network_hash(network)
         shape = (observation, config.features, config.codebook(), network, config.inputs)
-        spec = EncoderSpec(*shape, code=network_files(network))
+        read = [
+            INPUT + name for name in observation.inputs if self.defaults.setdefault("angles", True)
+        ]
+        spec = EncoderSpec(
+            *shape,
+            foreground=bool(config.dim),
+            learnt_mask=config.dim == "mask",
+            code=network_files(network),
+            components={name: dataset.components[name] for name in read},
+        )
         with seeded(derive_seed(config.seed, "weights")):
             if start:
                 start.check(observation)
-                self.encoder = Encoder(replace(spec, pretrained=start.encoder.spec.pretrained))
+                own = start.encoder.spec
+                spec = replace(spec, pretrained=own.pretrained, components=own.components)
+                self.encoder = Encoder(spec)
             elif is_pretrained(network):
                 model, weights = fetch(network)
                 self.encoder, code = Encoder(replace(spec, pretrained=model)), weights_hash(weights)
@@ -82,6 +95,7 @@ class Job:
             by_episode=config.sample_by_episode,
             hold_out=bool(config.hold_out),
             keep_uint8=not has_user_code(self.objective),
+            within=within,
         )
         self.training, self.validation = training_and_validation(
             Observations(dataset, observation),
@@ -99,6 +113,8 @@ class Job:
             "settings": asdict(config) | {"noise": self.noise.specs()},
             "dataset": dataset.fingerprint,
         } | ({"init": start.encoder.fingerprint()} if start else {})
+        if within is not None:
+            self.request["episodes"] = digest(within.tolist())
 
     def request_for(self, folder: Path) -> Settings:
         """Format 1 has no hash of the user's code, and format 2 hashed a class's bytecode."""
@@ -151,6 +167,7 @@ class Job:
             config.adam_epsilon,
             timed=bool(config.minutes),
             start=self.start.steps if self.start else 0,
+            gradient_limit=config.gradient_limit,
         )
         batches = (self.training, self.validation)
         return Trainer(self.encoder, self.objective, batches, schedule, folder, compiled)

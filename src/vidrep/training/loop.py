@@ -66,6 +66,7 @@ class Schedule:
     """The updates of a run that is being extended. The rate's schedule begins anew from there."""
     divided: bool = True
     """Whether ranks share out each batch. Otherwise each does all of it."""
+    gradient_limit: float | None = None
 
     def position(self, state: "TrainingState") -> float:
         if not self.timed:
@@ -133,12 +134,13 @@ class Trainer:
         objective: Objective,
         batches: tuple[Batches, Batches],
         schedule: Schedule,
-        folder: Path,
+        folder: Path | None,
         compiled: bool = False,
         stage: str = "",
     ) -> None:
+        """Without a `folder` it writes nothing, and cannot be resumed."""
         self.schedule, self.folder, self._stage = schedule, folder, stage
-        self._path = of_stage(folder / CHECKPOINT, stage)
+        self._path = folder and of_stage(folder / CHECKPOINT, stage)
         self.training, self.validation = batches
         self.device = self.training.device
         self.model = Model(encoder, objective).to(self.device)
@@ -162,7 +164,7 @@ class Trainer:
         mode = "reduce-overhead" if graphs else "default"
         self.state = TrainingState(schedule.start)
         self.best: dict[str, Tensor] = {}
-        if self._path.exists():
+        if self._path and self._path.exists():
             groups, notes = load_tensors(self._path)
             self.model.load_state_dict(groups["model"])
             restore_optimiser(self.optimiser, groups.get("optimiser", {}))
@@ -197,7 +199,8 @@ class Trainer:
                 reached = schedule.position(state)
                 if state.steps % LOG_EVERY == 0:
                     metrics.write(state.steps, "train", values)
-                if state.steps % schedule.validate_every == 0 or reached == schedule.length:
+                due = state.steps % schedule.validate_every == 0 or reached == schedule.length
+                if due and self.folder:
                     metrics.write(state.steps, "validation", self._validate())
                 if time.monotonic() - self._saved_at >= CHECKPOINT_SECONDS:
                     self._checkpoint()
@@ -226,6 +229,8 @@ class Trainer:
             group["lr"] = group["share"] * self.schedule.rate(self.schedule.position(self.state))
         self.optimiser.zero_grad()
         (total * ranks.weight()).backward()
+        if self.schedule.gradient_limit:
+            nn.utils.clip_grad_norm_(self.model.parameters(), self.schedule.gradient_limit)
         self.optimiser.step()
         self.state.steps += 1
         return values
@@ -258,14 +263,14 @@ class Trainer:
         model = self.model.state_dict()
         self._require_finite(sum(each.sum().item() for each in model.values()), "weights")
         groups = {"model": model, "best": self.best, "optimiser": optimiser_tensors(self.optimiser)}
-        if ranks.is_first():
+        if self._path and ranks.is_first():
             save_tensors(self._path, groups, asdict(self.state))
         self._saved_at = time.monotonic()
 
     def _require_finite(self, value: float, what: str) -> None:
         if not math.isfinite(value):
+            kept = f"The last good checkpoint is kept in {self._path}. " * bool(self._path)
             raise VidrepError(
                 f"Training stopped at step {self.state.steps + 1}: the {what} became {value}, "
-                f"which is not finite. The last good checkpoint is kept in "
-                f"{self._path}. Try a lower --learning-rate, with a new --out."
+                f"which is not finite. {kept}Try a lower --learning-rate, with a new --out."
             )

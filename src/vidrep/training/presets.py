@@ -38,7 +38,16 @@ ATARI = GENERAL | {
     "features": 256,
 }
 SPRITES = ATARI | {"inputs": "raw", "architecture": "tallies"}
-KEYPOINTS = GENERAL | {"steps": 4000, "batch_size": 16, "architecture": "landmarks", "features": 64}
+KEYPOINTS = GENERAL | {
+    "steps": 4000,
+    "batch_size": 16,
+    "learning_rate": 0.002,
+    "gradient_limit": 1.0,
+    "validate_every": 500,
+    "architecture": "landmarks",
+    "whiten": False,
+}
+SLOW = GENERAL | {"architecture": "linear", "features": 64, "whiten": False}
 # Table 2 of the video paper.
 VIDEO_PAPER = GENERAL | {
     "steps": None,
@@ -82,18 +91,27 @@ PRESETS = {
     "atari": Preset(ATARI, ATARI_OPTIONS),
     "sprites": Preset(SPRITES),
     "keypoints": Preset(KEYPOINTS),
+    "slow": Preset(SLOW),
     "video-paper": Preset(VIDEO_PAPER),
     "atari-paper": Preset(ATARI_PAPER, PAPER_OPTIONS),
 }
 PresetName = Literal[
-    "default", "paper", "general", "atari", "sprites", "keypoints", "video-paper", "atari-paper"
+    "default",
+    "paper",
+    "general",
+    "atari",
+    "sprites",
+    "keypoints",
+    "slow",
+    "video-paper",
+    "atari-paper",
 ]
 
 
 def choose_preset(name: PresetName, objective: str, shape: tuple[int, ...] | None) -> str:
     """Say which preset `default` or `paper` stands for. Nothing else goes by the frames' size."""
     atari_frames = shape is not None and shape[:2] == ATARI_SHAPE[:2]
-    if name == "default" and objective in ("sprites", "keypoints"):
+    if name == "default" and objective in ("sprites", "keypoints", "slow"):
         return objective
     if name == "default":
         return "atari" if atari_frames else "general"

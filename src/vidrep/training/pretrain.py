@@ -80,12 +80,20 @@ def pretrain(
     return summary
 
 
+def finish_job(job: Job, folder: Path) -> tuple[int, int]:
+    """Do a run that is a step of another result. Return its updates before, and now."""
+    with ranks.claim(folder, "run", job.request, False, job.defaults) as (work, finished):
+        earlier = None if finished else _train(job, work)
+    done = folders.read_manifest(folder, "run")["steps"]
+    return done if earlier is None else earlier, done
+
+
 def _inherit_curves(folder: Path, work: Path) -> None:
     if (folder / METRICS).exists() and not (work / METRICS).exists():
         shutil.copyfile(folder / METRICS, own(work, METRICS))
 
 
-def _train(job: Job, folder: Path, compiled: bool, tensorboard: bool) -> int:
+def _train(job: Job, folder: Path, compiled: bool = False, tensorboard: bool = False) -> int:
     """Finish the run in `folder`, and return the step that it was resumed from."""
     job.adapt()
     state, resumed_from = TrainingState(), 0

@@ -7,6 +7,7 @@ from vidrep.core.errors import require
 from vidrep.core.limits import Count, Positive, Several, Whole, at_least
 from vidrep.core.settings import Names, fill
 from vidrep.nn.bottleneck import Codebook
+from vidrep.nn.foreground import Dimming
 from vidrep.nn.networks import is_pretrained
 from vidrep.nn.preprocess import Scaling
 from vidrep.training.presets import Preset, PresetName
@@ -18,8 +19,9 @@ PRETRAINED = {"inputs": "raw", "features": 512, "batch_size": 32, "learning_rate
 @dataclass(frozen=True, kw_only=True)
 class PretrainSettings:
     preset: PresetName = "default"
-    """Supplies every setting left at None. `default` is their own for `sprites` and `keypoints`,
-    `atari` on 210x160 frames and otherwise `general`; `paper` is that of the objective's paper."""
+    """Supplies every setting left at None. `default` is their own for `sprites`, `keypoints` and
+    `slow`, `atari` on 210x160 frames and otherwise `general`; `paper` is that of the objective's
+    paper."""
     camera: Names = ()
     """A camera to read; by default the first. Repeatable."""
     vector: Names = ()
@@ -36,6 +38,8 @@ class PretrainSettings:
     batch_size: Several | None = None
     learning_rate: Positive | None = None
     adam_epsilon: Positive | None = None
+    gradient_limit: Positive | None = None
+    """Shorten any gradient that is longer than this."""
     decay: bool | None = None
     """Warm the rate up and lower it along a cosine."""
     patience: Whole | None = None
@@ -52,6 +56,9 @@ class PretrainSettings:
     inputs: Scaling | None = None
     """Give the network pixels from 0 to 1, their difference from the background, or that with
     masked pixels filled in."""
+    dim: Dimming | None = None
+    """Darken what the recordings do not share before the network sees it: by colour alone, or by
+    the mask of `foreground`."""
     architecture: str | None = None
     """small, fine, keypoints, landmarks, profiles, tallies, nature, my_file.py:MyNetwork, or
     hf:MODEL for a pretrained model from the Hugging Face hub or a folder."""

@@ -23,6 +23,7 @@ from vidrep.imitation.imitate import imitate
 from vidrep.importing.pipeline import import_data
 from vidrep.report.demo_page import STORIES, write_demo_page
 from vidrep.report.results import Results, read_results
+from vidrep.runs.results import ImitationSummary
 from vidrep.studies.run import StudySettings, run_study
 from vidrep.studies.spec import parse_study
 from vidrep.workflows.demo_videos import write_videos
@@ -32,6 +33,7 @@ PROBE_FRAMES = 10_000
 PAGE = "report.html"
 BUDGET = {"steps": 1500, "decoder_steps": 400}
 STEPS = ("played", "data", "study", "labelled", "demonstrated", "demonstrations", "agent")
+IMITATION_SHARE = 2  # times the steps of an encoder
 DEMONSTRATED, WITH_ACTIONS = 0.2, 10  # a share of the frames; one video in this many
 
 
@@ -40,7 +42,7 @@ class DemoSettings:
     frames: Annotated[int, at_least(200)] = 100_000
     """Frames of video."""
     steps: Count | None = None
-    """Updates of each encoder, and of the imitating agent; 1500 by default."""
+    """Updates of each encoder, 1500 by default. The imitating agent has twice as many."""
     rl_steps: Count | None = None
     """Environment steps of each agent; by default as in `vidrep rl`."""
     seed: Whole = 0
@@ -109,15 +111,16 @@ def _imitation(folder: Path, config: DemoSettings, device: str) -> dict[str, obj
             folder / "demonstrations",
             size="{1}x{0}".format(*played.frame_shape),
         )
-    quick: dict[str, Any] = {"history": 1, "chunk": 1, "shift": 0, "architecture": "small"}
-    agent = imitate(
-        folder / "demonstrations",
-        folder / "agent",
-        steps=config.steps,
-        seed=config.seed,
-        device=device,
-        **quick,
-    )
+    if not folders.is_finished(folder / "agent"):
+        imitate(
+            folder / "demonstrations",
+            folder / "agent",
+            steps=IMITATION_SHARE * (config.steps or 1),
+            seed=config.seed,
+            device=device,
+            overwrite=True,  # an earlier version may have begun it with other settings
+        )
+    agent = folders.summary(folder / "agent", "agent", ImitationSummary)
     played_out = play(
         folder / "agent",
         "gridworld",

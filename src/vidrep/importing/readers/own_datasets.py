@@ -65,7 +65,9 @@ def _read(dataset: Dataset, number: int, offer: Offer, reading: Reading) -> Reco
             values = np.array(type_.names, object)[np.asarray(rows)] if type_.names else rows
             columns[name] = np.ma.array(values, mask=np.ma.getmaskarray(rows))
     ending = TERMINATED * episode.terminated + TRUNCATED * episode.truncated
-    steps = Steps(columns=columns, endings={len(episode) - 1: ending}, names=dataset.component_names)
+    steps = Steps(
+        columns=columns, endings={len(episode) - 1: ending}, names=dataset.component_names
+    )
     yield Recording(cameras[0], steps, others=tuple(cameras[1:]))
 
 

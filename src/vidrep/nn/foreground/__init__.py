@@ -11,8 +11,8 @@ from vidrep.nn.foreground.colours import SharedColours
 from vidrep.nn.foreground.mask import LearntMask
 
 # Counting colours costs almost nothing and gives sharp edges. The mask survives changes of colour.
-Dimming = Literal["plain", "foreground", "mask"]
+Dimming = Literal["colours", "mask"]
 WEIGHTS: dict[str, type[SharedColours | LearntMask]] = {
-    "foreground": SharedColours,
+    "colours": SharedColours,
     "mask": LearntMask,
 }

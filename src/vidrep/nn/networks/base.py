@@ -18,6 +18,8 @@ class Network(nn.Module):
     """
 
     local_channels = 1
+    points = 0
+    """So many of the first pairs of features are the places of points."""
 
     @staticmethod
     def check_observation_spec(observation: ObservationSpec, scaling: str) -> None:
@@ -35,6 +37,10 @@ class Network(nn.Module):
 
     def summarise(self, maps: list[Tensor]) -> Tensor:
         raise NotImplementedError
+
+    def leading_parts(self) -> dict[str, int]:
+        """Name any numbers of first features that mean something without the others."""
+        return {"points": 2 * self.points} if self.points else {}
 
     def points_in_frame(self, frames: Tensor) -> Tensor:
         """Return the places [N, points, 2] that the features stand for: x and y, from 0 to 1."""

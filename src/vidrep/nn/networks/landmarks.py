@@ -1,6 +1,8 @@
-"""A network whose features are the places of points, and nothing else (Jakab et al., 2018).
+"""A network whose features are the places of points (Jakab et al., 2018), and then a sketch.
 
-Each point is the mean of a spatial softmax over a fine map, so it moves by fractions of a pixel.
+Each point is the mean of a spatial softmax, to which every cell adds an offset of its own, so it
+moves by fractions of a pixel. Points do not suit a view that moves as a whole. For that, the other
+half of the features are a linear reading of the map.
 """
 
 import math
@@ -8,13 +10,14 @@ import math
 import torch
 from torch import Tensor, nn
 
-from vidrep.core.errors import require
 from vidrep.data.geometry import Shape
-from vidrep.nn.networks.base import Network, convolve, layer, patches
+from vidrep.nn.networks.base import Network, convolve, layer
 
 REACH = 2.0  # the frame's edges lie this far from its middle, so that places vary about as 1 does
+CELL = 4  # pixels
 LARGEST_GRID = 32  # maps are halved until neither side is longer
 DILATIONS = (1, 2, 4)  # a point must see enough to tell one corner of a thing from another
+SKETCH_CHANNELS = 8
 
 
 def centres(cells: int) -> Tensor:
@@ -23,21 +26,29 @@ def centres(cells: int) -> Tensor:
 
 
 class Landmarks(Network):
-    """Gives x and y of each point in turn."""
+    """Gives x and y of each point in turn, and then the sketch."""
 
     places: Tensor
     local_channels = 32
 
     def __init__(self, shape: Shape, features: int) -> None:
         super().__init__()
-        require(features % 2 == 0, f"Each point takes two of the {features} features. Add one.")
-        layers, (height, width, channels) = patches(shape, self.local_channels)
+        self.points, channels = features // 4, self.local_channels
+        height, width = (math.ceil(side / CELL) for side in shape[:2])
+        layers: list[nn.Module] = []
+        if shape[0] % CELL or shape[1] % CELL:
+            layers.append(nn.ZeroPad2d((0, -shape[1] % CELL, 0, -shape[0] % CELL)))
+        layers += layer(shape[2], channels, 2 * CELL, CELL, padding=CELL // 2)
         while max(height, width) > LARGEST_GRID:
             layers += layer(channels, channels, 3, 2, padding=1)
             height, width = math.ceil(height / 2), math.ceil(width / 2)
-        self.stem = nn.Sequential(*layers)
+        self.stem, self.cell = nn.Sequential(*layers), 2 * REACH / max(height, width)
         self.blocks = nn.ModuleList(nn.Conv2d(channels, channels, 3, 1, n, n) for n in DILATIONS)
-        self.heat = nn.Linear(channels, features // 2)
+        self.norm = nn.LayerNorm(channels)
+        self.heat = nn.Linear(channels, self.points)
+        self.offsets = nn.Parameter(torch.zeros(self.points, 2, channels))
+        self.thin = nn.Linear(channels, SKETCH_CHANNELS)
+        self.sketch = nn.Linear(height * width * SKETCH_CHANNELS, features - 2 * self.points)
         places = torch.cartesian_prod(centres(height), centres(width)).flip(1)
         self.register_buffer("places", places, persistent=False)
 
@@ -48,13 +59,18 @@ class Landmarks(Network):
         return [maps]
 
     def summarise(self, maps: list[Tensor]) -> Tensor:
-        chances = self.heat(maps[0].flatten(1, 2)).transpose(1, 2).float().softmax(dim=2)
+        cells = maps[0].flatten(1, 2)
+        normed = self.norm(cells)
+        chances = self.heat(normed).transpose(1, 2).float().softmax(dim=2)
         # Not a matrix product, which mixed precision would round.
-        places = [(chances * each).sum(dim=2) for each in self.places.unbind(1)]
-        return torch.stack(places, dim=2).flatten(1)
+        places = torch.stack([(chances * each).sum(dim=2) for each in self.places.unbind(1)], dim=2)
+        offsets = ((chances @ normed)[:, :, None] * self.offsets).sum(dim=3)
+        sketch = self.sketch(self.thin(cells).flatten(1)).float()
+        sketch = sketch * (sketch.square().mean(dim=1, keepdim=True) + 1e-6).rsqrt()
+        return torch.cat([(places + self.cell * offsets).flatten(1), sketch], dim=1)
 
     def points_in_frame(self, frames: Tensor) -> Tensor:
-        places: Tensor = self(frames).unflatten(1, (-1, 2))
+        places: Tensor = self(frames)[:, : 2 * self.points].unflatten(1, (self.points, 2))
         return (places / REACH + 1) / 2
 
 

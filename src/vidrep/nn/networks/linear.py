@@ -25,6 +25,9 @@ class Linear(Network):
             frames = avg_pool2d(frames.permute(0, 3, 1, 2), self.block)
         return frames.flatten(1)
 
+    def leading_parts(self) -> dict[str, int]:
+        return {f"{count} slowest": count for count in (16, 4) if count < self.linear.out_features}
+
     def forward(self, frames: Tensor) -> Tensor:
         features: Tensor = self.linear(self.values(frames))
         return features

@@ -1,0 +1,159 @@
+"""Check a command's settings against its data, and plan its stages, before anything is written."""
+
+import copy
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+
+from vidrep.core import folders, ranks
+from vidrep.core.devices import pick_device
+from vidrep.core.errors import require
+from vidrep.core.files import REQUEST, PathLike, read_document
+from vidrep.core.migrations import DEFAULTS
+from vidrep.core.progress import say
+from vidrep.core.settings import Settings, fill
+from vidrep.data.dataset import Dataset
+from vidrep.data.observations import ObservationSpec
+from vidrep.data.reading import Observations, choose
+from vidrep.data.strays import without_strays
+from vidrep.imitation.budget import Budget, Stage
+from vidrep.imitation.demonstrations import Demonstrations
+from vidrep.imitation.encoders import PRETRAIN, best_dimming, job_for, pretrained, pretraining
+from vidrep.imitation.forecast import forecast
+from vidrep.imitation.settings import PIPELINE, REPLACED, ImitateSettings
+from vidrep.imitation.stages import Stages
+from vidrep.imitation.timing import timing
+from vidrep.nn.encoder import Encoder
+from vidrep.nn.networks import is_pretrained
+from vidrep.noise.spec import Noise, sample_noise
+from vidrep.runs.run import as_encoder
+from vidrep.training.job import Job
+
+PRETRAINING = {PRETRAIN: Stage(4000)}
+OUT_OF_MEMORY = "Lower --batch-size or --history, or import at a smaller --size."
+
+
+@dataclass(frozen=True)
+class Prepared:
+    method: str
+    stages: Stages
+    data: Demonstrations
+    given: Encoder | None
+    job: Job | None
+    """Without a given encoder: what would build one."""
+    request: Settings
+
+    def as_format_2(self, asked: ImitateSettings) -> Settings:
+        """Return the request as format 2 wrote it, when all methods had the same defaults."""
+        settings = asdict(asked.resolved(REPLACED, self.given is not None))
+        return {**self.request, "settings": settings | {"noise": self.stages.noise.specs()}}
+
+    def begin(self, folder: Path) -> tuple[Stages, Encoder | None]:
+        """Say what is planned. Return the stages, and the encoder, if they share one."""
+        stages, config = replace(self.stages, folder=folder), self.stages.config
+        forecast(stages, self.data, self.job.encoder if self.job else self.given)
+        if self.given is not None:
+            return stages, copy.deepcopy(self.given).to(stages.device)
+        if self.method == PIPELINE:
+            return stages, pretrained(stages, self.data, best_dimming(stages, self.data))
+        if config.slow or is_pretrained(config.architecture):
+            return stages, pretrained(stages, self.data, "colours" if config.foreground else None)
+        return stages, None
+
+
+def prepare(
+    dataset: Dataset,
+    method: str,
+    plan: Callable[[bool], Mapping[str, Stage]],
+    encoder: PathLike | Encoder | None,
+    asked: ImitateSettings,
+    device: str,
+) -> Prepared:
+    """`plan` gives the stages that follow any pretraining, for an encoder that is tuned or not."""
+    config, given = asked.resolved(method, encoder is not None), _given(encoder)
+    noise = sample_noise(config.noise, dataset.noise)
+    recorded = asdict(config) | {"noise": noise.specs()}
+    data = Demonstrations.of(without_strays(dataset), config.labelled_episodes, config.seed)
+    require(
+        config.head in (None, "levels") or not data.actions.type.discrete,
+        f"--head {config.head} is for continuous actions, and those of {dataset.path} are "
+        "discrete. Leave it out, or import with --continuous action.",
+    )
+    fitted = given is not None or config.slow or is_pretrained(config.architecture)
+    if method == PIPELINE:
+        config, stores = fill(config, timing(data, config)), True
+        steps = {**({} if fitted else PRETRAINING), **plan(config.tune or not fitted)}
+    else:
+        augmented = config.tune or config.shift or noise != Noise()
+        stores = bool(config.slow or (fitted and not augmented))
+        steps = {name: each._replace(stored=stores) for name, each in plan(config.tune).items()}
+    steps = {name: each for name, each in steps.items() if len(data.unknown) or not each.guesses}
+    if not config.minutes:
+        config = fill(config, {"steps": round(sum(each.share for each in steps.values()))})
+    budget, reads = (
+        Budget(steps, config.steps, config.minutes),
+        _observation(dataset, config, given),
+    )
+    stages, job = Stages(config, reads, noise, pick_device(device), budget, stores), None
+    if given is None and (fitted or method == PIPELINE):
+        job = pretraining(stages, data, None)
+    elif given is None:
+        job = job_for(stages, data, "random", preset="general", history=reads.history)
+    request = {
+        "dataset": dataset.fingerprint,
+        "encoder": None if given is None else given.fingerprint(),
+        "code": job and job.request["code"],
+        "settings": recorded,
+    }
+    return Prepared(method, stages, data, given, job, request)
+
+
+def request_in(
+    folder: Path, kind: str, request: Settings, earlier: Settings, overwrite: bool
+) -> Settings:
+    """Return the request that the same command made in `folder`, which format 2 wrote as `earlier`.
+
+    Its checkpoints do not fit today's stages, so unfinished work of that format is removed.
+    """
+    for each in (folder / folders.REPLACEMENT, folder) if ranks.is_first() else ():
+        same = folders.stored_request(each, kind) and not folders.changes(each, kind, earlier)
+        if same and DEFAULTS not in read_document(each / REQUEST, kind):
+            if folders.is_finished(each):
+                request = request if overwrite else earlier
+            else:
+                say(f"{folder} was begun by an earlier version of vidrep, and starts again.")
+                folders.remove(each)
+    return ranks.agreed(request)
+
+
+def _given(encoder: PathLike | Encoder | None) -> Encoder | None:
+    found = None if encoder is None else as_encoder(encoder, "cpu")
+    require(
+        found is None or isinstance(found, Encoder),
+        "The encoder is saved with the agent, so it must be a run of `vidrep pretrain`. To train a "
+        "network of your own, give --architecture my_file.py:MyNetwork.",
+    )
+    return found if isinstance(found, Encoder) else None
+
+
+def _observation(
+    dataset: Dataset, config: ImitateSettings, given: Encoder | None
+) -> ObservationSpec:
+    inputs = [
+        name for name in config.vector or dataset.inputs if name != "none" or name in dataset.inputs
+    ]
+    chosen = choose(dataset, config.camera or list(dataset.cameras), inputs, config.history or 1)
+    if given is None:
+        return chosen
+    own = given.observation
+    sources = Observations(dataset, own).sources
+    given.features_for(dataset.cameras[sources[own.camera]].shape)
+    if unread := [name for name in chosen.cameras if name not in sources.values()]:
+        require(
+            not config.camera,
+            f"The encoder does not read {unread[0]}. Pretrain with --camera {unread[0]}.",
+        )
+        say(f"The encoder does not read {', '.join(unread)}, so neither will the policy.")
+    return ObservationSpec(
+        own.cameras, own.inputs | chosen.inputs, max(own.history, chosen.history)
+    )

@@ -1,0 +1,91 @@
+import numpy as np
+import pytest
+
+import vidrep
+from vidrep.data.splits import frames_of
+from vidrep.imitation.demonstrations import Demonstrations
+from vidrep.imitation.settings import ImitateSettings
+from vidrep.imitation.timing import timing
+
+QUICK = {"steps": 16, "batch_size": 16, "features": 16}
+
+
+def blank(store, actions):
+    return store(
+        [{"frames": np.zeros((len(own) + 1, 4, 4, 1), np.uint8), "actions": own} for own in actions]
+    )
+
+
+def test_it_says_its_plan_and_its_choices_and_keeps_an_encoder_to_reuse(robot, tmp_path, capsys):
+    summary = vidrep.imitate(robot, tmp_path / "first", **QUICK)
+    said = capsys.readouterr().err
+    assert "regression head predicts 1" in said
+    assert "Updates: pretrain 8, inverse 4 on stored vectors" in said
+    assert "That should take about" in said
+    for topic, choice in summary["choices"].items():
+        assert f"{topic}: {choice['chosen']}." in said.lower()
+    assert set(summary["choices"]["the policy reads"]["errors"]) == {"vectors", "points", "pixels"}
+    assert summary["steps"] == pytest.approx(16, abs=1)
+    run = tmp_path / "first" / "encoder"
+    assert vidrep.info(run)["objective"] == "keypoints"
+    again = vidrep.imitate(robot, tmp_path / "second", encoder=run, steps=2)
+    assert again["encoder"] == vidrep.load_encoder(run).fingerprint()
+    vidrep.imitate(robot, tmp_path / "first", method="clone", overwrite=True, **QUICK)
+    assert not run.exists()
+
+
+def test_the_episodes_that_are_reported_on_teach_and_choose_nothing(robot, tmp_path):
+    def imitated(name, spoilt):
+        episodes = []
+        for number, each in enumerate(robot.episodes):
+            parts = {key: x[:] for key, x in (each.cameras | each.inputs).items()}
+            parts["actions"] = each.actions
+            if number in spoilt:
+                parts = {key: x[::-1] for key, x in parts.items()} | {"top": 255 - parts["top"]}
+            episodes.append(parts)
+        settings = {"camera": ["top", "wrist=12x8"], "input": "state", "size": "16x16"}
+        data = vidrep.import_data(episodes, tmp_path / f"{name}-data", **settings)
+        return vidrep.imitate(data, tmp_path / name, device="cpu", **QUICK)
+
+    first = imitated("first", [])
+    second = imitated("second", first["held_out"])
+    assert len(first["held_out"]) == 2
+    assert first["action_error"] != second["action_error"]
+    assert first["choices"] == second["choices"]
+    policies = [vidrep.load_agent(tmp_path / name).policy for name in ("first", "second")]
+    assert policies[0].body.fingerprint() == policies[1].body.fingerprint()
+
+
+@pytest.mark.parametrize("lengths", [[60, 60], [9] * 30, [30_000] * 2])
+def test_folds_share_no_frame_with_what_they_learn_from_or_with_the_report(lengths, store):
+    data = Demonstrations.of(blank(store, [np.arange(n) % 2 for n in lengths]), None, 0)
+    folds = data.folds(0)
+    scored = np.concatenate([each.scored for each in folds])
+    assert len(folds) == 3
+    assert len(set(scored)) == len(scored) <= 12_500
+    assert set(scored) <= set(data.learnt)
+    for fold in folds:
+        assert not set(frames_of(fold.spans)) & {*fold.scored, *data.scored}
+
+
+@pytest.mark.parametrize(
+    ("period", "rate", "given", "expected"),
+    [
+        (5, None, {}, (1, 1, "regression")),
+        (400, None, {}, (16, 8, "flow")),
+        (400, 30, {}, (48, 24, "flow")),
+        (42, 30, {}, (10, 5, "flow")),
+        (400, 2, {}, (1, 1, "regression")),
+        (400, 30, {"chunk": 6}, (6, 3, "flow")),
+    ],
+)
+def test_slow_commands_are_planned_in_chunks(period, rate, given, expected, store):
+    data = blank(store, np.sin(2 * np.pi * np.arange(8000) / period).reshape(4, -1))
+    data.rate = rate
+    found = timing(Demonstrations.of(data, None, 0), ImitateSettings(**given))
+    assert (found["chunk"], found["execute"], found["head"]) == expected
+
+
+def test_the_method_that_it_replaced_is_refused_by_name(robot, cli_error, tmp_path):
+    said = cli_error("imitate", robot.path, "--out", tmp_path, "--method", "focused")
+    assert "`pipeline` has replaced `focused`" in said
