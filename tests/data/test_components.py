@@ -49,6 +49,26 @@ def test_a_quaternion_is_told_from_a_cosine_and_a_sine_beside_zeros(tmp_path):
     assert kinds(imported(tmp_path / "flipped", flat)) == ["number"] + ["quaternion"] * 4
 
 
+def test_small_numbers_beside_a_gripper_or_a_heading_are_no_quaternion(tmp_path):
+    small = RNG.uniform(-0.02, 0.02, (*WALK.shape, 3))
+    gripper = np.dstack([small, np.sign(WALK)])
+    heading = np.dstack([np.cos(WALK), np.sin(WALK), small[..., :2]])
+    assert kinds(imported(tmp_path, np.dstack([gripper, WALK, heading]))) == ["number"] * 9
+
+
+def test_a_small_height_is_no_part_of_the_quaternion_that_follows_it(tmp_path):
+    fours = RNG.normal([1, 0, 0, 0], 0.01, (*WALK.shape, 4)) * RNG.choice([-1, 1], (4, 200, 1))
+    fours /= np.linalg.norm(fours, axis=2, keepdims=True)
+    poses = np.dstack([RNG.uniform(0.02, 0.08, WALK.shape), fours.round(5)])
+    assert kinds(imported(tmp_path, poses)) == ["number"] + ["quaternion"] * 4
+
+
+def test_a_stray_value_hides_no_angle(tmp_path):
+    rolls = RNG.choice([-3.13, 3.13], (4, 200))
+    rolls[1, 7] = 9999
+    assert kinds(imported(tmp_path, rolls)) == ["angle"]
+
+
 def test_a_target_is_matched_to_the_reading_that_follows_it(tmp_path):
     state = np.stack([np.cumsum(RNG.normal(size=(4, 201)), axis=1) for _ in range(3)], axis=2)
     targets = 2 * state[:, 1:, 2] - state[:, :-1, 2]

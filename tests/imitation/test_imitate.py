@@ -36,11 +36,11 @@ def scene(place, goal, background=0):
     return frame
 
 
-def chase(store, labelled, episodes=120, busy=False, misaligned=False):
-    """A red block steps left (0) or right (1) to a green one. Labelled episodes have one goal."""
+def chase(store, labelled, episodes=120, busy=False, misaligned=False, one_goal=True):
+    """A red block steps left (0) or right (1) to a green one. Labelled episodes share a goal."""
     rng, made = np.random.default_rng(0), []
     for number in range(episodes):
-        goal, place = 4 if number < labelled else rng.integers(1, 7), rng.integers(8)
+        goal, place = 4 if number < labelled and one_goal else rng.integers(1, 7), rng.integers(8)
         background, frames, actions = rng.integers(256, size=3) * busy, [], []
         for _ in range(9):
             frames.append(scene(place, goal, background))
@@ -193,7 +193,7 @@ def test_a_stopped_run_resumes_to_the_same_agent(method, store, tmp_path, monkey
 
 
 def test_labels_are_marked_as_guesses_and_never_scored_against(store, cli, tmp_path):
-    data = chase(store, 30, 60)
+    data = chase(store, 30, 60, one_goal=False)
     result = cli("label", data.path, "--out", tmp_path / "data", "--steps", 400, "--batch-size", 32)
     assert (result["guessed_episodes"], result["beats_guessing"]) == (30, True)
     assert result["score"] > 0.9 > result["chance"]
@@ -201,9 +201,9 @@ def test_labels_are_marked_as_guesses_and_never_scored_against(store, cli, tmp_p
     assert [each.guessed for each in labelled.episodes] == [False] * 30 + [True] * 30
     np.testing.assert_array_equal(labelled.frames, data.frames)
     np.testing.assert_array_equal(labelled.column(ACTION).known, data.column(ACTION).known)
-    last = labelled.episodes[-1]
-    assert last.actions.shape == (8,)
-    assert np.mean(last.actions == (np.diff(last.frames[:, 7, :, 0].argmax(axis=1)) > 0)) > 0.8
+    others = labelled.episodes[30:]
+    moves = [np.diff(each.frames[:, 7, :, 0].argmax(axis=1)) > 0 for each in others]
+    assert np.mean(np.equal([each.actions for each in others], moves)) > 0.85
     divided = Demonstrations.of(labelled, None, 0)
     assert divided.scored.max() < 30 * 9 <= divided.learnt.max()
     assert not len(divided.missing)

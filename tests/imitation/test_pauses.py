@@ -13,10 +13,10 @@ def scene(place, lamp=False):
     return frame
 
 
-def record(folder, speeds, cued=False, noise=0):
+def record(folder, speeds, cued=False, noise=0, count=20):
     """A block waits for 25 to 45 steps, and then goes right. With `cued`, a lamp tells it when."""
     rng, episodes = np.random.default_rng(0), []
-    for _ in range(20):
+    for _ in range(count):
         wait = rng.integers(25, 46)
         actions = np.r_[np.zeros(wait, speeds.dtype), speeds]
         places = 2 + np.r_[0, np.cumsum(actions)]
@@ -46,6 +46,11 @@ def test_an_agent_sets_off_where_the_demonstrator_hesitated(speeds, noise, metho
     data = record(tmp_path / "data", speeds, noise=noise)
     vidrep.imitate(data, tmp_path / "agent", method=method, **QUICK)
     assert place_after(vidrep.load_agent(tmp_path / "agent"), 30) > 15
+
+
+def test_a_pause_may_fill_a_whole_fold(tmp_path):
+    data = record(tmp_path / "data", np.ones(12), count=2)
+    assert vidrep.imitate(data, tmp_path / "a", **QUICK | {"steps": 4})["labelled_episodes"] == 2
 
 
 def test_an_agent_waits_where_the_demonstrator_waited_for_a_sign(tmp_path, capsys):

@@ -30,6 +30,8 @@ def test_it_says_its_plan_and_its_choices_and_keeps_an_encoder_to_reuse(robot, t
     assert vidrep.info(run)["objective"] == "keypoints"
     again = vidrep.imitate(robot, tmp_path / "second", encoder=run, steps=2)
     assert again["encoder"] == vidrep.load_encoder(run).fingerprint()
+    with pytest.raises(vidrep.VidrepError, match="would be replaced"):
+        vidrep.imitate(robot, tmp_path / "first", encoder=run, overwrite=True)
     vidrep.imitate(robot, tmp_path / "first", method="clone", overwrite=True, **QUICK)
     assert not run.exists()
 
@@ -84,6 +86,20 @@ def test_slow_commands_are_planned_in_chunks(period, rate, given, expected, stor
     data.rate = rate
     found = timing(Demonstrations.of(data, None, 0), ImitateSettings(**given))
     assert (found["chunk"], found["execute"], found["head"]) == expected
+
+
+def test_gaps_between_actions_are_not_taken_for_steadiness(store):
+    actions = np.full((4, 2000), np.nan)
+    actions[:, ::10] = np.random.default_rng(0).normal(size=(4, 200))
+    data = Demonstrations.of(blank(store, actions), None, 0)
+    assert timing(data, ImitateSettings())["execute"] == 1
+
+
+def test_label_tunes_an_encoder_if_asked(robot, tmp_path):
+    vidrep.pretrain(robot, tmp_path / "run", objective="random", features=8)
+    settings = {"encoder": tmp_path / "run", "vector": "none", "steps": 4, "batch_size": 8}
+    vidrep.label(robot, tmp_path / "guessed", tune=True, **settings)
+    assert (tmp_path / "guessed" / "metrics-tune.jsonl").exists()
 
 
 def test_the_method_that_it_replaced_is_refused_by_name(robot, cli_error, tmp_path):

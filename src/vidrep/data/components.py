@@ -10,12 +10,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vidrep.data.columns import ACTION, INPUT, Column
+from vidrep.data.strays import strays_in
 
 Numbers = NDArray[np.float64]
 Kind = Literal["class", "key", "number", "angle", "quaternion"]
 TURNS = ((-math.pi, math.pi), (0.0, 2 * math.pi), (-180.0, 180.0), (0.0, 360.0))
 NEAR_END = 0.02  # of a turn
-QUATERNION = re.compile(r"quat|(?<![a-z])q_?w(?![a-z])")
+QUATERNION = re.compile(r"quat|orient|(?<![a-z])q_?[wxyz](?![a-z])")
+MISFIT = 0.01  # the mean error of a quaternion's squared length
 FOLLOWED = 0.25  # of a target's variance, that its distance from the input may have
 COMPARED_ROWS = 4000
 
@@ -48,6 +50,7 @@ def work_out(
     sample: Mapping[str, Column], goes_on: NDArray[np.bool_], names: Mapping[str, Sequence[str]]
 ) -> dict[str, Components]:
     """Describe the action and the inputs. `goes_on` marks the rows that end no episode."""
+    sample = {name: x if x.type.discrete else _without_strays(x) for name, x in sample.items()}
     found = {}
     for name, column in sample.items():
         size = math.prod(column.type.shape)
@@ -98,14 +101,17 @@ def _kinds(column: Column, goes_on: NDArray[np.bool_], names: Sequence[str]) -> 
         return tuple(Component(name, "key" if keys else "class") for name in names)
     pairs = np.flatnonzero((goes_on & column.known)[:-1] & column.known[1:])
     before, after = rows[pairs], rows[pairs + 1]
-    found: list[Component] = []
-    while (place := len(found)) < len(names):
-        four = slice(place, place + 4)
-        if _is_quaternion(before[:, four], after[:, four], names[four]):
-            found += [Component(name, "quaternion") for name in names[four]]
-        else:
-            turn = _turn(values[:, place], after[:, place] - before[:, place])
-            found.append(Component(names[place], "angle" if turn else "number", turn))
+    fours = (slice(place, place + 4) for place in range(len(names) - 3))
+    misfits = {x.start: _misfit(before[:, x], after[:, x], names[x]) for x in fours}
+    taken: set[int] = set()
+    for first in sorted(misfits, key=misfits.__getitem__):
+        if misfits[first] < MISFIT and taken.isdisjoint(range(first, first + 4)):
+            taken.update(range(first, first + 4))
+    found = []
+    for place, name in enumerate(names):
+        turn = _turn(values[:, place], after[:, place] - before[:, place])
+        plain = Component(name, "angle" if turn else "number", turn)
+        found.append(Component(name, "quaternion") if place in taken else plain)
     return tuple(found)
 
 
@@ -122,16 +128,31 @@ def _turn(values: Numbers, changes: Numbers) -> tuple[float, float] | None:
     return None
 
 
-def _is_quaternion(before: Numbers, after: Numbers, names: Sequence[str]) -> bool:
-    """A cosine and a sine beside two zeros have length 1 too, so more than that must show."""
-    if len(names) < 4 or not len(before) or (before % 1 == 0).all():
-        return False
-    if np.abs(np.linalg.norm(before, axis=1) - 1).max() > 0.02:
-        return False
-    alike = (before * after).sum(axis=1)
+def _misfit(before: Numbers, after: Numbers, names: Sequence[str]) -> float:
+    """Return how far four numbers are from a quaternion's length, or 1 if they are none.
+
+    Small numbers beside a gripper of ±1, or beside a cosine and a sine, have about that length too.
+    So each of the four must be needed for it, unless their names or their changes of sign tell.
+    """
+    if not len(before):
+        return 1
+    squares, alike = np.square(before), (before * after).sum(axis=1)
+    misfit = float(np.abs(squares.sum(axis=1) - 1).mean())
+    needed = (squares.mean(axis=0) > 5 * misfit + 1e-9).all()
     flips = (alike < -0.9).any() and (np.abs(alike) > 0.9).mean() > 0.95
-    named = QUATERNION.search(" ".join(names).lower())
-    return bool(flips or named or (np.abs(before).max(axis=0) > 0.02).all())
+    switches = (squares == 1).any(axis=1).mean() > 0.99
+    named = all(QUATERNION.search(name.lower()) for name in names)
+    return misfit if named or ((needed or flips) and not switches) else 1
+
+
+def _without_strays(column: Column) -> Column:
+    """A value that is merely rare stays, since an angle may reach its other end only once."""
+    known = column.known.copy()
+    for values in column.values.reshape(len(known), -1)[column.known].T:
+        stray = strays_in(values)
+        far = np.abs(values) > 2 * np.abs(values[~stray]).max(initial=0)
+        known[np.flatnonzero(column.known)[stray & far]] = False
+    return replace(column, known=known)
 
 
 def _with_targets(
@@ -139,7 +160,9 @@ def _with_targets(
 ) -> Components:
     """A target lies near one component of an input, which then moves towards it."""
     inputs = {n.removeprefix(INPUT): x.values for n, x in sample.items() if n.startswith(INPUT)}
-    rows = np.flatnonzero((goes_on & sample[ACTION].known)[:-1])
+    known = np.all([each.known for each in sample.values()], axis=0)
+    read = np.all([x.known for name, x in sample.items() if name != ACTION] or [known], axis=0)
+    rows = np.flatnonzero((goes_on & known)[:-1] & read[1:])
     if not inputs or len(rows) < 2:
         return action
     rows = rows[:: -(-len(rows) // COMPARED_ROWS)]

@@ -1,20 +1,23 @@
 """Keep a stray value, such as a logger's 9999, from setting the scale of an action or an input."""
 
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
 from vidrep.core.progress import say
 from vidrep.data.columns import ACTION, INPUT, SOURCE, Column, check_size
-from vidrep.data.dataset import Dataset
+
+if TYPE_CHECKING:
+    from vidrep.data.dataset import Dataset
 
 RAREST = 0.005  # of the rows
 GAP = 20  # times the range of the others, with nothing in between
 LONGEST = 2  # steps; what lasts longer, as a trigger's press does, is taken to be meant
 
 
-def without_strays(dataset: Dataset) -> Dataset:
+def without_strays(dataset: "Dataset") -> "Dataset":
     """Return a view for training, in which each stray value repeats the step before it."""
 
     def screen(name: str, column: Column) -> Column:
@@ -23,7 +26,7 @@ def without_strays(dataset: Dataset) -> Dataset:
         check_size(f"{name} of {dataset.path}", column)
         rows, values = np.flatnonzero(column.known), column.values.reshape(len(column.known), -1)
         for place in range(values.shape[1]):
-            if (stray := _strays(values[rows, place])).any():
+            if (stray := strays_in(values[rows, place])).any():
                 first, values = rows[stray][0], values.copy()
                 say(
                     f"Component {place} of {name} is {values[first, place]:g} at "
@@ -37,7 +40,7 @@ def without_strays(dataset: Dataset) -> Dataset:
     return dataset.screened_by(screen)
 
 
-def _strays(values: NDArray[np.float64]) -> NDArray[np.bool_]:
+def strays_in(values: NDArray[np.float64]) -> NDArray[np.bool_]:
     stray, most = np.zeros(len(values), bool), max(1, int(RAREST * len(values)))
     if len(values) < 50:
         return stray
@@ -51,7 +54,7 @@ def _strays(values: NDArray[np.float64]) -> NDArray[np.bool_]:
     return stray if lengths.max(initial=0) <= LONGEST else np.zeros_like(stray)
 
 
-def _place(dataset: Dataset, row: NDArray[np.int64]) -> str:
+def _place(dataset: "Dataset", row: NDArray[np.int64]) -> str:
     number = int(dataset.episode_of(row))
     place = f"step {row - dataset.starts[number]} of episode {number}"
     sources = dataset.episodes[number].sources if SOURCE in dataset.types else None

@@ -1,10 +1,12 @@
 """Share one budget, of updates or of time, among stages that follow one another."""
 
+import math
 import time
 from collections.abc import Mapping
 from typing import NamedTuple
 
 STORED_UPDATES = 20  # on stored vectors, which together count as one on frames
+TRIAL_UPDATES = 600  # in cross-validation; fewer where the budget is small
 
 
 class Stage(NamedTuple):
@@ -26,6 +28,7 @@ class Budget:
         self, stages: Mapping[str, Stage], steps: int | None, minutes: float | None
     ) -> None:
         self.stages, self._steps, self._seconds = dict(stages), steps, 60 * (minutes or 0)
+        self.trial_updates = min(TRIAL_UPDATES, math.ceil(steps / 8 if steps else self._seconds))
         self._began = time.monotonic()
         self.spent = self.resumed_from = 0.0
         """In steps: in all, and by a command that was stopped."""

@@ -31,6 +31,8 @@ from vidrep.objectives.base import Batch, Objective
 from vidrep.runs.results import ActionError
 
 FITTED, MOST_SCORED = 4096, 10_000  # steps
+# Guesses err with the noise in the vectors that they were read from, which a policy must not fit.
+GUESSED_JITTER = 0.4
 Guesser = Callable[[Rows], NDArray[Any]]  # from frames to their actions
 
 
@@ -104,6 +106,8 @@ def cloned(
     # Points mostly move together, and the little by which they differ says how things touch.
     whitened = width == 2 * encoder.network.points
     policy = new_policy(stages, data, encoder, width=width, whitened=whitened)
+    if policy.spec.head == "regression" and len(data.learnt) > 2 * len(data.true):
+        policy.body.set_jitter(GUESSED_JITTER)
     stages.train(name, data, policy.body, PredictActions(policy, 0, CLONED))
     return policy.eval()
 

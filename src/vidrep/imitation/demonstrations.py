@@ -77,7 +77,7 @@ class Demonstrations:
 
     @cached_property
     def scored(self) -> Rows:
-        return self._with_true_actions(self.held_out)
+        return self._moving(self._with_true_actions(self.held_out))
 
     @property
     def with_actions(self) -> Rows:
@@ -109,7 +109,7 @@ class Demonstrations:
             rest = ~_within(self.dataset, held)
             spans, labelled = (known_runs(each, rest)[0] for each in (self.spans, self.labelled))
             folds.append(replace(self, spans=spans, labelled=labelled, held_out=held))
-        return [each for each in folds if len(each.scored) and len(each.true)]
+        return [each for each in folds if len(each.scored) and len(self._moving(each.true))]
 
     def some_labelled(self, seed: int) -> "Demonstrations":
         """Keep only the frames that `folds` holds out."""
@@ -119,6 +119,9 @@ class Demonstrations:
     def _with_true_actions(self, spans: Spans) -> Rows:
         frames = frames_of(spans)
         return frames[self.dataset.column(ACTION).known[frames]]
+
+    def _moving(self, frames: Rows) -> Rows:
+        return frames if self.paused is None else np.setdiff1d(frames, self.paused, True)
 
     def _pieces(self, seed: int) -> Spans:
         """Shuffle the labelled episodes. Too few, or too long ones, are first cut up."""

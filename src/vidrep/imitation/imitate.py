@@ -26,7 +26,7 @@ from vidrep.imitation.clone import Cloned, held_out_error, planned
 from vidrep.imitation.demonstrations import Demonstrations
 from vidrep.imitation.latent import LATENT_STAGES, latent
 from vidrep.imitation.pipeline import FROZEN, TUNED, pipeline
-from vidrep.imitation.preparing import OUT_OF_MEMORY, prepare, request_in
+from vidrep.imitation.preparing import OUT_OF_MEMORY, prepare
 from vidrep.imitation.settings import PIPELINE, REPLACED, ImitateSettings
 from vidrep.imitation.stages import Stages
 from vidrep.nn.encoder import Encoder
@@ -75,7 +75,7 @@ def imitate(
     work = prepare(open_dataset(data), method, METHODS[method].plan, encoder, asked, device)
     request: Settings = {"method": method, **work.request}
     earlier = {"method": REPLACED if method == PIPELINE else method, **work.as_format_2(asked)}
-    request = request_in(folder, "agent", request, earlier, overwrite)
+    request = work.request_in(folder, "agent", request, earlier, overwrite)
     with ranks.claim(folder, "agent", request, overwrite) as (place, finished):
         if finished:
             load_tensors(place / POLICY)

@@ -76,5 +76,6 @@ def best_guesser(stages: Stages, name: str, data: Demonstrations, encoder: Encod
         return held_out_error(fold, trained(kind, trial, fold))
 
     linear = bool(stages.observation.inputs) and not data.actions.type.discrete
-    candidates = {kind: partial(error, kind) for kind in [*widths(encoder), *[READINGS] * linear]}
+    kinds = [*[READINGS] * linear, *reversed(widths(encoder))]  # of equals, the least wins
+    candidates = {kind: partial(error, kind) for kind in kinds}
     return trained(choose(stages, data, "guessing from", candidates), stages, data)

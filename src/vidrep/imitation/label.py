@@ -18,17 +18,19 @@ from vidrep.data.columns import ACTION, GUESS, Column
 from vidrep.data.dataset import Dataset, open_dataset
 from vidrep.data.manifest import finish_dataset
 from vidrep.imitation.action_error import action_error
+from vidrep.imitation.budget import Stage
 from vidrep.imitation.clone import held_out_error
 from vidrep.imitation.encoders import seen_by
-from vidrep.imitation.inverse import best_guesser
+from vidrep.imitation.inverse import InverseModel, best_guesser
 from vidrep.imitation.pipeline import GUESSING
-from vidrep.imitation.preparing import OUT_OF_MEMORY, Prepared, prepare, request_in
+from vidrep.imitation.preparing import OUT_OF_MEMORY, Prepared, prepare
 from vidrep.imitation.settings import PIPELINE, ImitateSettings, LabelSettings
 from vidrep.nn.encoder import Encoder
 from vidrep.runs.results import ActionError
 from vidrep.runs.tensors import remove_checkpoints
 
 FORMAT_2_STEPS = 2000
+TUNING = {"tune": Stage(2000)}
 
 
 class Labelled(ActionError):
@@ -62,14 +64,21 @@ def label(
     if GUESS in dataset.types:  # earlier guesses are replaced, not learnt from
         old = dataset.column(GUESS)
         dataset = dataset.with_column(GUESS, Column(old.type, old.values, np.zeros_like(old.known)))
-    work = prepare(dataset, PIPELINE, lambda _: GUESSING, encoder, asked, device)
+    work = prepare(
+        dataset,
+        PIPELINE,
+        lambda _: GUESSING | (TUNING if asked.tune else {}),
+        encoder,
+        asked,
+        device,
+    )
     require(
         len(work.data.unknown),
         f"Every step of {dataset.path} has its action, so there is nothing to guess.",
     )
     earlier = work.as_format_2(asked if asked.minutes else fill(asked, {"steps": FORMAT_2_STEPS}))
     today, then = ({"command": "label", **each} for each in (work.request, earlier))
-    request = request_in(folder, "dataset", today, then, overwrite)
+    request = work.request_in(folder, "dataset", today, then, overwrite)
     with folders.claim(folder, "dataset", request, overwrite) as place:
         if not folders.is_finished(place):
             _guess(work, place, request)
@@ -90,6 +99,8 @@ def _guess(work: Prepared, folder: Path, request: Settings) -> None:
     assert encoder is not None
     data = seen_by(stages, work.data, encoder)
     guesser = best_guesser(stages, "inverse", data, encoder)
+    if stages.config.tune and isinstance(guesser, InverseModel):
+        guesser = InverseModel(stages, "tune", work.data, encoder.for_tuning())
     true = dataset.column(ACTION)
     values, known = np.zeros_like(true.values), np.zeros_like(true.known)
     values[rows], known[rows] = guesser(rows), True

@@ -13,7 +13,7 @@ from vidrep.imitation.budget import Stage
 from vidrep.imitation.choices import choose
 from vidrep.imitation.clone import Cloned, Guesser, cloned, held_out_error, planned
 from vidrep.imitation.demonstrations import Demonstrations
-from vidrep.imitation.encoders import PRETRAIN, seen_by, untrained
+from vidrep.imitation.encoders import PRETRAIN, frame_batch, seen_by, untrained
 from vidrep.imitation.inverse import best_guesser, widths
 from vidrep.imitation.pauses import without_pauses
 from vidrep.imitation.stages import Stages
@@ -32,7 +32,6 @@ TUNED = GUESSING | {
 }
 PIXELS = "pixels"
 MARGIN = 0.03
-TRIAL_SHARE = 4  # a trial's batch of frames is this many times smaller
 
 
 def pipeline(stages: Stages, data: Demonstrations, encoder: Encoder | None) -> Cloned:
@@ -77,7 +76,7 @@ def _best_reading(
     def error(reading: str, trial: Stages, fold: Demonstrations) -> ActionError:
         config, own = replace(trial.config, head=head), encoder
         if reading == PIXELS:
-            config = replace(config, batch_size=max(2, config.batch_size // TRIAL_SHARE))
+            config = replace(config, batch_size=2 * frame_batch(stages))
             fold, own = replace(fold, dataset=frames.dataset), copy.deepcopy(network())
         trial = replace(trial, config=config)
         policy = cloned(trial, "trial", fold, own, widths(encoder).get(reading))

@@ -48,6 +48,28 @@ class Prepared:
         settings = asdict(asked.resolved(REPLACED, self.given is not None))
         return {**self.request, "settings": settings | {"noise": self.stages.noise.specs()}}
 
+    def request_in(
+        self, folder: Path, kind: str, request: Settings, earlier: Settings, overwrite: bool
+    ) -> Settings:
+        """Return the request to claim `folder` with. Format 2 wrote this one as `earlier`.
+
+        That format's checkpoints do not fit today's stages, so unfinished work is removed.
+        """
+        run = self.given and self.given.run
+        require(
+            not (run and run.resolve().is_relative_to(folder.resolve())),
+            f"The encoder {run} lies in --out, and would be replaced. Choose another --out.",
+        )
+        for each in (folder / folders.REPLACEMENT, folder) if ranks.is_first() else ():
+            same = folders.stored_request(each, kind) and not folders.changes(each, kind, earlier)
+            if same and DEFAULTS not in read_document(each / REQUEST, kind):
+                if folders.is_finished(each):
+                    request = request if overwrite else earlier
+                else:
+                    say(f"{folder} was begun by an earlier version of vidrep, and starts again.")
+                    folders.remove(each)
+        return ranks.agreed(request)
+
     def begin(self, folder: Path) -> tuple[Stages, Encoder | None]:
         """Say what is planned. Return the stages, and the encoder, if they share one."""
         stages, config = replace(self.stages, folder=folder), self.stages.config
@@ -106,24 +128,6 @@ def prepare(
         "settings": recorded,
     }
     return Prepared(method, stages, data, given, job, request)
-
-
-def request_in(
-    folder: Path, kind: str, request: Settings, earlier: Settings, overwrite: bool
-) -> Settings:
-    """Return the request that the same command made in `folder`, which format 2 wrote as `earlier`.
-
-    Its checkpoints do not fit today's stages, so unfinished work of that format is removed.
-    """
-    for each in (folder / folders.REPLACEMENT, folder) if ranks.is_first() else ():
-        same = folders.stored_request(each, kind) and not folders.changes(each, kind, earlier)
-        if same and DEFAULTS not in read_document(each / REQUEST, kind):
-            if folders.is_finished(each):
-                request = request if overwrite else earlier
-            else:
-                say(f"{folder} was begun by an earlier version of vidrep, and starts again.")
-                folders.remove(each)
-    return ranks.agreed(request)
 
 
 def _given(encoder: PathLike | Encoder | None) -> Encoder | None:

@@ -29,7 +29,6 @@ from vidrep.training.feed import Feed
 from vidrep.training.loop import Schedule, Trainer
 
 WEIGHT_DECAY = 0.05
-TRIAL_UPDATES = 600
 CLONED = "cloned"  # a column that is known where a chunk may begin
 
 
@@ -75,8 +74,7 @@ class Stages:
                 own.labelled = Batches(other, spans, window, sampling)
             return own
 
-        trial = min(TRIAL_UPDATES, config.steps or TRIAL_UPDATES)
-        updates = self.budget.updates(name) if self.folder else trial
+        updates = self.budget.updates(name) if self.folder else self.budget.trial_updates
         usual = Schedule(
             updates or ranks.agreed(math.ceil(self.budget.time_for(name))),
             config.batch_size,
@@ -90,7 +88,8 @@ class Stages:
             keep_best=False,  # so that the held-out error is of weights that it did not choose
             divided=not stored,  # such updates are too small to be worth sharing out
         )
-        parts, schedule = (batches(data.spans), batches(data.held_out)), replace(usual, **changes)
+        parts = batches(data.spans), batches(data.held_out if self.folder else data.spans)
+        schedule = replace(usual, **changes)
         trainer = Trainer(body, objective, parts, schedule, self.folder, stage=name)
         earlier = trainer.state.steps, trainer.state.seconds
         state = trainer.run(f"Training ({name})")

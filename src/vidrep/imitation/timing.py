@@ -27,7 +27,7 @@ def timing(data: Demonstrations, given: ImitateSettings) -> Settings:
     steady = 1 if discrete else _steady_steps(data)
     execute = given.execute or min(steady, max(1, (given.chunk or 2 * steady) // 2))
     return {
-        "history": 2 if discrete or steady > 1 else 3,
+        "history": 2 if discrete or execute > 1 else 3,
         "chunk": 2 * execute if execute > 1 else 1,
         "execute": execute,
         "head": "levels" if discrete else "flow" if execute > 1 else "regression",
@@ -45,6 +45,8 @@ def _steady_steps(data: Demonstrations) -> int:
     variance = values[:, 0].var(axis=0)
     if not (moving := variance > 1e-12).any():
         return 1
-    changes = np.square(values - values[:, :1]).mean(axis=0)[1:, moving] / variance[moving]
-    steps = int(np.cumprod(1 - changes.mean(axis=1) / 2 >= ALIKE).sum())
+    changes = (np.square(values - values[:, :1])[..., moving] / variance[moving]).mean(axis=2)
+    real = rows == sample[:, None] + np.arange(most + 1)  # the others repeat an earlier row
+    alike = 1 - (changes * real).sum(axis=0) / real.sum(axis=0).clip(min=1) / 2
+    steps = int(np.cumprod(((alike >= ALIKE) & (real.mean(axis=0) > 0.25))[1:]).sum())
     return steps if steps >= FEWEST_STEPS else 1

@@ -19,6 +19,7 @@ class Motion(nn.Module):
 
     def __init__(self, steps: int, size: int) -> None:
         super().__init__()
+        self.jitter = JITTER
         orders = (torch.eye(steps).diff(n=order, dim=0) for order in range(steps))
         central = [(rows[len(rows) // 2] + rows[(len(rows) - 1) // 2]) / 2 for rows in orders]
         self.register_buffer("mean", torch.zeros(size))
@@ -36,7 +37,7 @@ class Motion(nn.Module):
 
     def forward(self, vectors: Tensor) -> Tensor:
         if self.training:
-            vectors = vectors + JITTER * self.stride * torch.randn_like(vectors)
+            vectors = vectors + self.jitter * self.stride * torch.randn_like(vectors)
         # Not a matrix product, which mixed precision would round before the differences are taken.
         weighted = self.differences[:, :, None] * (vectors - self.mean)[:, None]
         return weighted.sum(dim=2).flatten(1)

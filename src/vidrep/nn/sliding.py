@@ -63,6 +63,11 @@ class Sliding(FrameEncoder):
         parts = zip(self.motions, self._parts(frames), strict=True)
         return torch.cat([motion(part) for motion, part in parts], dim=1)
 
+    def set_jitter(self, share: float) -> None:
+        """Of the vectors in training. See `Motion`."""
+        if isinstance(first := self.motions[0], Motion):
+            first.jitter = share
+
     @torch.no_grad()
     def fit_scales(self, sample: Observation) -> None:
         if self.whitening:
