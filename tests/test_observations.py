@@ -72,7 +72,8 @@ def test_probes_read_what_only_history_and_inputs_hold(rich_run, robot, tmp_path
 
 
 @pytest.mark.parametrize(
-    "objective", [*sorted(BUILT_IN.keys() - {"sprites"}), "examples/my_objective.py:GuessTheGap"]
+    "objective",
+    [*sorted(BUILT_IN.keys() - {"sprites", "slow"}), "examples/my_objective.py:GuessTheGap"],
 )
 def test_every_objective_trains_on_them(objective, robot, tmp_path):
     summary = vidrep.pretrain(robot, tmp_path, objective=objective, noise="mask", **QUICK | READS)

@@ -53,10 +53,10 @@ def follow(cli, capsys, tmp_path, monkeypatch, in_process):
 
 def test_the_robot_tutorial_runs_as_it_is_written(follow):
     rng, buffer = np.random.default_rng(0), zarr.open_group("pusht_cchi_v7_replay.zarr", mode="w")
-    buffer["data/img"] = rng.integers(250, 256, (150, 96, 96, 3)).astype(np.float32)
-    buffer["data/state"] = state = rng.uniform(0, 512, (150, 5))
+    buffer["data/img"] = rng.integers(250, 256, (350, 96, 96, 3)).astype(np.float32)
+    buffer["data/state"] = state = 256 + 200 * np.sin(np.arange(350)[:, None] / [30, 40, 9, 8, 7])
     buffer["data/action"] = np.roll(state[:, :2], -1, axis=0)
-    buffer["meta/episode_ends"] = np.arange(6, 151, 6)
+    buffer["meta/episode_ends"] = np.arange(14, 351, 14)
     results = follow("robot-tutorial.md")
     assert 0 <= results["play"]["return"] <= 1
     assert (list(results["export"]["inputs"]), results["export"]["chunk"]) == (["img", "state"], 16)

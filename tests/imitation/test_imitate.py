@@ -120,7 +120,8 @@ def test_held_keys_are_predicted_each_by_itself(store, tmp_path):
 def test_an_agent_keeps_its_history_and_its_chunk_as_the_exported_model_implies(
     robot, cli, tmp_path
 ):
-    vidrep.imitate(robot, tmp_path / "agent", steps=6, chunk=3, execute=2, foreground=True, **SMALL)
+    timing = {"steps": 6, "history": 3, "chunk": 3, "execute": 2}
+    vidrep.imitate(robot, tmp_path / "agent", foreground=True, **timing, **SMALL)
     described = cli("export", tmp_path / "agent", "--out", tmp_path / "agent.onnx")
     assert (list(described["inputs"]), described["chunk"]) == (["top", "wrist", "state"], 3)
     agent, episode = vidrep.load_agent(tmp_path / "agent"), robot.episodes[0]

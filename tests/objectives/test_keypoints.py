@@ -5,7 +5,7 @@ from sklearn.linear_model import Ridge
 
 import vidrep
 
-SMALL = {"objective": "keypoints", "steps": 300, "batch_size": 16, "features": 16}
+SMALL = {"objective": "keypoints", "steps": 1000, "batch_size": 16, "features": 16}
 
 
 def record(folder, busy=False):

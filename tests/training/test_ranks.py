@@ -21,13 +21,14 @@ CASES = {
     "cpc": {},
     "vae": {},
 }
-POLICY = {"steps": 3, "batch_size": 8, "features": 16, "slow": False, "foreground": False}
+POLICY = {"steps": 3, "batch_size": 8, "features": 16, "head": "flow", "learning_rate": 1e-4}
 SCRIPT = """
 import json, sys, vidrep
 data, out, small, cases, policy = json.loads(sys.argv[1])
 for name, own in cases.items():
     vidrep.pretrain(data, f"{out}/{name}", objective=name, device="cpu", **small, **own)
-vidrep.imitate(data, f"{out}/agent", head="flow", learning_rate=1e-4, device="cpu", **policy)
+for method in ("inverse", "pipeline"):
+    vidrep.imitate(data, f"{out}/{method}", method=method, device="cpu", **policy)
 from vidrep.cli.main import main
 main(["pretrain", data, "--out", f"{out}/cli", "--steps", "1", "--batch-size", "4", "--json"])
 """
@@ -57,9 +58,11 @@ def test_two_ranks_under_torchrun_learn_what_one_process_does(robot, tmp_path):
         vidrep.pretrain(robot, one, objective=name, device="cpu", **SMALL, **own)
         assert_alike(one, two)
         assert read_metrics(two)[0]["loss"] == pytest.approx(read_metrics(one)[0]["loss"], 1e-4)
-    one, two = tmp_path / "agent", tmp_path / "two" / "agent"
-    vidrep.imitate(robot, one, head="flow", learning_rate=1e-4, device="cpu", **POLICY)
-    assert vidrep.info(two)["action_error"] == pytest.approx(vidrep.info(one)["action_error"], 1e-3)
+    for method, tolerance in (("inverse", 1e-3), ("pipeline", 0.05)):  # tuning draws its own noise
+        one = vidrep.imitate(robot, tmp_path / method, method=method, device="cpu", **POLICY)
+        two = vidrep.info(tmp_path / "two" / method)
+        assert two["action_error"] == pytest.approx(one["action_error"], tolerance)
+    assert_alike(*(each / "pipeline" / "encoder" for each in (tmp_path, tmp_path / "two")))
 
 
 def test_after_a_rank_is_killed_the_run_resumes_on_another_number(

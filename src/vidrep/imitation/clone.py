@@ -104,7 +104,7 @@ def cloned(
     stages: Stages, name: str, data: Demonstrations, encoder: Encoder, width: int | None = None
 ) -> ClonedPolicy:
     # Points mostly move together, and the little by which they differ says how things touch.
-    whitened = width == 2 * encoder.network.points
+    whitened = width == 2 * encoder.network.point_count
     policy = new_policy(stages, data, encoder, width=width, whitened=whitened)
     if policy.spec.head == "regression" and len(data.learnt) > 2 * len(data.true):
         policy.body.set_jitter(GUESSED_JITTER)

@@ -77,7 +77,7 @@ class Keypoints(Autoencoder):
         """Where the recordings have backgrounds of their own, draw only what they share."""
 
     def build(self, encoder: Encoder, dataset: Dataset) -> None:
-        self._points, size = encoder.network.points, encoder.features
+        self._points, size = encoder.network.point_count, encoder.features
         self.build_decoders(encoder, size, self.options.foreground and not encoder.spec.foreground)
         if encoder.fuse is not None:  # a random mixture of places would be no place
             turns = torch.arange(size) // 2 % len(encoder.observation.cameras)
@@ -102,7 +102,7 @@ class Keypoints(Autoencoder):
 
 def _slip(preprocess: nn.Module, network: Network, frames: Tensor, features: Tensor) -> Tensor:
     """Return how far the points of every second frame fail to follow a random turn and shift."""
-    rows, size = ranks.even_rows(), 2 * network.points
+    rows, size = ranks.even_rows(), 2 * network.point_count
     drawn = 2 * torch.special.ndtr(ranks.normal_rows(features, 3)[rows]) - 1
     pixels = preprocess(frames[rows]).permute(0, 3, 1, 2).float()
     angles, shifts, aspect = (

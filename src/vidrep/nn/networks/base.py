@@ -18,7 +18,7 @@ class Network(nn.Module):
     """
 
     local_channels = 1
-    points = 0
+    point_count = 0
     """So many of the first pairs of features are the places of points."""
 
     @staticmethod
@@ -40,7 +40,7 @@ class Network(nn.Module):
 
     def leading_parts(self) -> dict[str, int]:
         """Name any numbers of first features that mean something without the others."""
-        return {"points": 2 * self.points} if self.points else {}
+        return {"points": 2 * self.point_count} if self.point_count else {}
 
     def points_in_frame(self, frames: Tensor) -> Tensor:
         """Return the places [N, points, 2] that the features stand for: x and y, from 0 to 1."""

@@ -33,7 +33,7 @@ class Landmarks(Network):
 
     def __init__(self, shape: Shape, features: int) -> None:
         super().__init__()
-        self.points, channels = features // 4, self.local_channels
+        self.point_count, channels = features // 4, self.local_channels
         height, width = (math.ceil(side / CELL) for side in shape[:2])
         layers: list[nn.Module] = []
         if shape[0] % CELL or shape[1] % CELL:
@@ -45,10 +45,10 @@ class Landmarks(Network):
         self.stem, self.cell = nn.Sequential(*layers), 2 * REACH / max(height, width)
         self.blocks = nn.ModuleList(nn.Conv2d(channels, channels, 3, 1, n, n) for n in DILATIONS)
         self.norm = nn.LayerNorm(channels)
-        self.heat = nn.Linear(channels, self.points)
-        self.offsets = nn.Parameter(torch.zeros(self.points, 2, channels))
+        self.heat = nn.Linear(channels, self.point_count)
+        self.offsets = nn.Parameter(torch.zeros(self.point_count, 2, channels))
         self.thin = nn.Linear(channels, SKETCH_CHANNELS)
-        self.sketch = nn.Linear(height * width * SKETCH_CHANNELS, features - 2 * self.points)
+        self.sketch = nn.Linear(height * width * SKETCH_CHANNELS, features - 2 * self.point_count)
         places = torch.cartesian_prod(centres(height), centres(width)).flip(1)
         self.register_buffer("places", places, persistent=False)
 
@@ -70,7 +70,7 @@ class Landmarks(Network):
         return torch.cat([(places + self.cell * offsets).flatten(1), sketch], dim=1)
 
     def points_in_frame(self, frames: Tensor) -> Tensor:
-        places: Tensor = self(frames)[:, : 2 * self.points].unflatten(1, (self.points, 2))
+        places: Tensor = self(frames)[:, : 2 * self.point_count].unflatten(1, (self.point_count, 2))
         return (places / REACH + 1) / 2
 
 
