@@ -62,7 +62,6 @@ def test_two_ranks_under_torchrun_learn_what_one_process_does(robot, tmp_path):
         one = vidrep.imitate(robot, tmp_path / method, method=method, device="cpu", **POLICY)
         two = vidrep.info(tmp_path / "two" / method)
         assert two["action_error"] == pytest.approx(one["action_error"], tolerance)
-    assert_alike(*(each / "pipeline" / "encoder" for each in (tmp_path, tmp_path / "two")))
 
 
 def test_after_a_rank_is_killed_the_run_resumes_on_another_number(

@@ -92,9 +92,11 @@ class Keypoints(Autoencoder):
         named = batch.named(0)
         parts = dict(zip(named, encoder.parts(named), strict=True))
         painting = self.error(encoder, encoder.joined(list(parts.values())), named)
-        if not self._points:
+        # Where distractors are in view, this would pin the points down before they found anything.
+        busy = [name for name, kept in self.kept_pixels.items() if kept.used]
+        cameras = [name for name in encoder.observation.cameras if name not in busy]
+        if not (self._points and cameras):
             return {"loss": painting}
-        cameras = encoder.observation.cameras
         slips = [_slip(*encoder.branches[name], named[name], parts[name]) for name in cameras]
         slip = torch.stack(slips).mean()
         return {"loss": painting + EQUIVARIANCE * slip, "painting": painting, "slip": slip}
