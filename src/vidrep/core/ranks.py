@@ -4,6 +4,7 @@ Outside `joined`, and in a process that works alone, every function here leaves 
 """
 
 import atexit
+import gc
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, redirect_stderr
@@ -54,7 +55,7 @@ def joined(device: str, meeting: str | None = None) -> Iterator[str]:
         size, rank = (int(os.environ[name]) for name in ("WORLD_SIZE", "RANK"))
         store = dist.FileStore(meeting, size) if meeting else None  # type: ignore[attr-defined]
         dist.init_process_group(backend, None, PATIENCE, size, rank, store)
-        atexit.register(lambda: dist.is_initialized() and dist.destroy_process_group())
+        atexit.register(_leave)
     with ExitStack() as stack:
         stack.callback(_JOINED.reset, _JOINED.set(True))
         if not is_first():
@@ -65,6 +66,12 @@ def joined(device: str, meeting: str | None = None) -> Iterator[str]:
             if "Connection" in str(error) and "gloo" in str(error).lower():
                 raise VidrepError(LOST) from error
             raise
+
+
+def _leave() -> None:
+    gc.collect()  # a finished trainer would keep the group, and its threads, until too late
+    if dist.is_initialized():
+        dist.destroy_process_group()
 
 
 @contextmanager
