@@ -253,6 +253,12 @@ def test_bare_video_and_the_wrong_environment_are_refused(static, robot, cli_err
     assert "takes Discrete(3)" in cli_error("play", tmp_path, "--env", "gridworld")
 
 
+def test_a_baseline_s_batch_past_the_limit_is_refused_before_any_writing(robot, tmp_path):
+    with pytest.raises(vidrep.VidrepError, match="lower --batch-size"):
+        vidrep.imitate(robot, tmp_path / "agent", method="clone", batch_size=1_000_000)
+    assert not (tmp_path / "agent").exists()
+
+
 def test_a_continuous_action_is_shared_between_its_two_levels():
     head = ActionHead(1, ActionLevels((), False, ((0.0, 2.0, 4.0),)), chunk=1)
     logits = torch.tensor([0.2, 0.3, 0.5]).log().view(1, 1, 1, 3)

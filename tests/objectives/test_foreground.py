@@ -50,6 +50,18 @@ def test_a_colour_is_shared_as_far_as_the_rare_episodes_have_it():
     assert chances[-1][0, 7, 7] == pytest.approx(3 / 64)
 
 
+def test_a_thing_that_a_quarter_of_the_episodes_have_is_kept_but_not_their_background():
+    episodes = [torch.from_numpy(each["frames"]) for each in recordings(64)]
+    for frames in episodes[::4]:
+        frames[:, 8:11, 8:11] = torch.tensor([255, 0, 255], dtype=torch.uint8)
+    for frames in episodes[1::4]:
+        frames[:] = episodes[1]
+    chances = torch.stack(shared_chances(episodes))
+    assert chances[::4, :, 8:11, 8:11].min() == 1
+    assert chances[1::4, :, 4:].mean() < 0.1
+    assert chances[::4, :, 12:].mean() < 0.1
+
+
 def test_foreground_keeps_the_state_where_forward_keeps_the_background(store, cli, tmp_path):
     data, scores = store(recordings()), {}
     for objective in ("forward", "foreground"):

@@ -50,7 +50,7 @@ class PredictActions(Objective):
 
     def __init__(self, policy: ClonedPolicy, lead: int = 0, *needed: str) -> None:
         nn.Module.__init__(self)
-        self.head, self.coding, self._loss = policy.head, policy.coding, policy.loss
+        self.head, self._loss = policy.head, policy.loss
         self.window = Window(columns=(ACTION, *needed), chunk=policy.chunk, lead=lead)
 
     def loss(self, encoder: nn.Module, batch: Batch) -> dict[str, Tensor]:

@@ -1,6 +1,5 @@
 """Say how many updates each stage will have, and time a few to tell how long they will take."""
 
-import copy
 import time
 from collections.abc import Callable
 
@@ -52,7 +51,7 @@ def forecast(stages: Stages, data: Demonstrations, encoder: Encoder | None) -> N
 
 def _seconds(stages: Stages, data: Demonstrations, encoder: Encoder) -> tuple[float, float]:
     """Return the time to learn from one observation, and that of a small head's batch."""
-    device, network = stages.device, copy.deepcopy(encoder).for_tuning().to(stages.device)
+    device, network = stages.device, encoder.for_tuning().to(stages.device)
     source = Observations(data.dataset, encoder.observation)
     rows = np.resize(data.learnt, TIMED)
     head = mlp(3 * encoder.features, 256, 1, depth=2).to(device)

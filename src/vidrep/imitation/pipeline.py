@@ -68,8 +68,10 @@ def _guessed(
 def _best_reading(
     stages: Stages, seen: Demonstrations, frames: Demonstrations, encoder: Encoder
 ) -> str:
-    """The less a policy reads, the better it does in states that no demonstration reached. So it
-    reads more only for a clear gain, in the last action that it takes before it looks again."""
+    """The policy reads whole vectors, unless their points alone or the pixels do clearly better.
+
+    They are judged by the last action that it takes before it looks again.
+    """
     network = cache(partial(untrained, stages, frames, "trial", stages.observation.history))
     head = "levels" if seen.actions.type.discrete else "regression"  # a flow would need longer
 

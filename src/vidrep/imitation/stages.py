@@ -90,6 +90,7 @@ class Stages:
         )
         parts = batches(data.spans), batches(data.held_out if self.folder else data.spans)
         schedule = replace(usual, **changes)
+        parts[0].check_size(schedule.batch_size)
         trainer = Trainer(body, objective, parts, schedule, self.folder, stage=name)
         earlier = trainer.state.steps, trainer.state.seconds
         state = trainer.run(f"Training ({name})")

@@ -32,7 +32,7 @@ from vidrep.objectives.base import Batch
 HIDDEN = 32
 WIDTH = 0.25  # of a blob at first, where the frame's is 2 * REACH
 SHIFT = 0.15  # of the way from the frame's middle to its edge
-EQUIVARIANCE = 0.5  # its weight in the loss
+EQUIVARIANCE = 0.1  # its weight in the loss; more would bunch the points on a jointed body
 
 
 class BlobDecoder(nn.Module):

@@ -4,6 +4,9 @@ An episode's pixels are a mixture of what every episode has and of its own distr
 of pixel has the frequency f in this episode, and q even in episodes where it is rare, the chance
 that such a pixel is shared is q / f. Two kinds are counted, and either is enough: an exact colour
 anywhere, and a rough colour in one part of the frame. The second survives changes of lighting.
+
+That rule would drop a key that many episodes never show. So a pixel is also kept if its colour
+recurs in far more episodes than the colours of the distractors do.
 """
 
 import math
@@ -21,6 +24,9 @@ BLUR = 0.8  # rough levels
 CELLS = 16  # along each side
 QUANTILE = 0.15  # of the episodes
 GAIN = 3.0  # a kind whose frequency varies only this much is kept whole
+RECURRING_LEVELS = 16  # compression spreads a small thing's colour over several finer ones
+RECURS_MORE = 2.5  # times as often as a distractor
+FEWEST, MOST = 0.12, 0.6  # of the episodes; where it would take more, recurring says too little
 EPISODES, PIXELS = 128, 131_072  # the most that are counted; the second for each episode
 
 
@@ -58,9 +64,30 @@ def shared_chances(episodes: Sequence[Tensor]) -> list[Tensor]:
     rough = [colour_codes(each, ROUGH_LEVELS) + offsets for each in episodes]
     counted = frequencies(rough, CELLS**2 * ROUGH_LEVELS**channels)
     by_place = _ratios(_blurred(counted.view(-1, *[ROUGH_LEVELS] * channels)).view_as(counted))
-    return [
+    chances = [
         torch.maximum(by_colour[number][exact[number]], by_place[number][rough[number]])
         for number in range(len(episodes))
+    ]
+    return _with_recurring(episodes, chances)
+
+
+def _with_recurring(episodes: Sequence[Tensor], chances: list[Tensor]) -> list[Tensor]:
+    codes = [colour_codes(each, RECURRING_LEVELS) for each in episodes]
+    shares = frequencies(codes, RECURRING_LEVELS ** episodes[0].shape[3]).T.contiguous()
+    scarcer = torch.searchsorted(shares.sort().values, shares / GAIN).T
+    recurrences = [1 - own[each] / len(codes) for own, each in zip(scarcer, codes, strict=True)]
+    sums = torch.stack(
+        [
+            torch.stack([(recurs * (1 - chance)).sum(), (1 - chance).sum() + 1e-6])
+            for recurs, chance in zip(recurrences, chances, strict=True)
+        ]
+    )
+    # An episode's own distractors count too, or a background that several have would be kept.
+    usual = (sums[:, 0] / sums[:, 1]).clamp(min=sums[:, 0].sum() / sums[:, 1].sum())
+    needed = (RECURS_MORE * usual).clamp(min=FEWEST)
+    return [
+        chance.masked_fill(recurs > least, 1) if least < MOST else chance
+        for chance, recurs, least in zip(chances, recurrences, needed, strict=True)
     ]
 
 

@@ -72,13 +72,13 @@ def layer(inputs: int, outputs: int, kernel: int, stride: int, padding: int = 0)
     return [nn.Conv2d(inputs, outputs, kernel, stride, padding), nn.ReLU(inplace=True)]
 
 
-def patches(shape: Shape, channels: int) -> tuple[list[nn.Module], Shape]:
+def patches(shape: Shape, channels: int, overlap: int = 0) -> tuple[list[nn.Module], Shape]:
     """Return first layers that read frames in 4x4 patches, and the shape of their map."""
     height, width, colours = shape
     layers: list[nn.Module] = []
     if height % 4 or width % 4:
         layers.append(nn.ZeroPad2d((0, -width % 4, 0, -height % 4)))
-    layers += layer(colours, channels, 4, 4)
+    layers += layer(colours, channels, 4 + 2 * overlap, 4, padding=overlap)
     return layers, (math.ceil(height / 4), math.ceil(width / 4), channels)
 
 

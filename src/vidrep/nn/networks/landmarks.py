@@ -11,10 +11,9 @@ import torch
 from torch import Tensor, nn
 
 from vidrep.data.geometry import Shape
-from vidrep.nn.networks.base import Network, convolve, layer
+from vidrep.nn.networks.base import Network, convolve, layer, patches
 
 REACH = 2.0  # the frame's edges lie this far from its middle, so that places vary about as 1 does
-CELL = 4  # pixels
 LARGEST_GRID = 32  # maps are halved until neither side is longer
 DILATIONS = (1, 2, 4)  # a point must see enough to tell one corner of a thing from another
 SKETCH_CHANNELS = 8
@@ -34,11 +33,7 @@ class Landmarks(Network):
     def __init__(self, shape: Shape, features: int) -> None:
         super().__init__()
         self.point_count, channels = features // 4, self.local_channels
-        height, width = (math.ceil(side / CELL) for side in shape[:2])
-        layers: list[nn.Module] = []
-        if shape[0] % CELL or shape[1] % CELL:
-            layers.append(nn.ZeroPad2d((0, -shape[1] % CELL, 0, -shape[0] % CELL)))
-        layers += layer(shape[2], channels, 2 * CELL, CELL, padding=CELL // 2)
+        layers, (height, width, _) = patches(shape, channels, overlap=2)
         while max(height, width) > LARGEST_GRID:
             layers += layer(channels, channels, 3, 2, padding=1)
             height, width = math.ceil(height / 2), math.ceil(width / 2)
