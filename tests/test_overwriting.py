@@ -82,8 +82,7 @@ def test_a_comparison_loses_its_own_stages_and_no_more(tmp_path):
     assert (kind_of(stage), other.exists()) == (None, False)
 
 
-def test_the_old_dataset_stands_when_the_new_one_is_refused(take, tmp_path, monkeypatch):
-    monkeypatch.setattr("vidrep.importing.trials.TRIAL_SOURCES", 0)
+def test_the_old_dataset_stands_when_the_new_one_is_refused(take, tmp_path):
     take(1, "x\n1\n2\n3\n")
     with pytest.raises(vidrep.VidrepError, match="5 rows"):
         take(2, "x\n1\n2\n3\n4\n5\n")

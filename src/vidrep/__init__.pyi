@@ -20,6 +20,7 @@ from .export.exporting import export_encoder as export_encoder
 from .imitation.imitate import imitate as imitate
 from .imitation.label import label as label
 from .importing.pipeline import import_data as import_data
+from .importing.pipeline import plan_import as plan_import
 from .nn.encoder import wrap_module as wrap_module
 from .nn.networks.base import Network as Network
 from .report.study_page import write_report as write_report

@@ -95,7 +95,7 @@ def drive(tmp_path):
 def test_copies_guesses_agents_and_exports_inherit_the_names_and_the_rate(drive, cli, tmp_path):
     assert cli(*drive)["rate"] == 30
     data, names = vidrep.open_dataset(tmp_path / "data"), ["steer", "throttle"]
-    assert (data.action_components, data.component_names["input/speed"]) == (names, ["speed"])
+    assert (data.action_components, [data.components["input/speed"][0].name]) == (names, ["speed"])
     copy = vidrep.import_data(data, tmp_path / "copy", stride=2)
     assert (copy.rate, copy.action_components) == (15, names)
     vidrep.label(data, tmp_path / "guessed", labelled_episodes=4, steps=2)
@@ -110,7 +110,7 @@ def test_a_manifest_without_them_gets_made_up_names_and_no_rate(drive, cli, tmp_
     cli(*drive)
     path = tmp_path / "data" / "manifest.json"
     manifest = json.loads(path.read_text())
-    del manifest["rate"], manifest["components"]
+    del manifest["rate"], manifest["components"], manifest["columns"]["action"]["components"]
     path.write_text(json.dumps(manifest))
     data = vidrep.open_dataset(path.parent)
     assert (data.rate, data.action_components) == (None, ["action_0", "action_1"])

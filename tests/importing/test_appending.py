@@ -1,18 +1,19 @@
 import json
 import os
+import shutil
 
 import numpy as np
 import pytest
 
 import vidrep
 from vidrep.data import shards
-from vidrep.importing import file_import
+from vidrep.importing import executing
 
 
 @pytest.fixture
 def film(tmp_path, clip, write_video, monkeypatch):
     """Write video n, which shows 4n to 4n + 3. Two fill a shard."""
-    monkeypatch.setattr(file_import, "SHARD_SOURCES", 2)
+    monkeypatch.setattr(executing, "SHARD_SOURCES", 2)
     return lambda n, folder="in": write_video(
         tmp_path / folder / f"clip{n}.mp4", clip(range(4 * n, 4 * n + 4))
     )
@@ -87,17 +88,20 @@ def test_a_script_that_imports_and_appends_can_be_run_again(tmp_path, film, cli)
     assert frames == [2, 4, 4, 4]
 
 
-def test_a_failed_append_loses_nothing_and_resumes(tmp_path, film, cli, cli_error, shown):
+def test_a_failed_append_loses_nothing_and_resumes(
+    tmp_path, film, write_frames, cli, cli_error, shown
+):
     out = tmp_path / "out"
     before = vidrep.import_data(film(0).parent, out).fingerprint
-    new = [film(n) for n in (1, 2, 3)]
-    new[2].with_suffix(".csv").write_text("action\n1\n")
+    new = [film(n) for n in (1, 2)]
+    frames = write_frames(tmp_path / "in" / "clip3", numbers=range(12, 16))
+    (frames / "14.png").write_bytes(b"only decoding shows this")
     command = ("import", tmp_path / "in", "--out", out, "--append", "--workers", 1)
-    assert "1 rows of action for 4 frames" in cli_error(*command)
+    assert "14.png is damaged" in cli_error(*command)
     assert vidrep.open_dataset(out).fingerprint == before
-    spoil(*new[:2])
+    spoil(*new)
     assert len(cli(*command, "--skip-bad")["skipped"]) == 1
-    new[2].with_suffix(".csv").unlink()
+    write_frames(frames, numbers=[14])
     assert cli(*command)["skipped"] == []
     assert shown(vidrep.open_dataset(out)) == np.arange(16).reshape(4, 4).tolist()
 
@@ -135,3 +139,112 @@ def test_a_release_s_import_is_the_same_request_beside_a_log_that_it_did_not_rea
     (folder / "clip0.txt").write_text("action\n1\n2\n3\n")
     assert vidrep.import_data(folder, out).episodes[0].actions is None
     assert vidrep.import_data(folder, out, append=True).episodes[0].actions.tolist() == [1, 2, 3]
+
+
+def driven(film, number, header="turn", rows=("left", "right", "left", "left")):
+    video = film(number)
+    video.with_suffix(".csv").write_text("\n".join([header, *rows, ""]))
+    return video
+
+
+@pytest.fixture
+def guessed(tmp_path, film):
+    """The output of `label`, for three videos with named actions and one without."""
+    for number in range(3):
+        driven(film, number, rows=["a", "b", "c", "c"] if number else ["c"] * 4)
+    vidrep.import_data(film(3).parent, tmp_path / "data", size="16x16", action="turn")
+    vidrep.label(tmp_path / "data", tmp_path / "guessed", steps=2, batch_size=4)
+    return vidrep.open_dataset(tmp_path / "guessed")
+
+
+def test_the_output_of_label_keeps_its_actions_and_guesses(
+    tmp_path, film, guessed, imported, actions
+):
+    before = actions(guessed)
+    assert actions(imported(guessed)) == before
+    assert actions(imported(guessed, episodes="0,3")) == before[::3]
+    assert actions(imported(guessed, episodes="3")) == before[3:]
+    driven(film, 4, rows="ZZZZ")
+    os.utime(tmp_path / "in" / "clip1.mp4", (0, 0))
+    grown = vidrep.import_data(tmp_path / "in", guessed.path, append=True)
+    assert actions(grown) == [*before, ["Z"] * 3]
+    assert [each.guessed for each in grown.episodes] == [False, False, False, True, False]
+
+
+def test_an_offset_is_for_the_logs_that_it_was_given_with(tmp_path, film, actions):
+    rows, out = [f"{i / 10},{i}" for i in range(4)], tmp_path / "out"
+    first = driven(film, 0, "time,action", rows)
+    vidrep.import_data(first.parent, out)
+    late = driven(film, 1, "time,action", rows)
+    for path in (first, first.with_suffix(".csv")):
+        os.utime(path, (0, 0))
+    vidrep.import_data(first.parent, out, append=True, log_offset=0.1)
+    driven(film, 2, "time,action", rows)
+    os.utime(late, (0, 0))
+    grown = vidrep.import_data(first.parent, out, append=True)
+    assert actions(grown) == [[0, 1, 2], [None, 0, 1], [0, 1, 2]]
+    assert [each.get("options") for each in grown.plan] == [None, {"log_offset": 0.1}, None]
+
+
+@pytest.mark.parametrize("text", ["action\n1\n2\n3\n", "video,action\nclip0,1\nclip0,2\nclip0,3\n"])
+def test_a_log_from_elsewhere_outlasts_a_touch_of_its_video(
+    tmp_path, film, actions, cli_error, text
+):
+    video, out, log = film(0), tmp_path / "out", tmp_path / "later.csv"
+    vidrep.import_data(video.parent, out)
+    log.write_text(text)
+    vidrep.import_data(log, out, append=True)
+    os.utime(video, (0, 0))
+    film(1)
+    assert actions(vidrep.import_data(video.parent, out, append=True)) == [[1, 2, 3], None]
+    log.unlink()
+    assert actions(vidrep.import_data(video.parent, out, append=True)) == [[1, 2, 3], None]
+    os.utime(video, (1, 1))
+    assert "would lose the actions" in cli_error("import", video.parent, "--out", out, "--append")
+
+
+def test_a_key_may_first_be_held_in_an_appended_log(tmp_path, film, actions):
+    out = tmp_path / "out"
+    vidrep.import_data(driven(film, 0, "keys,x", ["w,5"] * 3).parent, out, action="keys,x")
+    grown = vidrep.import_data(driven(film, 1, "keys,x", ["a+w,6"] * 3).parent, out, append=True)
+    assert grown.action_components == ["keys=a", "keys=w", "x"]
+    assert actions(grown) == [[[0, 1, 5]] * 3, [[1, 1, 6]] * 3]
+
+
+def test_a_copy_takes_more_recordings_as_its_parent_did(tmp_path, clip, imported, shown):
+    paths = [tmp_path / f"{n}.npy" for n in range(2)]
+    for path in paths:
+        np.save(path, clip()[..., ::-1])
+    parent = imported(paths[0], stride=2, bgr=True)
+    copy = imported(parent, size="48x32", stride=2)
+    shutil.rmtree(parent.path)
+    grown = vidrep.import_data([paths[1], imported(copy)], copy.path, append=True)
+    assert (shown(grown), grown.action_repeat) == ([[0, 4, 8]] * 3, 4)
+
+
+@pytest.mark.parametrize("moves", [0, 1, 3])
+def test_an_append_that_is_killed_while_it_moves_in_can_be_repeated(
+    tmp_path, film, shown, monkeypatch, moves
+):
+    out, move, done = tmp_path / "out", shutil.move, []
+    vidrep.import_data(film(0).parent, out, size="48x32")
+
+    def dying(*paths):
+        if len(done) == moves:
+            raise KeyboardInterrupt
+        done.append(move(*paths))
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):  # noqa: PT012
+        patch.setattr(shutil, "move", dying)
+        vidrep.import_data(film(1), out, append=True)
+    grown = vidrep.import_data(tmp_path / "in" / "clip1.mp4", out, append=True)
+    assert shown(grown) == [[0, 1, 2, 3], [4, 5, 6, 7]]
+
+
+def test_naming_the_action_later_reads_the_logs_that_gave_none(tmp_path, film, actions):
+    video, out = driven(film, 0), tmp_path / "out"
+    vidrep.import_data(video, out)
+    spoil(video)
+    assert actions(vidrep.import_data(video, out, append=True, action="turn")) == [
+        ["left", "right", "left"]
+    ]

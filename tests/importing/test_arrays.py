@@ -6,6 +6,7 @@ import zipfile
 import gymnasium as gym
 import numpy as np
 import pytest
+from PIL import Image
 
 ALL = [list(range(12))]
 
@@ -84,15 +85,54 @@ def test_an_end_midway_is_ambiguous_with_one_more_frame_than_steps(clip, npz, re
     assert "ambiguous" in refusal(npz(observations=clip(), dones=np.arange(11) == 3))
 
 
-def test_drq_files_line_up_with_the_flag_and_are_pointed_out_without(clip, npz, imported, capsys):
-    steps = np.arange(12.0)[:, None]
-    path = npz(observation=clip(), action=steps, reward=steps / 2, discount=steps * 0 + 1)
-    [episode] = imported(path, incoming_actions=True).episodes
-    assert episode.actions.tolist() == steps[1:].tolist()
-    assert episode.rewards.tolist() == (steps[1:, 0] / 2).tolist()
-    assert capsys.readouterr().err == ""
-    imported(path)
-    assert "--incoming-actions" in capsys.readouterr().err
+@pytest.mark.parametrize(
+    ("others", "first", "moved"),
+    [({}, 5, True), ({"height": np.ones(12)}, 0, True), ({"height": np.ones(12)}, 5, False)],
+    ids=["DrQ-v2", "V-D4RL", "RLDS"],
+)
+def test_time_steps_of_dm_env_lead_into_their_frames(clip, npz, imported, others, first, moved):
+    steps = np.arange(12.0)[:, None] + first
+    path = npz(observation=clip(), action=steps, reward=steps / 2, discount=np.ones(12), **others)
+    for settings, incoming in (
+        ({}, moved),
+        ({"incoming_actions": True}, True),
+        ({"outgoing_actions": True}, False),
+    ):
+        [episode], taken = imported(path, **settings).episodes, steps[incoming:][:11]
+        assert episode.actions.tolist() == taken.tolist()
+        assert episode.rewards.tolist() == (taken[:, 0] / 2).tolist()
+
+
+@pytest.mark.parametrize("bits", [10, 12, 14, 16])
+def test_the_depth_of_sixteen_bit_frames_is_judged(tmp_path, clip, npz, imported, bits):
+    frames = np.rint(clip(range(3)) / 255 * (2**bits - 1)).astype(np.uint16)
+    assert np.array_equal(imported(npz(frames=frames), size="96x64").frames, clip(range(3)))
+    (tmp_path / "grey").mkdir()
+    for number, frame in enumerate(frames):
+        Image.fromarray(frame[..., 0]).save(tmp_path / "grey" / f"{number}.png")
+    stored = imported(tmp_path / "grey", size="96x64").frames[:]
+    assert np.array_equal(stored[..., 0], clip(range(3))[..., 0])
+
+
+@pytest.mark.parametrize(
+    ("values", "settings", "discrete"),
+    [
+        (1000 + 13 * np.arange(40), {}, False),
+        (1000 + 13 * np.arange(40), {"discrete": "action"}, True),
+        (np.arange(2000) % 300, {}, False),
+        (np.arange(2000) % 64, {}, True),
+    ],
+)
+def test_whole_numbers_that_are_no_few_classes_are_quantities(imported, values, settings, discrete):
+    parts = [
+        {"frames": np.zeros((len(own), 5, 5, 3), np.uint8), "actions": own}
+        for own in np.split(values, 4)
+    ]
+    dataset = imported(parts, size="5x5", **settings)
+    assert (
+        dataset.types["action"].discrete == discrete == imported(dataset).types["action"].discrete
+    )
+    assert dataset.episodes[0].actions.tolist() == parts[0]["actions"][:-1].tolist()
 
 
 def test_other_arrays_become_labels(clip, npz, imported, capsys):
@@ -238,7 +278,7 @@ def test_a_minari_dataset_is_read_from_its_folder_or_its_object(minari_folder, i
 def test_a_truncated_minari_dataset_is_refused(minari_folder, refusal):
     path = minari_folder / "data" / "main_data.hdf5"
     path.write_bytes(path.read_bytes()[:5000])
-    assert f"Minari cannot read {path.parent}" in refusal(minari_folder)
+    assert f"{path.parent} (episode 0) is damaged" in refusal(minari_folder)
 
 
 def test_minari_pictures_from_before_jpeg_are_read(tmp_path, monkeypatch, clip, imported):

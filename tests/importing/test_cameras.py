@@ -104,7 +104,7 @@ def test_the_three_resizers_agree(tmp_path, write_video, imported):
         assert np.abs(dataset.frames[0] - defined).mean() <= 2
 
 
-def test_an_input_takes_no_neighbour_and_keeps_one_order(clip, imported, refusal):
+def test_an_input_takes_no_neighbour_and_keeps_one_order(clip, imported):
     frames, joints = clip(range(2)), np.ones((2, 2))
     [episode] = imported(
         [{"frames": frames, "q": joints, "q_goal": 2 * joints}], input="q"
@@ -117,4 +117,5 @@ def test_an_input_takes_no_neighbour_and_keeps_one_order(clip, imported, refusal
         {"frames": frames, a: [0, 1], b: [2, 3]}
         for a, b in (("q_hip", "q_knee"), ("q_knee", "q_hip"))
     ]
-    assert "(q_knee, q_hip)" in refusal(swapped, input="q_*")
+    inputs = [each.inputs["q"].tolist() for each in imported(swapped, input="q_*").episodes]
+    assert inputs == [[[0, 2], [1, 3]], [[2, 0], [3, 1]]]

@@ -44,11 +44,12 @@ def test_robomimic(demos, imported, shown, refusal):
     assert not imported(path, action="actions_abs").episodes[0].actions.any()
 
 
-def test_libero_is_turned_upright(demos, imported, shown):
+def test_libero_is_turned_upright_and_its_actions_lead_into_their_rows(demos, imported, shown):
     cameras, joints = ["agentview_rgb", "eye_in_hand_rgb"], ["gripper_states", "joint_states"]
     path = demos(cameras, joints, lambda frames: frames[:, ::-1])
     dataset = imported(path)
     assert (shown(dataset)[0], list(dataset.inputs)) == ([0, 1, 2, 3], joints)
+    assert dataset.episodes[0].actions[:, 0].tolist() == [1, 2, 3]
     np.testing.assert_array_equal(imported(path, flip="none").frames[0], dataset.frames[0][::-1])
     assert shown(imported(path, flip="vertical"))[0] == [0, 1, 2, 3]
 
@@ -115,3 +116,34 @@ def test_nothing_outside_the_file_is_read(tmp_path, clip, imported, refusal):
     with h5py.File(path, "a") as file:
         file.create_dataset("y", (3,), np.uint8, external=[(other, 0, 3)])
     assert "stored in other files" in refusal(path)
+
+
+def test_numbered_groups_of_any_name_are_episodes_unless_they_are_cameras(tmp_path, clip, imported):
+    for word, episodes, cameras in (("Trial", 2, 1), ("camera", 1, 2)):
+        dataset = imported(save(tmp_path / "a.h5", {f"{word}{n}/rgb": clip() for n in range(2)}))
+        assert (len(dataset.episodes), len(dataset.cameras)) == (episodes, cameras)
+
+
+def test_mobile_aloha_s_wheels_are_part_of_the_action(tmp_path, clip, imported):
+    arrays = {"observations/images/cam_high": clip(range(2)), "action": np.ones((2, 2))}
+    dataset = imported(save(tmp_path / "a.hdf5", arrays | {"base_action": np.full((2, 1), 2.0)}))
+    assert dataset.episodes[0].actions.tolist() == [[1, 1, 2]]
+
+
+def test_an_array_for_each_frame_is_called_a_single_frame(tmp_path, clip, refusal):
+    frames = {f"frame_{n}_x": frame for n, frame in enumerate(clip())}
+    assert "single frame" in refusal(save(tmp_path / "a.h5", frames))
+
+
+def test_chunks_that_were_never_written_are_neither_black_nor_zero(
+    tmp_path, clip, imported, refusal
+):
+    with h5py.File(path := tmp_path / "a.h5", "w") as file:
+        file.create_dataset("image", (6, 64, 96, 3), np.uint8, chunks=(2, 32, 96, 3))[:4] = clip(
+            range(4)
+        )
+        file.create_dataset("action", (6, 1), float, chunks=(2, 1))[:2] = [[0], [1]]
+    assert "never written" in refusal(path)
+    with h5py.File(path, "a") as file:
+        file["image"][4:] = 0
+    assert imported(path).episodes[0].actions.tolist() == [[0], [1], [None], [None], [None]]

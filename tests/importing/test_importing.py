@@ -8,15 +8,16 @@ import numpy as np
 import pytest
 
 import vidrep
+from vidrep.cli.main import main
 from vidrep.core import folders
-from vidrep.importing import episode_import, file_import, trials
+from vidrep.importing import executing, given_episodes
+from vidrep.importing.formats import videos
 
 
 @pytest.fixture
 def clips(tmp_path, clip, write_video, monkeypatch):
     """Six videos, which show 0 to 11 in natural order and fill three shards."""
-    monkeypatch.setattr(file_import, "SHARD_SOURCES", 2)
-    monkeypatch.setattr(trials, "TRIAL_SOURCES", 1)
+    monkeypatch.setattr(executing, "SHARD_SOURCES", 2)
     for place, name in enumerate(["clip1", "Clip2", "clip2b", "clip10", "clip11", "more/clip0"]):
         write_video(tmp_path / "clips" / f"{name}.mp4", clip([2 * place, 2 * place + 1]))
     return tmp_path / "clips"
@@ -68,18 +69,19 @@ def test_the_dataset_does_not_depend_on_the_workers(clips, imported):
 
 
 def test_skip_bad_resumes_leaves_no_part_behind_and_lists_what_it_left(
-    tmp_path, clips, write_video, cli, cli_error, shown
+    tmp_path, clips, write_frames, cli, cli_error, shown
 ):
-    write_video(clips / "clip11.mp4")
-    (clips / "clip11.csv").write_text("action\n1\n2\n")  # found short after all frames are written
+    (clips / "clip11.mp4").unlink()
+    (write_frames(clips / "clip11") / "9.png").write_bytes(b"met when most frames are written")
+    (clips / "clip11.csv").write_text("action\n" + "1\n" * 12)
     command = ("import", clips, "--out", tmp_path / "out", "--workers", 1)
     assert "--skip-bad" in cli_error(*command)
     with pytest.raises(vidrep.VidrepError, match="unfinished"):
         vidrep.open_dataset(tmp_path / "out")
     before = written(tmp_path / "out")
     [skipped] = cli(*command, "--skip-bad")["skipped"]
-    assert skipped["input"] == str(clips / "clip11.mp4")
-    assert "2 rows of action for 12 frames" in skipped["reason"]
+    assert skipped["input"] == str(clips / "clip11")
+    assert "9.png is damaged" in skipped["reason"]
     assert len(before) == 2
     assert before.items() < written(tmp_path / "out").items()
     dataset = vidrep.open_dataset(tmp_path / "out")
@@ -123,7 +125,7 @@ def test_a_second_writer_is_turned_away(tmp_path, clips, cli_error):
 
 
 def test_python_episodes_resume_only_if_they_are_the_same(tmp_path, clip, imported, monkeypatch):
-    monkeypatch.setattr(episode_import, "SHARD_FRAMES", 4)
+    monkeypatch.setattr(given_episodes, "SHARD_FRAMES", 4)
     episodes, out = [clip([n, n + 1]) for n in range(6)], tmp_path / "out"
 
     def interrupted():
@@ -146,7 +148,7 @@ def test_python_episodes_resume_only_if_they_are_the_same(tmp_path, clip, import
 def two_shards(tmp_path):
     """Files for a shard that is small, and then for one that is large and slow."""
     (tmp_path / "arrays").mkdir()
-    for number in range(file_import.SHARD_SOURCES):
+    for number in range(executing.SHARD_SOURCES):
         np.save(tmp_path / "arrays" / f"{number}.npy", np.full((1, 8, 8, 3), number, np.uint8))
     noise = np.random.default_rng(0).integers(0, 256, (2500, 8, 8, 3), np.uint8)
     np.save(tmp_path / "arrays" / "999.npy", noise)
@@ -196,3 +198,50 @@ def test_memory_grows_by_far_less_than_a_frame_for_each_frame(
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert (peaks[1] - peaks[0]) / 1000 < 300  # bytes, where a frame has 6,912
+
+
+def test_a_dry_run_prints_the_plan_that_the_dataset_stores(tmp_path, clips, cli, cli_error, capsys):
+    (clips / "clip1.csv").write_text("time,steer,x\n0,1,2\n0.1,3,4\n")
+    (clips / "notes.txt").write_text("sunny")
+    command, out = ("import", clips, "--action", "steer"), tmp_path / "out"
+    planned = cli(*command, "--out", out, "--dry-run")
+    assert not out.exists()
+    first = planned["sources"][0]
+    assert (first["matched"], first["roles"]) == (
+        "timestamp",
+        {"action": ["steer"], "labels": ["time", "x"]},
+    )
+    assert planned["unused"] == [str(clips / "notes.txt")]
+    cli(*command, "--out", out)
+    decoded = {"cameras": {"camera": [[64, 96, 3]]}}
+    assert vidrep.open_dataset(out).plan == [each | decoded for each in planned["sources"]]
+    assert cli(*command, "--out", out, "--append", "--dry-run")["sources"] == []
+    assert main([*map(str, command), "--dry-run"]) == 0
+    assert "action: steer; labels: time, x" in capsys.readouterr().out
+    assert "Give --out" in cli_error(*command)
+
+
+def test_a_bad_log_is_refused_before_any_frame_is_stored(tmp_path, clips, cli_error):
+    (clips / "more" / "clip0.csv").write_text("action\n1\n2\n3\n")
+    assert "3 rows of action for 2 frames" in cli_error("import", clips, "--out", tmp_path / "out")
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_video_whose_packets_are_miscounted_is_planned_again(
+    tmp_path, write_video, imported, shown, actions, monkeypatch
+):
+    path, survey = write_video(tmp_path / "a.mp4"), videos._survey
+    path.with_suffix(".csv").write_text("action\n" + "".join(f"{n}\n" for n in range(12)))
+    for length in (5, 13):
+        monkeypatch.setattr(
+            videos,
+            "_survey",
+            lambda *given, n=length: survey(*given)._replace(length=n, times=None),
+        )
+        dataset = imported(path)
+        assert (shown(dataset), actions(dataset)) == ([list(range(12))], [list(range(11))])
+
+
+def test_a_pointer_of_git_lfs_is_called_so(clips, refusal):
+    (clips / "clip2b.mp4").write_text("version https://git-lfs.github.com/spec/v1\nsize 5\n")
+    assert "git lfs pull" in refusal(clips)

@@ -157,3 +157,59 @@ def test_embedded_images_are_not_all_held_at_once(lerobot, imported):
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert (peaks[2] - peaks[1]) / 360 < 1000  # bytes a step, whose frames have 36,864
+
+
+def with_info(root, **changes):
+    path = root / "meta" / "info.json"
+    info = json.loads(path.read_text())
+    for key, names in changes.pop("names", {}).items():
+        info["features"][key]["names"] = names
+    path.write_text(json.dumps(info | changes))
+    return root
+
+
+def test_joints_are_joined_by_name(lerobot, imported, refusal):
+    named = [{"motors": ["hip", "knee"]}, [["knee", "hip"]], ["tip_x", "tip_y"]]
+    roots = [
+        with_info(lerobot(name=f"robot{n}", episodes=[[3, 4]] * 2), names={"action": names})
+        for n, names in enumerate(named)
+    ]
+    dataset = imported(roots[:2])
+    assert dataset.action_components == ["hip", "knee"]
+    assert [each.actions.tolist() for each in dataset.episodes[::2]] == [[[3, -0.5]], [[-0.5, 3]]]
+    assert imported(roots[1], action="hip").episodes[0].actions.tolist() == [-0.5]
+    assert "(tip_x, tip_y)" in refusal(roots)
+
+
+def test_episodes_that_the_list_lacks_are_not_lost_in_silence(lerobot, imported, refusal, shown):
+    root = with_info(lerobot("v2.1"), total_episodes=5)
+    listed = root / "meta" / "episodes.jsonl"
+    listed.write_text(listed.read_text().partition("\n")[0])
+    assert shown(imported(root)) == EPISODES
+    root = with_info(lerobot(name="shared"), total_episodes=3)
+    listed = min(root.rglob("0.parquet"))
+    pq.write_table(pq.read_table(listed)[:2], listed)
+    assert "(episode 2) is not in meta/episodes" in refusal(root)
+
+
+def test_files_are_found_where_the_list_is_wrong_about_them(lerobot, imported, shown):
+    root = lerobot()
+    (root / "videos").rename(root / "video")
+    rows = min(root.rglob("file-001.parquet"))
+    rows.rename(rows.with_name("file-002.parquet"))
+    assert shown(imported(root)) == EPISODES
+
+
+def test_rows_that_were_written_twice_are_refused(lerobot, refusal):
+    path = min(lerobot("v2.1").rglob("episode_000001.parquet"))
+    pq.write_table(pa.concat_tables([pq.read_table(path)] * 2), path)
+    assert "should have 3 rows" in refusal(path.parents[2])
+
+
+def test_a_discount_is_no_reason_to_move_actions(lerobot, imported, capsys):
+    root = lerobot("v2.1")
+    for path in root.rglob("*.parquet"):
+        table = pq.read_table(path)
+        pq.write_table(table.append_column("discount", pa.array(np.ones(len(table)))), path)
+    assert imported(root).episodes[1].actions.tolist() == [[4, -0.5], [5, -0.5]]
+    assert "-actions" not in capsys.readouterr().err

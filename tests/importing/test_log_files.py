@@ -190,7 +190,7 @@ def test_keys_beside_a_mouse_have_the_same_components_in_every_log(video, import
         [[0, 0, 1, 0, 0], [0, 0, 0, 1, 0], [1, 0, 1, 2, 0]],
         [[0, 1, 0, 0, 0], [0, 0, 0, 1, 1], [0, 0, 0, 2, 0]],
     ]
-    assert dataset.origin["settings"]["action"][:2] == ["keyboard_keys=a", "keyboard_keys=s"]
+    assert dataset.action_components[:2] == ["keyboard_keys=a", "keyboard_keys=s"]
     assert not dataset.types["action"].discrete
     assert dataset.types["label/keyboard_chars"].names == ("2", "w")
     only = imported(video("a").parent, action="keyboard_keys=w")

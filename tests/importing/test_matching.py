@@ -1,11 +1,14 @@
 """Videos have 10 frames a second, and the action that is taken from frame i is i."""
 
+from datetime import datetime, timedelta
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from vidrep.importing.logs.sampling import NO_ROW, rows_of_frames
+from vidrep.importing.steps.clocks import rows_of_frames
+from vidrep.importing.steps.rows import NO_ROW
 
 ALL, EPOCH = list(range(11)), 1_700_000_000
 
@@ -248,3 +251,76 @@ def test_no_frame_gets_the_row_of_another(lost, random):
     assert [None if row == NO_ROW else kept[row] for row in rows] == [
         None if i in lost else i for i in range(60)
     ]
+
+
+@pytest.mark.parametrize("row", [0, 17, 35])
+@pytest.mark.parametrize("unit", [1, 1000])
+def test_a_stray_time_costs_only_its_own_row(logged, imported, actions, row, unit):
+    rows = [(99999 if i == row else round(unit * i / 30, 3), i // 3) for i in range(36)]
+    assert actions(imported(logged("time,action", rows))) == [ALL]
+
+
+@pytest.mark.parametrize(
+    ("header", "settings"),
+    [("time,mouse_dx,x", {}), ("time,turn,x", {"relative": "turn"})],
+)
+def test_movements_add_up_over_a_step(logged, imported, actions, header, settings):
+    path = logged(header, [(i / 100, i, i) for i in range(120)])
+    settings = settings | {"action": header.partition(",")[2]}
+    for stride in (1, 3):
+        dataset, rows = imported(path, stride=stride, **settings), 10 * stride
+        firsts = range(0, 110 // rows * rows, rows)
+        assert actions(dataset) == [[[sum(range(n, n + rows)), n] for n in firsts]]
+        assert [each.kind for each in dataset.components["action"]] == ["relative", "number"]
+    assert actions(imported(imported(path, **settings), stride=3)) == actions(dataset)
+
+
+def test_relative_must_name_a_column(logged, refusal):
+    assert "Did you mean 'turn'" in refusal(logged("action,turn", [(1, 2)] * 12), relative="trun")
+
+
+def test_events_keep_their_rewards_and_movements(logged, imported, actions):
+    rows = [(0.1, "w", "down", "", 1), (0.12, "", "move", 2, ""), (0.15, "", "move", 3, 0.5)]
+    path = logged("time,key,event,dx,reward", [*rows, (0.3, "w", "up", "", 2)], range(5))
+    dataset = imported(path, action="key,dx")
+    assert actions(dataset) == [[[0, 0], [1, 5], [1, 0], [0, 0]]]
+    assert dataset.episodes[0].rewards.tolist() == [0, 1.5, 0, 2]
+
+
+@pytest.mark.parametrize("settings", [{"fps": 2.5}, {"stride": 4}])
+def test_a_tap_between_two_kept_frames_counts_for_the_earlier(logged, imported, actions, settings):
+    events = [(0.15, "a", "down"), (0.25, "a", "up"), (0.3, "w", "down"), (0.6, "w", "up")]
+    assert actions(imported(logged("time,key,event", events), **settings)) == [["a", "w"]]
+    path = logged("action_a,action_w", [(int(i == 2), int(3 <= i < 6)) for i in range(12)])
+    assert actions(imported(path, **settings)) == [[[1, 0], [0, 1]]]
+    one_hot = logged("action_a,action_w", [(int(i == 2), int(i != 2)) for i in range(12)])
+    assert actions(imported(one_hot, **settings)) == [[[0, 1], [0, 1]]]
+
+
+def test_a_pause_in_any_clock_ends_an_episode(tmp_path, logged, write_video, imported, actions):
+    halves = [ALL[:5], ALL[6:]]
+    assert (
+        actions(
+            imported(logged("time,action", [(EPOCH + i / 10 + 60 * (i > 5), i) for i in range(12)]))
+        )
+        == halves
+    )
+    path = write_video(tmp_path / "paused.mkv", times=[i + 600 * (i > 5) for i in range(12)])
+    assert imported(path).starts.tolist() == [0, 6, 12]
+
+
+def test_dates_in_images_names_are_their_times(tmp_path, write_frames, imported, shown):
+    seconds = [59 + i / 10 + 3600 * (i > 5) for i in range(12)]
+    dates = (datetime(2021, 3, 4, 9, 41) + timedelta(seconds=each) for each in seconds)
+    names = [f"front_{each:%Y_%m_%d_%H_%M_%S_%f}"[:-3] + ".png" for each in dates]
+    dataset = imported(write_frames(tmp_path / "drive", names), fps=5)
+    assert (shown(dataset), dataset.rate) == ([[0, 2, 4], [6, 8, 10]], 5)
+    counted = write_frames(tmp_path / "counted", "run_20210304_094159_{:04}.png")
+    assert imported(counted).rate is None
+
+
+def test_a_column_may_have_a_slash_in_its_name(logged, imported, actions):
+    dataset = imported(
+        logged("user/angle,user/mode", [(i, 0) for i in range(12)]), action="user/angle"
+    )
+    assert (actions(dataset), dataset.action_components) == ([ALL], ["user/angle"])

@@ -62,3 +62,34 @@ def test_a_dataset_of_version_1_can_be_appended_to(tmp_path):
     grown = vidrep.import_data([np.full((3, 16, 16, 3), 7, np.uint8)], folder, append=True)
     assert list(map(content, grown.episodes[:-1])) == before
     np.testing.assert_array_equal(grown.episodes[-1].frames, np.full((3, 8, 8, 3), 7))
+
+
+def test_datasets_are_joined_by_the_names_of_their_components(clip, imported, actions):
+    episode = {"frames": clip(range(2)), "steer": [0.5], "gas": [2.5]}
+    first, second = (imported([episode], action=each) for each in ("steer,gas", "gas,steer"))
+    merged = imported([first, second])
+    assert (merged.action_components, actions(merged)) == (["steer", "gas"], [[[0.5, 2.5]]] * 2)
+    grown = vidrep.import_data(first, second.path, append=True)
+    assert (grown.action_components, actions(grown)) == (["gas", "steer"], [[[2.5, 0.5]]] * 2)
+
+
+def test_a_step_s_rate_and_repeat_follow_the_frames_that_are_kept(tmp_path, write_video, imported):
+    path = write_video(tmp_path / "a.mp4")
+    for dataset in (
+        imported(path, stride=2),
+        imported(path, fps=5),
+        imported(imported(path), stride=2),
+    ):
+        assert (dataset.rate, dataset.action_repeat) == (5, 2)
+
+
+def test_rates_that_clash_are_refused_where_there_are_actions(
+    tmp_path, write_video, imported, refusal, capsys
+):
+    paths = [write_video(tmp_path / f"{n}.mkv", times=range(0, 12 * n, n)) for n in (1, 2)]
+    imported(paths)
+    assert "--fps 5" in capsys.readouterr().err
+    paths[0].with_suffix(".csv").write_text("action\n" + "1\n" * 12)
+    assert "--fps 5" in refusal(paths)
+    assert "--fps 5" in refusal([imported(each) for each in paths])
+    assert imported(paths, fps=5).rate == 5

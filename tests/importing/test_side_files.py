@@ -284,11 +284,43 @@ def test_an_object_is_one_action(beside, imported, refusal):
     assert "without action_y" in refusal(beside(lines({"x": 1, "y": 0}, {"x": 1}), "take.jsonl"))
 
 
-def test_parts_of_an_action_in_another_order_are_refused(tmp_path, clip, refusal):
-    for name, header in (("a", "action_x,action_y"), ("b", "action_y,action_x")):
-        np.save(tmp_path / f"{name}.npy", clip(range(2)))
-        (tmp_path / f"{name}.csv").write_text(f"{header}\n1,2\n")
-    assert "(action_y, action_x) in" in refusal([tmp_path / "a.npy", tmp_path / "b.npy"])
+def test_parts_of_an_action_are_joined_by_name(tmp_path, clip, imported, refusal, actions):
+    paths = [tmp_path / f"{name}.npy" for name in "abc"]
+    for path, parts in zip(paths, ("xy", "yx", "xz"), strict=True):
+        np.save(path, clip(range(2)))
+        path.with_suffix(".csv").write_text("action_{},action_{}\n1,2\n".format(*parts))
+    assert actions(imported(paths[:2])) == [[[1, 2]], [[2, 1]]]
+    assert f"(action_x, action_z) in {paths[2]}" in refusal(paths, skip_bad=True)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "expected"),
+    [
+        ("take.csv", "action\n1\nnone\n2\n", ["1", "none"]),
+        ("take.csv", "action\nnone\nnone\nnone\n", ["none", "none"]),
+        ("take.csv", "action,x\nleft,1\nNone,2\n", ["left", "None"]),
+        ("take.jsonl", '{"action": "1"}\n{"action": "none"}\n', ["1", "none"]),
+        ("take.csv", "action\n1\nNone\n2\n", [1, None]),
+        ("take.csv", "action\n0.5\nnone\n2\n", [0.5, None]),
+        ("take.csv", "action,note\nup,action\ndown,calm\nup,calm\n", ["up", "down"]),
+        ("take.csv", "Game mode,Action\naction,up\nmenu,down\n", ["up", "down"]),
+        ("take.csv", "Run 3\naction,note\naction,reward\nup,calm\n", ["action", "up"]),
+    ],
+)
+def test_words_that_sound_special_are_actions(beside, imported, actions, name, text, expected):
+    assert actions(imported(beside(text, name))) == [expected]
+
+
+def test_a_header_without_a_known_name_stays_the_header(beside, imported, actions):
+    path = beside("key,mode\nw,action\na,menu\nw,menu\n")
+    assert actions(imported(path, action="key")) == [["w", "a"]]
+
+
+def test_any_encoding_that_python_knows_can_be_named(beside, imported, refusal):
+    path = beside("action\n左\n右\n".encode("utf-8-sig"))
+    assert actions_of(imported(path, encoding="utf-8-sig")) == ["左", "右"]
+    assert "not text in ascii" in refusal(path, encoding="ascii")
+    assert "no encoding" in refusal(path, encoding="base64")
 
 
 def test_dates_and_versions_are_names(beside, imported):

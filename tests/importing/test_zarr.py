@@ -11,7 +11,7 @@ EPISODES = [[0, 1, 2, 3], [4, 5, 6], [7, 8, 9, 10, 11]]
 
 @pytest.fixture
 def buffer(tmp_path, clip, monkeypatch):
-    monkeypatch.setattr("vidrep.importing.chunks.BLOCK_BYTES", 0)
+    monkeypatch.setattr("vidrep.importing.arrays.lazy.BLOCK_BYTES", 0)
 
     def write(version=2, chunk=5, ends=(4, 7, 12), codec="auto", **changed):
         root = zarr.open_group(tmp_path / "push.zarr", mode="w", zarr_format=version)
@@ -73,3 +73,44 @@ def test_a_codec_that_unpickles_is_refused(buffer, refusal):
     path = buffer() / "data" / "state" / ".zarray"
     path.write_text(json.dumps(json.loads(path.read_text()) | {"compressor": {"id": "pickle"}}))
     assert "pickle" in refusal(path.parents[2])
+
+
+def test_a_lost_chunk_of_actions_is_not_read_as_zeros(buffer, imported):
+    ((path := buffer()) / "data" / "action" / "1.0").unlink()
+    assert imported(path).episodes[1].actions.tolist() == [[4, -4], [None, None]]
+
+
+def test_umi_s_pose_is_both_input_and_action(buffer, imported):
+    poses = {
+        "robot0_eef_pos": np.arange(24.0).reshape(12, 2),
+        "robot0_gripper_width": np.ones((12, 1)),
+    }
+    shutil.rmtree((path := buffer(**poses)) / "data" / "action")
+    following, named = (imported(path, action=each).episodes[1] for each in ((), "robot0_eef_pos"))
+    assert following.actions.tolist() == [[10, 11, 1], [12, 13, 1]]
+    assert (
+        named.actions.tolist() == named.inputs["robot0_eef_pos"][:-1].tolist() == [[8, 9], [10, 11]]
+    )
+
+
+def test_diffusion_policy_s_videos_lie_beside_the_buffer(
+    tmp_path, buffer, clip, write_video, imported, refusal, shown
+):
+    """The robot is commanded at a third of the cameras' rate, and one of those stops early."""
+    path = buffer(timestamp=1.7e9 + 0.3 * np.arange(12), robot_eef_pose=np.ones((12, 6)))
+    shutil.rmtree(path / "data" / "img")
+    path = path.rename(tmp_path / "replay_buffer.zarr")
+    for episode, length in enumerate((12, 9, 12)):
+        for camera in (0, 1):
+            frames = clip(20 * camera + np.arange(length))
+            write_video(tmp_path / "videos" / str(episode) / f"{camera}.mp4", frames)
+    dataset = imported(path)
+    assert shown(dataset) == [[0, 3, 6, 9], [0, 3, 6], [0, 3, 6, 9]]
+    assert (list(dataset.cameras), dataset.inputs) == (
+        ["camera_0", "camera_1"],
+        {"robot_eef_pose": 6},
+    )
+    assert (dataset.rate, dataset.episodes[2].actions[:, 0].tolist()) == (3.333, [7, 8, 9])
+    assert shown(imported(path, camera="camera_1", episodes="1")) == [[20, 23, 26]]
+    write_video(tmp_path / "videos" / "2" / "0.mp4", clip(range(2)))
+    assert "has frames for 1" in refusal(path)

@@ -54,7 +54,8 @@ class ClonedPolicy(Policy):
         self.spec, self.observation = spec, spec.observation
         self.chunk, self.execute, actions = spec.chunk, spec.execute, spec.actions
         classes = actions.levels[0]
-        names = [each.name for each in spec.components.get(ACTION, ())]
+        components = spec.components.get(ACTION, ())
+        names = [each.name for each in components]
         self.actions = ActionSpec(
             actions.shape,
             actions.discrete,
@@ -64,6 +65,7 @@ class ClonedPolicy(Policy):
             repeat=spec.action_repeat,
             rate=spec.rate,
             components=tuple(names or made_up_names(ACTION, len(actions.levels))),
+            relative=tuple(each.name for each in components if each.kind == "relative"),
         )
         self.body = Sliding(
             encoder,

@@ -40,6 +40,8 @@ class ActionSpec:
     """How many actions a second the recordings had."""
     components: tuple[str, ...] = ()
     """The name of each number."""
+    relative: tuple[str, ...] = ()
+    """Those that are the whole movement until the next action, however long that is held."""
 
     def converter(self, space: gymnasium.Space[Any]) -> Callable[[NDArray[Any]], NDArray[Any]]:
         """Return what turns a batch of these actions into those of `space`, or refuse it."""
@@ -67,6 +69,9 @@ class ActionSpec:
         )
 
         def convert(actions: NDArray[Any]) -> NDArray[Any]:
+            if self.relative and self.repeat > 1:
+                shares = np.where(np.isin(self.components, self.relative), self.repeat, 1)
+                actions = actions.reshape(len(actions), -1) / shares
             actions = actions.reshape(len(actions), *shape)
             if box is not None:
                 whole = np.issubdtype(box.dtype, np.integer)

@@ -3,13 +3,15 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from vidrep.agents.agent import Agent
 from vidrep.agents.viewer import Viewer
 from vidrep.data.observations import Arrays
-from vidrep.envs.batch import BatchEnv
+from vidrep.envs.batch import BatchEnv, Step
 from vidrep.noise.spec import Noise
 from vidrep.runs.results import Score
 
@@ -38,8 +40,9 @@ def roll_out(
     seed: int,
     watch: Callable[[Arrays], None] = lambda _: None,
     advance: Callable[[int], None] = lambda _: None,
+    hold: int = 1,
 ) -> Rollouts:
-    """Play `episodes`, and show `watch` each step's observations.
+    """Play `episodes`, and show `watch` each step's observations. An action lasts `hold` steps.
 
     Each row of the batch owes a fixed number of episodes. Taking the first to end instead would
     favour short ones.
@@ -54,7 +57,7 @@ def roll_out(
     agent.begin(env.count, seed + 1)
     while owed.any():
         watch(observation := view(env.rows))
-        step = env.step(convert(agent.act_in_batch(observation)))
+        step = _held(env, convert(agent.act_in_batch(observation)), hold)
         totals += step.rewards
         lengths += 1
         ended = np.flatnonzero(step.ended | (lengths >= LONGEST_EPISODE))
@@ -70,3 +73,20 @@ def roll_out(
             totals[ended] = lengths[ended] = 0
     env.testing(False)
     return played
+
+
+def _held(env: BatchEnv, actions: NDArray[Any], steps: int) -> Step:
+    """A row that ends meanwhile is begun again, since all rows step together, and is ignored."""
+    first = latest = env.step(actions)
+    for _ in range(steps - 1):
+        if latest.ended.any():
+            env.reset(np.flatnonzero(latest.ended))
+        latest, over = env.step(actions), first.ended
+        before, now = first.success, latest.success
+        first = Step(
+            first.rewards + latest.rewards * ~over,
+            np.where(over, first.terminated, latest.terminated),
+            np.where(over, first.truncated, latest.truncated),
+            None if before is None or now is None else np.where(over, before, now),
+        )
+    return first

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import vidrep
+from vidrep.core.errors import VidrepError
 from vidrep.core.files import kind_of
 from vidrep.core.processes import core_count
 
@@ -33,7 +34,7 @@ CALLS = {
     ),
     "import": Call(
         "Make a dataset from recordings and their logs.",
-        "import_data",
+        "cli.commands.import_data",
         "importing.settings.ImportSettings",
     ),
     "info": Call("Say what a dataset, run or agent holds.", "info"),
@@ -111,6 +112,21 @@ def collect(
     if workers is None:
         workers = core_count() if env.startswith(("atari:", "doom:", "dmc:")) else 1
     return vidrep.collect(env, out, workers=workers, overwrite=overwrite, **settings)
+
+
+def import_data(
+    inputs: tuple[Path, ...],
+    out: Path | None = None,
+    overwrite: bool = False,
+    append: bool = False,
+    dry_run: bool = False,
+    **settings: Any,
+) -> object:
+    if dry_run:
+        return vidrep.plan_import(inputs, out, append=append, **settings)
+    if out is None:
+        raise VidrepError("Give --out, the folder for the dataset, or --dry-run to see the plan.")
+    return vidrep.import_data(inputs, out, overwrite=overwrite, append=append, **settings)
 
 
 def export(path: Path, out: Path, overwrite: bool = False) -> object:

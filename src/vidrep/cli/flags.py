@@ -22,6 +22,7 @@ ARGUMENTS: dict[str, tuple[Any, str]] = {
     "data": (Path, "The dataset's folder."),
     "device": (str, "auto, cpu, cuda, cuda:N or mps."),
     "devices": (int, "Train on this many GPUs or CPU processes. --batch-size is their total."),
+    "dry_run": (bool, "Print how each source would be read, and write nothing."),
     "encoder": (Path, "A run of `vidrep pretrain` to see through, instead of a new network."),
     "env": (
         str,
@@ -32,7 +33,7 @@ ARGUMENTS: dict[str, tuple[Any, str]] = {
     "inputs": (
         tuple[Path, ...],
         "Videos, folders of frames, .npy, .npz or HDF5 files, LeRobot, Zarr, Minari or vidrep "
-        "datasets, logs, or folders of these.",
+        "datasets, ROS bags, Donkeycar tubs, logs, or folders of these.",
     ),
     "method": (str, "pipeline, clone, inverse or latent."),
     "name": (

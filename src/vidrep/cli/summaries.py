@@ -9,6 +9,7 @@ from vidrep.data.components import Component
 from vidrep.data.dataset import Dataset
 from vidrep.data.geometry import describe
 from vidrep.data.summary import ColumnSummary, DatasetSummary, summarise
+from vidrep.importing.wording import spelt_out
 from vidrep.report.decodings import described
 from vidrep.runs.results import ActionError, ImitationSummary, PpoSummary, RunSummary
 
@@ -19,6 +20,7 @@ if TYPE_CHECKING:  # importing these takes seconds
     from vidrep.evaluation.reconstruct import Reconstruction
     from vidrep.export.exporting import Exported
     from vidrep.imitation.label import Labelled
+    from vidrep.importing.plan import Planned
     from vidrep.report.study_page import Report
     from vidrep.studies.run import StudyOutcome
     from vidrep.workflows.compare import Comparison
@@ -35,12 +37,16 @@ def collect_output(dataset: Dataset) -> Output:
     return _dataset_output(summarise(dataset))
 
 
-def import_output(dataset: Dataset) -> Output:
-    summary, skipped = collect_output(dataset), dataset.origin["skipped"]
-    lines = [f"\nSkipped {len(skipped):,}:"] if skipped else []
-    lines += [f"  {entry['reason']}" for entry in skipped]
-    lists = {"skipped": skipped, "unused": dataset.origin.get("unused", [])}
-    return Output({**summary.data, **lists}, "\n".join([summary.text, *lines]))
+def import_output(result: "Dataset | Planned") -> Output:
+    if isinstance(result, Dataset):
+        lists = {name: result.origin.get(name, []) for name in ("skipped", "unused")}
+        summary = collect_output(result)
+        data, lines = {**summary.data, **lists}, [summary.text]
+    else:
+        data, lines = dict(result), [spelt_out(each) for each in result["sources"]]
+    lines += [f"\nSkipped {len(data['skipped']):,}:"] if data["skipped"] else []
+    lines += [f"  {entry['reason']}" for entry in data["skipped"]]
+    return Output(data, "\n".join(lines) or "Nothing is new.")
 
 
 def _dataset_output(summary: DatasetSummary) -> Output:

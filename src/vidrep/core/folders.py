@@ -78,6 +78,13 @@ def is_finished(folder: Path) -> bool:
     return (folder / MANIFEST).exists()
 
 
+def settle(folder: Path) -> None:
+    """Complete the move of a replacement, if the command that made it was killed meanwhile."""
+    if has_whole_replacement(folder):
+        with _locked(folder):
+            _move_in(folder)
+
+
 def has_whole_replacement(folder: Path) -> bool:
     return any(is_finished(folder / name) for name in (REPLACEMENT, MOVING_IN))
 
@@ -89,9 +96,8 @@ def finish(folder: Path, kind: str, manifest: Mapping[str, object]) -> None:
 def read_manifest(folder: Path, kind: str) -> dict[str, Any]:
     """Return the manifest of a finished folder, or say why there is none."""
     require(folder.exists(), f"There is no {kind} at {folder}. Check the path.")
-    if not is_finished(folder) and has_whole_replacement(folder):
-        with _locked(folder):
-            _move_in(folder)
+    if not is_finished(folder):
+        settle(folder)
     if is_finished(folder):
         return read_document(folder / MANIFEST, kind)
     if (folder / REQUEST).exists():

@@ -1,5 +1,6 @@
 """Read what folders of formats 1 and 2 left unsaid, and later formats record."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -54,10 +55,20 @@ def asked_in(document: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def import_settings(stored: Mapping[str, Any]) -> dict[str, Any]:
-    """`frames_key` chose the array of a lone camera, and `bgr` was unset where it was false."""
-    settings = {**stored, "bgr": bool(stored.get("bgr"))}
+    """`frames_key` chose the array of a lone camera, and some flags were unset for false."""
+    settings = {**stored, **{name: bool(stored.get(name)) for name in ("bgr", "outgoing_actions")}}
     key = settings.pop("frames_key", None)
     return settings | {"camera": [key]} if key else settings
+
+
+def noted_components(notes: Mapping[str, Any]) -> dict[str, tuple[str, ...]]:
+    """Format 2 noted in a shard which columns the action and the inputs were made of."""
+    found = {}
+    for what, (form, _) in notes.get("columns", {}).items():
+        column, names = re.fullmatch(r"the (action|input .+)", what), form[1:-1].split(", ")
+        if column and not all(re.fullmatch(r"[^=]*_\d+|actions?/.*", each) for each in names):
+            found[column[1].replace(" ", "/", 1)] = tuple(names)
+    return found
 
 
 def source_hashes(code: Mapping[str, str]) -> dict[str, str]:

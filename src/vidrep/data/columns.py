@@ -1,14 +1,14 @@
 """Everything that a dataset keeps beside its frames is a column: one row a frame."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, replace
 from itertools import compress
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from vidrep.core.errors import VidrepError, require
+from vidrep.core.errors import VidrepError, require, some_names
 from vidrep.core.settings import build
 
 ACTION, REWARD, TIME, SOURCE = "action", "reward", "time", "source"
@@ -29,10 +29,22 @@ class ColumnType:
     shape: tuple[int, ...] = ()
     names: tuple[str, ...] | None = None
     """For a column of text, which is stored as indices into these."""
+    components: tuple[str, ...] | None = None
+    """What the source calls each number of a row. `keys=w` is a key, which is 0 where absent."""
 
     @staticmethod
     def from_json(value: Mapping[str, object]) -> "ColumnType":
         return build(ColumnType, value)
+
+    def to_json(self) -> dict[str, Any]:
+        """Data without components keep the fingerprint that they had before there were any."""
+        return {name: x for name, x in asdict(self).items() if x or name != "components"}
+
+    def describe(self) -> str:
+        if self.components:
+            return f"({some_names(self.components, 32)})" + " as text" * (self.names is not None)
+        shape = f" of shape {self.shape}" if self.shape else ""
+        return ("numbers" if self.names is None else "text") + shape
 
 
 @dataclass(frozen=True)
@@ -64,7 +76,11 @@ def is_text(values: NDArray[Any]) -> bool:
     return values.dtype.kind in "UO"
 
 
-def to_column(name: str, data: ArrayLike) -> Column:
+def is_key(component: str) -> bool:
+    return "=" in component
+
+
+def to_column(name: str, data: ArrayLike, components: Sequence[str] = ()) -> Column:
     """Read integers and text as discrete, floats as continuous, masked or NaN rows as missing."""
     try:
         array = np.ma.asarray(data) if isinstance(data, np.ma.MaskedArray) else np.asarray(data)
@@ -89,7 +105,8 @@ def to_column(name: str, data: ArrayLike) -> Column:
     discrete = names is not None or values.dtype.kind != "f"
     values = values.astype(np.int64 if discrete else np.float64)
     values[~known] = 0
-    return Column(ColumnType(discrete, values.shape[1:], names), values, known)
+    type_ = ColumnType(discrete, values.shape[1:], names, tuple(components) or None)
+    return Column(type_, values, known)
 
 
 def check_size(name: str, column: Column) -> None:
@@ -102,19 +119,42 @@ def check_size(name: str, column: Column) -> None:
 
 def merge_types(name: str, types: Sequence[ColumnType]) -> ColumnType:
     """Return the type that holds values of all `types`."""
-    shapes = sorted({each.shape for each in types})
-    require(
-        len(shapes) == 1,
-        f"{name} has shape {shapes[0]} in some episodes and {shapes[-1]} in others. "
-        "Give it one shape, or make separate datasets.",
-    )
-    named = [each.names for each in types if each.names is not None]
-    require(
-        len(named) in (0, len(types)),
-        f"{name} is text in some episodes and numbers in others. Use one or the other throughout.",
-    )
-    names = tuple(sorted(set().union(*named))) if named else None
-    return ColumnType(all(each.discrete for each in types), shapes[0], names)
+    merged = types[0]
+    for each in 2 * list(dict.fromkeys(types)):  # twice, since keys may widen it meanwhile
+        merged = joined(name, merged, each)
+    texts = [each.names for each in types if each.names is not None]
+    return replace(merged, names=tuple(sorted(set().union(*texts))) if texts else None)
+
+
+def joined(
+    name: str,
+    first: ColumnType,
+    second: ColumnType,
+    places: Sequence[str] = ("some episodes", "others"),
+) -> ColumnType:
+    """Join components by name, in the order of `first`. Numbers without names go by position."""
+    mine, theirs, shape = first.components, second.components, first.shape
+    fits, components = first.shape == second.shape, mine or theirs
+    if mine and theirs and set(mine) != set(theirs):
+        fits = all(map(is_key, set(mine) ^ set(theirs)))
+        columns = [each.partition("=")[0] for each in (*mine, *theirs)]
+        order = sorted((columns.index(each.partition("=")[0]), each) for each in {*mine, *theirs})
+        components, shape = tuple(each for _, each in order), (len(order),)
+    if not fits or (first.names is None) != (second.names is None):
+        raise VidrepError(
+            f"{name.removeprefix(LABEL)} is {first.describe()} in {places[0]} and "
+            f"{second.describe()} in {places[1]}. Give it one form throughout, choose the same "
+            "columns with --action or --input, or make separate datasets."
+        )
+    return ColumnType(first.discrete and second.discrete, shape, first.names, components)
+
+
+def with_guesses_alike(types: Mapping[str, ColumnType]) -> dict[str, ColumnType]:
+    """True and guessed actions are stored apart, and have one description."""
+    if GUESS not in types:
+        return dict(types)
+    shared = merge_types(ACTION, [types[name] for name in (ACTION, GUESS) if name in types])
+    return {**types, ACTION: shared, GUESS: shared}
 
 
 def assemble(merged: ColumnType, rows: int, parts: Sequence[tuple[int, Column]]) -> Column:
@@ -123,11 +163,14 @@ def assemble(merged: ColumnType, rows: int, parts: Sequence[tuple[int, Column]])
     known = np.zeros(rows, bool)
     codes = {name: code for code, name in enumerate(merged.names or ())}
     for start, part in parts:
-        span = slice(start, start + len(part.known))
+        span, own = slice(start, start + len(part.known)), part.values
         known[span] = part.known
         if part.type.names:
-            values[span] = np.array([codes[name] for name in part.type.names])[part.values]
+            own = np.array([codes[name] for name in part.type.names])[own]
+        if merged.components and part.type.components not in (None, merged.components):
+            places = [merged.components.index(each) for each in part.type.components or ()]
+            values.reshape(rows, -1)[span, places] = own.reshape(len(own), len(places))
         else:
-            values[span] = part.values
+            values[span] = own
     values[~known] = 0
     return Column(merged, values, known)

@@ -9,11 +9,11 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from vidrep.data.columns import ACTION, INPUT, Column
+from vidrep.data.columns import ACTION, INPUT, Column, is_key
 from vidrep.data.strays import strays_in
 
 Numbers = NDArray[np.float64]
-Kind = Literal["class", "key", "number", "angle", "quaternion"]
+Kind = Literal["class", "key", "number", "relative", "angle", "quaternion"]
 TURNS = ((-math.pi, math.pi), (0.0, 2 * math.pi), (-180.0, 180.0), (0.0, 360.0))
 NEAR_END = 0.02  # of a turn
 QUATERNION = re.compile(r"quat|orient|(?<![a-z])q_?[wxyz](?![a-z])")
@@ -47,17 +47,19 @@ def made_up_names(column: str, size: int) -> list[str]:
 
 
 def work_out(
-    sample: Mapping[str, Column], goes_on: NDArray[np.bool_], names: Mapping[str, Sequence[str]]
+    sample: Mapping[str, Column], goes_on: NDArray[np.bool_], relative: Collection[str] = ()
 ) -> dict[str, Components]:
     """Describe the action and the inputs. `goes_on` marks the rows that end no episode."""
     sample = {name: x if x.type.discrete else _without_strays(x) for name, x in sample.items()}
     found = {}
     for name, column in sample.items():
-        size = math.prod(column.type.shape)
-        own = names[name] if len(names.get(name, ())) == size else made_up_names(name, size)
+        own = column.type.components or made_up_names(name, math.prod(column.type.shape))
         found[name] = _kinds(column, goes_on, own)
     if ACTION in sample and not sample[ACTION].type.discrete:
-        found[ACTION] = _with_targets(found[ACTION], sample, goes_on)
+        told = {n: Component(n, "key") for n in sample[ACTION].type.components or () if is_key(n)}
+        told |= {name: Component(name, "relative") for name in relative}
+        judged = _with_targets(found[ACTION], sample, goes_on)
+        found[ACTION] = tuple(told.get(each.name, each) for each in judged)
     return found
 
 

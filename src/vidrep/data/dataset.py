@@ -22,6 +22,7 @@ from vidrep.data.frames import Frames
 from vidrep.data.geometry import Geometry
 from vidrep.data.manifest import read_dataset_manifest
 from vidrep.data.meaning import components_of
+from vidrep.data.shard_notes import Entry
 from vidrep.data.shards import Shard
 
 # Each memory map holds a file descriptor, of which macOS allows 256 by default.
@@ -100,16 +101,22 @@ class Dataset:
     @cached_property
     def components(self) -> dict[str, Components]:
         """What each number of the action and of the inputs means, by column."""
-        return self._components or components_of(self._shards, self.types, {})
+        return self._components or components_of(self._shards, self.types)
 
     @property
     def action_components(self) -> list[str]:
         """The name of each number of an action."""
-        return self.component_names.get(columns.ACTION, [])
+        return [each.name for each in self.components.get(columns.ACTION, ())]
 
     @property
-    def component_names(self) -> dict[str, list[str]]:
-        return {column: [each.name for each in own] for column, own in self.components.items()}
+    def relative_components(self) -> list[str]:
+        """Those that are movements, which add up when steps are merged."""
+        return [x.name for x in self.components.get(columns.ACTION, ()) if x.kind == "relative"]
+
+    @property
+    def plan(self) -> list[Entry]:
+        """How `import` read each of its sources."""
+        return [entry for shard in self._shards for entry in shard.notes.get("sources", ())]
 
     @cached_property
     def actions_and_guesses(self) -> Column:

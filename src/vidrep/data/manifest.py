@@ -1,19 +1,19 @@
 """A dataset's manifest: written for a folder of finished shards, and read in any version."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from vidrep.core import folders
 from vidrep.core.errors import require
 from vidrep.core.settings import digest
-from vidrep.data.columns import LABEL, ColumnType, Label, merge_types
+from vidrep.data.columns import LABEL, ColumnType, Label, merge_types, with_guesses_alike
 from vidrep.data.components import Components
 from vidrep.data.geometry import Geometry
 from vidrep.data.meaning import components_of, rate_of
 from vidrep.data.observations import CAMERA
-from vidrep.data.shards import Shard
+from vidrep.data.shards import Shard, merged_types
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,8 @@ def read_dataset_manifest(folder: Path) -> Manifest:
     document = folders.read_manifest(folder, "dataset")
     if "geometry" in document:  # format 1
         document["cameras"] = {CAMERA: document.pop("geometry")}
-    return folders.typed(Manifest, document, folder)
+    manifest = folders.typed(Manifest, document, folder)
+    return replace(manifest, columns=with_guesses_alike(manifest.columns))
 
 
 def finish_dataset(
@@ -54,25 +55,24 @@ def finish_dataset(
     origin: Mapping[str, object],
     action_repeat: int = 1,
     rate: float | None = None,
-    names: Mapping[str, Sequence[str]] | None = None,
+    relative: Collection[str] = (),
+    like: Mapping[str, ColumnType] = {},
 ) -> None:
     """Write the manifest for shards 0 to `shard_count` - 1.
 
-    A label that `labels` does not describe is of the state. `names` are those of the components, by
-    column, and the frames' own times go before `rate`.
+    A label that `labels` does not describe is of the state. The frames' own times go before `rate`.
+    `relative` names the action's movements, and a column takes the order and type of its `like`.
     """
     shards = [Shard(folder, number) for number in range(shard_count)]
     episodes = sum(len(shard.endings) for shard in shards)
     require(episodes, f"No frames were found for {folder}. Check the inputs.")
-    types = {
-        name: merge_types(name, [shard.types[name] for shard in shards if name in shard.types])
-        for name in dict.fromkeys(name for shard in shards for name in shard.types)
-    }
+    found = merged_types(shards).items()
+    types = with_guesses_alike({n: merge_types(n, [like.get(n, x), x]) for n, x in found})
     labelled = [name.removeprefix(LABEL) for name in types if name.startswith(LABEL)]
     content = {
         "episodes": episodes,
         "frames": sum(int(shard.starts[-1]) for shard in shards),
-        "columns": {name: asdict(each) for name, each in types.items()},
+        "columns": {name: each.to_json() for name, each in types.items()},
         "labels": {name: asdict(labels.get(name, Label())) for name in labelled},
         "noise": list(noise),
         "shards": [shard.sha256 for shard in shards],
@@ -81,7 +81,7 @@ def finish_dataset(
     # Runs and studies know a dataset by its fingerprint, so the same data keep that of format 1.
     named = described[CAMERA] if list(cameras) == [CAMERA] else list(described.items())
     head = {"fingerprint": digest(content | {"geometry": named}), "cameras": described}
-    components = components_of(shards, types, names or {})
+    components = components_of(shards, types, relative)
     tail = {
         "action_repeat": action_repeat,
         "rate": rate_of(shards, types) or rate,

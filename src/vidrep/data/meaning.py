@@ -1,6 +1,6 @@
 """Work out from a dataset's shards what its manifest says of the components and the rate."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,10 +13,10 @@ SAMPLE_ROWS = 200_000
 
 
 def components_of(
-    shards: Sequence[Shard], types: Mapping[str, ColumnType], names: Mapping[str, Sequence[str]]
+    shards: Sequence[Shard], types: Mapping[str, ColumnType], relative: Collection[str] = ()
 ) -> dict[str, Components]:
     wanted = {n: each for n, each in types.items() if n == ACTION or n.startswith(INPUT)}
-    return work_out(*_sample(shards, wanted, ACTION), names) if wanted else {}
+    return work_out(*_sample(shards, wanted, ACTION), relative) if wanted else {}
 
 
 def rate_of(shards: Sequence[Shard], types: Mapping[str, ColumnType]) -> float | None:
@@ -25,7 +25,10 @@ def rate_of(shards: Sequence[Shard], types: Mapping[str, ColumnType]) -> float |
         return None
     sample, goes_on = _sample(shards, {TIME: types[TIME]}, TIME)
     times = sample[TIME]
-    gaps = np.diff(times.values)[(goes_on & times.known)[:-1] & times.known[1:]]
+    return rate_of_gaps(np.diff(times.values)[(goes_on & times.known)[:-1] & times.known[1:]])
+
+
+def rate_of_gaps(gaps: NDArray[np.float64]) -> float | None:
     if not len(gaps) or not (usual := np.quantile(gaps, 0.5, method="lower")) > 0:
         return None
     # The mean, since clocks round, and a rate that was lowered takes uneven numbers of frames.

@@ -1,6 +1,6 @@
-"""What an import leaves in the header of each shard."""
+"""What an import leaves in the header of each shard: its part of the plan."""
 
-from typing import TypedDict
+from typing import Any, Required, TypedDict
 
 from vidrep.data.geometry import Shape
 
@@ -10,46 +10,46 @@ class Skipped(TypedDict):
     reason: str
 
 
-class Stored(TypedDict):
-    """One source of a shard's episodes."""
+class Entry(TypedDict, total=False):
+    """How one source is read. What does not apply is left out, and format 2 has only five keys."""
 
-    name: str
-    episodes: int
+    name: Required[str]
+    episodes: Required[int]
     frames: str | None
     """A hash of the state of its files of frames, where that is known."""
     steps: str | None
-    """Likewise of its log, and of the settings that it was read with."""
+    """Likewise of its log."""
     whole: bool
     """Whether its frames and their times are all stored, with nothing drawn on them."""
-
-
-class Matched(TypedDict):
-    """The logs whose rows were matched to frames in one way."""
-
-    log: str
-    """The first of them."""
-    recordings: int
-    frames: int
+    format: str
+    options: dict[str, Any]
+    """Those in force that are not the default, apart from the dataset's own."""
+    length: int
+    """The frames that are kept."""
+    rate: float
+    repeat: int
+    """The source's steps for each that is kept."""
+    cameras: dict[str, list[Shape]]
+    """With the shapes of their source frames, once those are decoded."""
+    logs: list[str]
+    shared: bool
+    """Whether its log is for other recordings too."""
+    matched: str
+    """How the log's rows meet the frames."""
+    gap: float
+    """The most seconds between a frame and the row that is nearest to it."""
     with_action: int
-    gap: float | None
+    roles: dict[str, list[str]]
+    """The columns that make the action, each input, the reward and the labels."""
+    relative: list[str]
+    guesses: dict[str, str]
+    """What was judged from the look of it, and must be the same in all sources."""
+    remarks: list[str]
 
 
 class Notes(TypedDict, total=False):
-    """What an import needs back from a shard, to finish the dataset or to resume."""
-
     inputs: str
     """A hash of the files' states, or of the episodes that were given."""
     taken: int
-    shapes: list[Shape]
-    """Of the first camera's source frames."""
-    other_shapes: dict[str, list[Shape]]
     skipped: list[Skipped]
-    remarks: dict[str, str]
-    """Each with the first source that it is about."""
-    columns: dict[str, list[str]]
-    """Each column's kind, and the first source that had it."""
-    names: dict[str, list[str]]
-    """Of the components of the action and of the inputs, where a source has any."""
-    ranges: dict[str, list[str]]
-    sources: list[Stored]
-    matches: dict[str, Matched]
+    sources: list[Entry]

@@ -3,13 +3,14 @@
 import hashlib
 import io
 import json
+import math
 import mmap
 import os
 from array import array
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -23,6 +24,7 @@ from vidrep.core.contents import record
 from vidrep.core.errors import VidrepError, require
 from vidrep.core.files import atomic, write_bytes
 from vidrep.core.folders import is_finished
+from vidrep.core.migrations import noted_components
 from vidrep.data import columns
 from vidrep.data.columns import Column, ColumnType
 from vidrep.data.geometry import Shape, describe
@@ -94,20 +96,24 @@ class ShardWriter:
         times: ArrayLike | None = None,
         sources: ArrayLike | None = None,
         ending: int = UNKNOWN,
-        length: int | None = None,
+        components: Mapping[str, Sequence[str]] = {},
     ) -> None:
         """End an episode of the T frames just added: T - 1 actions and rewards, T of the rest.
 
-        With `length`, it takes only so many of them, and leaves the others to the next.
+        `components` has the names of the numbers of some columns.
         """
         start = self._starts[-1]
-        length = length or self.frames - start
+        length = self.frames - start
         require(length > 0, "An episode has no frames. Leave it out.")
         given = {columns.ACTION: actions, columns.GUESS: guesses, columns.REWARD: rewards}
         given |= {columns.TIME: times, columns.SOURCE: sources}
         given |= {columns.LABEL + name: values for name, values in (labels or {}).items()}
         given |= {columns.INPUT + name: values for name, values in (inputs or {}).items()}
-        parts = {n: columns.to_column(n, data) for n, data in given.items() if data is not None}
+        parts = {
+            name: columns.to_column(name, data, components.get(name, ()))
+            for name, data in given.items()
+            if data is not None
+        }
         for name, part in parts.items():
             rows = length - (name in (columns.ACTION, columns.GUESS, columns.REWARD))
             require(
@@ -159,7 +165,7 @@ class ShardWriter:
                 merged = columns.merge_types(name, [part.type for _, part in parts])
                 column = columns.assemble(merged, self.frames, parts)
                 arrays |= {f"values/{name}": column.values, f"known/{name}": column.known}
-                types[name] = asdict(merged)
+                types[name] = merged.to_json()
         header = {"columns": types, "frames_sha256": frames_hash, "notes": self.notes}
         return _pack(arrays, header)
 
@@ -196,6 +202,9 @@ class Shard:
         header = json.loads(arrays["header"].tobytes())
         self.types = {n: ColumnType.from_json(each) for n, each in header["columns"].items()}
         self.notes: Notes = header["notes"]
+        for name, own in noted_components(self.notes).items():
+            if name in self.types and math.prod(self.types[name].shape) == len(own):
+                self.types[name] = replace(self.types[name], components=own)
         if not self.frames_path.exists() or self.frames_path.stat().st_size != self.offsets[-1]:
             raise self.damaged(self.frames_path)
         self._stamp = _stamp(self.frames_path.stat())
@@ -218,7 +227,7 @@ class Shard:
         header = json.loads(arrays["header"].tobytes())
         for name, column in changed.items():
             arrays |= {f"values/{name}": column.values, f"known/{name}": column.known}
-            header["columns"][name] = asdict(column.type)
+            header["columns"][name] = column.type.to_json()
             if not column.known.any():
                 del arrays[f"values/{name}"], arrays[f"known/{name}"], header["columns"][name]
         return _pack(arrays, header)
@@ -272,6 +281,13 @@ class Shard:
             raise self._replaced()
         self.sha256 = found
         return arrays
+
+
+def merged_types(shards: Sequence[Shard]) -> dict[str, ColumnType]:
+    names = dict.fromkeys(name for shard in shards for name in shard.types)
+    return columns.with_guesses_alike(
+        {n: columns.merge_types(n, [x.types[n] for x in shards if n in x.types]) for n in names}
+    )
 
 
 def _stamp(status: os.stat_result) -> tuple[int, int, int]:

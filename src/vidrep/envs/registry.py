@@ -21,6 +21,9 @@ NAMES = (
 )
 
 
+REPEATING = ("dmc", "gym")  # the families that hold an action for several steps by themselves
+
+
 def family(name: str) -> str:
     """Return `gridworld`, `atari`, `doom`, `dmc`, `pusht` or `gym`."""
     if name.startswith("atari:"):
@@ -44,7 +47,7 @@ def make_batch_env(
         f"The noise {' and '.join(noise.in_scene())} is for dmc: environments. Use diamonds here.",
     )
     require(
-        repeat == 1 or kind in ("dmc", "gym"),
+        repeat == 1 or kind in REPEATING,
         f"{name} cannot repeat actions; dmc: and gym: environments can. Leave out --action-repeat.",
     )
     task = _task(name, count, noise, size, repeat)

@@ -18,13 +18,13 @@ from vidrep.data.reading import Observations
 from vidrep.data.sheets import save_sheet
 from vidrep.data.splits import Spans, frames_of, hold_out
 from vidrep.evaluation import bare_video
+from vidrep.evaluation.bookkeeping import bookkeeping_labels
 from vidrep.evaluation.probe import ProbeSettings, score_labels
 from vidrep.evaluation.probe_frames import Indices, labelled_frames, some_frames
 from vidrep.evaluation.probe_scores import ProbeResult
 from vidrep.evaluation.response import lit, response_map
 from vidrep.evaluation.scarcity import folds, least_covered, scarce_episodes
 from vidrep.evaluation.transitions import score_each_episode, score_transitions
-from vidrep.importing.bookkeeping import bookkeeping_labels
 from vidrep.nn.encoder import Encoder
 from vidrep.nn.features import encode_frames
 from vidrep.nn.foreground.targets import KeptPixels

@@ -20,7 +20,7 @@ from vidrep.core.settings import Names, build, derive_seed, digest
 from vidrep.data.films import WIDTH, save_film
 from vidrep.data.observations import Arrays
 from vidrep.data.pictures import resized
-from vidrep.envs.registry import family, make_batch_env
+from vidrep.envs.registry import REPEATING, family, make_batch_env
 from vidrep.noise.spec import parse_noise
 from vidrep.runs.results import Score
 
@@ -69,8 +69,9 @@ def play(
     check_new_file(path, overwrite or out is None, *VIDEO_FRAMES)
     count, film = min(episodes, side_by_side), list[NDArray[np.uint8]]()
     size, seed = drawing_size(player.observation), derive_seed(config.seed, "play")
+    hold = 1 if family(env) in REPEATING else player.action_repeat
     with (
-        make_batch_env(env, count, noise, size, player.action_repeat) as simulator,
+        make_batch_env(env, count, noise, size, player.action_repeat // hold) as simulator,
         progress("Playing", episodes, "episodes") as advance,
     ):
 
@@ -82,7 +83,9 @@ def play(
                     resized(frame, *(max(1, round(scale * side)) for side in frame.shape[:2]))
                 )
 
-        played = roll_out(player, simulator, episodes, noise.per_sample(), seed, watch, advance)
+        played = roll_out(
+            player, simulator, episodes, noise.per_sample(), seed, watch, advance, hold
+        )
     save_film(path, film, rate)
     score = played.score()
     reach = float(scipy.stats.t.ppf(0.975, max(episodes - 1, 1))) * score["return_error"]

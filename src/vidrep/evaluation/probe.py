@@ -16,10 +16,10 @@ from vidrep.core.progress import progress
 from vidrep.core.settings import Names, build
 from vidrep.data.columns import LABEL, Label
 from vidrep.data.dataset import Dataset, open_dataset
+from vidrep.evaluation.bookkeeping import bookkeeping_labels
 from vidrep.evaluation.linear import Part, classify, regress
 from vidrep.evaluation.probe_frames import choose_frames, episode_weights, labels_learnt
 from vidrep.evaluation.probe_scores import ProbeResult, Variable, by_category, overall
-from vidrep.importing.bookkeeping import bookkeeping_labels
 from vidrep.nn.encoder import FrameEncoder
 from vidrep.nn.features import encode_frames, features_on
 from vidrep.nn.whitening import Whitening

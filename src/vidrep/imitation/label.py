@@ -25,6 +25,7 @@ from vidrep.imitation.inverse import InverseModel, best_guesser
 from vidrep.imitation.pipeline import GUESSING
 from vidrep.imitation.preparing import OUT_OF_MEMORY, Prepared, prepare
 from vidrep.imitation.settings import PIPELINE, ImitateSettings, LabelSettings
+from vidrep.importing.inheriting import recordings_of
 from vidrep.nn.encoder import Encoder
 from vidrep.runs.results import ActionError
 from vidrep.runs.tensors import remove_checkpoints
@@ -136,9 +137,10 @@ def _guess(work: Prepared, folder: Path, request: Settings) -> None:
         dataset.cameras,
         labels=dataset.labels,
         noise=dataset.noise,
-        origin={**request, "guesses": guesses},
+        origin={**request, "guesses": guesses, "recordings": recordings_of(dataset)},
         action_repeat=dataset.action_repeat,
         rate=dataset.rate,
-        names=dataset.component_names,
+        relative=dataset.relative_components,
+        like=dataset.types,
     )
     remove_checkpoints(folder)

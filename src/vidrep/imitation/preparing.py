@@ -121,7 +121,7 @@ def prepare(
         job = pretraining(stages, data, None)
     elif given is None:
         job = job_for(stages, data, "random", preset="general", history=reads.history)
-        job.training.check_size(config.batch_size)
+        job.training.check_size(stages.config.batch_size)
     request = {
         "dataset": dataset.fingerprint,
         "encoder": None if given is None else given.fingerprint(),

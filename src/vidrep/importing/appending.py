@@ -1,98 +1,157 @@
-"""Add to a finished dataset. It stays as it was until the larger one is whole."""
+"""Compare sources with a finished dataset's plan, and add those that are new or changed.
+
+The dataset stays as it was until the larger one is whole.
+"""
 
 import os
 import shutil
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
+from itertools import groupby
 from pathlib import Path
-from typing import Any
 
 from vidrep.core import folders
 from vidrep.core.contents import own, own_paths
 from vidrep.core.errors import require
 from vidrep.core.files import REQUEST, read_document
-from vidrep.core.migrations import asked_in, import_settings
+from vidrep.core.migrations import asked_in
 from vidrep.core.progress import say
-from vidrep.core.settings import build
+from vidrep.core.settings import build, digest
 from vidrep.data import shards
+from vidrep.data.columns import ACTION, SOURCE
 from vidrep.data.dataset import Dataset
-from vidrep.data.observations import CAMERA
-from vidrep.importing.finishing import finish
-from vidrep.importing.settings import ImportSettings
-from vidrep.importing.stamps import OF_STEPS
+from vidrep.data.shard_notes import Entry
+from vidrep.importing.discovery.logs import Assigner
+from vidrep.importing.discovery.survey import Survey
+from vidrep.importing.executing import Job, jobs_for, stamp_of
+from vidrep.importing.finishing import claimed, finish
+from vidrep.importing.formats.own_datasets import stored_film
+from vidrep.importing.inheriting import recordings_of
+from vidrep.importing.settings import OF_FRAMES, OF_LOGS, ImportSettings
+from vidrep.importing.source import Reading, Recording, Source
+from vidrep.importing.storing import Kept
+from vidrep.importing.tables.table_files import is_table
+from vidrep.importing.takes import frames_stamp, steps_stamp
 
-FOR_ONE_COMMAND = ("episodes", "action_share", "skip_bad", "workers")
-OF_THE_DATASET = ("size", "crop", "pad", "grey", "camera", "input", "noise", "seed")
+
+def changes(dataset: Dataset, sources: Sequence[Source], asked: ImportSettings) -> dict[int, Job]:
+    """Return the shards that must be written, by number."""
+    stored, first = [], 0
+    for shard in dataset._shards:
+        entries, start = (
+            shard.notes.get("sources") or _told_by_files(dataset, first, shard, sources),
+            0,
+        )
+        stored.append(
+            [(first, Kept(shard, range(start, start := start + x["episodes"]), x)) for x in entries]
+        )
+        first += len(shard.endings)
+    known = {kept.entry["name"]: kept.entry for held in stored for _, kept in held}
+    unmet = {each.name: each for each in _with_earlier_logs(dataset, sources, known)}
+    jobs = {}
+    for number, held in enumerate(stored):
+        parts = []
+        for first, kept in held:
+            source = unmet.pop(kept.entry["name"], None)
+            parts.append((source and _renewed(dataset, first, source, kept, asked), kept))
+        if (job := Job("", parts)).sources:
+            jobs[number] = job._replace(stamp=stamp_of(job.sources))
+    jobs |= jobs_for(list(unmet.values()), len(stored))
+    for number, job in jobs.items():
+        options = [replace(x.settings, workers=None, skip_bad=False).given() for x in job.sources]
+        jobs[number] = job._replace(stamp=digest([dataset.fingerprint, job.stamp, options]))
+    return jobs
 
 
-def earlier_settings(dataset: Dataset, only_datasets: bool = False) -> ImportSettings:
-    """Return the settings that give more of the same.
+def _told_by_files(
+    dataset: Dataset, first: int, shard: shards.Shard, sources: Sequence[Source]
+) -> list[Entry]:
+    """Format 1 lists no sources, but has the file of each frame."""
+    names = {str(source.files[0]): source.name for source in sources if not source.tags}
+    owners, options = [""], recordings_of(dataset)["options"]
+    for episode in dataset.episodes[first : first + len(shard.endings)]:
+        file = (episode.sources or [""])[0] if SOURCE in shard.types else ""
+        folder = file.rpartition("/")[0]  # an episode may begin at a later image of a source
+        owners.append(names.get(file) or (folder if folder == owners[-1] else file))
+    whole = options.keys().isdisjoint(("stride", "fps", "noise"))
+    return [{"name": n, "episodes": len(list(x)), "whole": whole} for n, x in groupby(owners[1:])]
 
-    With `only_datasets` the sources are vidrep's own, whose frames were chosen and turned already.
+
+def _with_earlier_logs(
+    dataset: Dataset, sources: Sequence[Source], known: dict[str, Entry]
+) -> list[Source]:
+    """A log that was given by a path of its own is not found again beside its recording."""
+    found, tables = {each.name: each for each in sources}, set()
+    given = {path for path in map(Path, recordings_of(dataset)["paths"]) if is_table(path)}
+    logged = {name for name, entry in known.items() if entry.get("steps")}
+    lacking = [each for each in sources if not each.logs and each.name in logged]
+    for source in lacking:
+        entry = known[source.name]
+        logs = tuple(map(Path, entry.get("logs", ())))
+        if logs and "shared" not in entry and all(map(Path.exists, logs)):
+            found[source.name] = replace(source, logs=logs)
+        else:
+            tables |= set(logs) or given
+    if tables:
+        assigner = Assigner([found[each.name] for each in lacking], tables, lacking[0].settings)
+        for table in sorted(filter(Path.is_file, tables)):
+            assigner.assign_table(table, None, by_place=False)
+        found |= {each.name: each for each in assigner.sources}
+    return list(found.values())
+
+
+def _renewed(
+    dataset: Dataset, first: int, source: Source, kept: Kept, asked: ImportSettings
+) -> Source | None:
+    """Return the source to import in place of what is stored, if it has changed.
+
+    It is read as before. Only a log that is new or changed takes this command's options.
     """
-    height, width, channels = dataset.frame_shape
-    crop = dataset.geometry.crop
-    cameras = [f"{n}={each.shape[1]}x{each.shape[0]}" for n, each in dataset.cameras.items()]
-    sized = [each.removesuffix(f"={width}x{height}") for each in cameras]
-    imported = dataset.origin.get("command") == "import" and not only_datasets
-    recorded = import_settings(dataset.origin["settings"]) if imported else {}
-    settings = {
-        "camera": [] if sized == [CAMERA] else sized,
-        "input": list(dataset.inputs),
-        **{n: x for n, x in recorded.items() if x not in (None, []) and n not in FOR_ONE_COMMAND},
-        "size": f"{width}x{height}",
-        "crop": crop and f"{crop.width}x{crop.height}+{crop.x}+{crop.y}",
-        "pad": dataset.geometry.pad,
-        "grey": channels == 1,
-    }
-    return build(ImportSettings, settings)
+    entry, now, planned = kept.entry, source.settings, "format" in kept.entry
+    episodes = [dataset.episodes[first + number] for number in kept.episodes]
+    span = slice(*dataset.starts[[first + kept.episodes.start, first + kept.episodes.stop]])
+    acted = ACTION in dataset.types and dataset.column(ACTION).known[span].any()
+    new_frames = entry.get("frames") not in (None, frames_stamp(source))
+    if planned or not entry.get("steps"):
+        new_log = bool(source.logs) and steps_stamp(source) != entry.get("steps")
+    else:  # format 2 hashed the options too, and did not store them
+        new_log = any(
+            x.stat().st_mtime > kept.shard.index_path.stat().st_mtime for x in source.logs
+        )
+    new_log |= bool(asked.action and not acted and (source.logs or source.cameras is not None))
+    if not (new_frames or new_log):
+        return None
+    options = entry.get("options", {}) if planned else recordings_of(dataset)["options"]
+    fixed = OF_FRAMES + OF_LOGS * bool(entry.get("steps") or not new_log)
+    settings = {name: x for name, x in now.given().items() if name not in fixed}
+    settings |= {name: x for name, x in options.items() if name in fixed}
+    settings |= {name: x for name, x in asked.given().items() if name in OF_LOGS and new_log}
+    source = replace(source, settings=build(ImportSettings, settings), had_actions=bool(acted))
+    if new_frames or not (entry.get("whole") and source.logs):
+        return source
 
+    def replay(reading: Reading, read: Callable[[Reading], Recording] = source.read) -> Recording:
+        """Every frame is stored, so only the log has to be read."""
+        recording, films = read(reading), []
+        for film, camera in zip(recording.films, dataset.cameras, strict=True):
+            again = stored_film(episodes, camera, True)
+            films.append(again if film.rough else again._replace(survey=film.survey))
+        return recording._replace(films=films)
 
-def appending_settings(
-    dataset: Dataset, asked: ImportSettings, only_datasets: bool = False
-) -> ImportSettings:
-    """Return the dataset's settings, with those that the user gave in their place."""
-    require(
-        asked.action_share is None,
-        "--action-share is for a whole dataset. Append first, and then import the result with it.",
-    )
-    earlier, plain = earlier_settings(dataset, only_datasets), ImportSettings()
-    given = {name: value for name, value in vars(asked).items() if value != getattr(plain, name)}
-    if given.keys() & {"stride", "fps"}:
-        earlier = replace(earlier, stride=1, fps=None)
-    settings = replace(earlier, **given)
-    require(
-        list(settings.cameras().items()) == list(earlier.cameras().items())
-        and {each.name for each in settings.inputs()} == dataset.inputs.keys()
-        and settings.noise == earlier.noise,
-        f"{dataset.path} has other frames, inputs or noise than these options give. Leave out "
-        "--size, --crop, --pad, --grey, --camera, --input and --noise: --append takes the "
-        "dataset's own.",
-    )
-    return settings
-
-
-def say_inherited(settings: ImportSettings, asked: ImportSettings) -> None:
-    names = [
-        n for n, x in vars(settings).items() if x != getattr(asked, n) and n not in OF_THE_DATASET
-    ]
-    if names:
-        flags = ", ".join(f"--{name.replace('_', '-')}" for name in names)
-        say(f"As when the dataset was made, these apply: {flags}.")
+    return replace(source, read=replay)
 
 
 def append(
     dataset: Dataset,
-    settings: ImportSettings,
+    survey: Survey,
+    paths: Sequence[str],
+    asked: ImportSettings,
     write: Callable[[Path], Collection[int]],
-    parents: Sequence[Dataset | None],
-    names: Sequence[str],
-    unused: Sequence[str],
 ) -> None:
     """`write` makes the shards that are new or changed in a folder, and returns their numbers."""
     folder = dataset.path
     request = asked_in(read_document(folder / REQUEST, "dataset"))
-    with folders.claim(folder, "dataset", request, overwrite=True) as work:
+    with claimed(folder, request, overwrite=True) as work:
         require(
             Dataset(folder).fingerprint == dataset.fingerprint,
             f"{folder} was changed meanwhile. Repeat the command.",
@@ -109,22 +168,27 @@ def append(
         for path in own_paths(folder):
             if path.name not in replaced:
                 _share(path, own(work, path.name))
-        before = {
-            "fingerprint": dataset.fingerprint,
-            "episodes": len(dataset.episodes),
-            "frames": len(dataset.frames),
+        sizes = {"episodes": len(dataset.episodes), "frames": len(dataset.frames)}
+        step = {"inputs": list(paths), "before": {"fingerprint": dataset.fingerprint, **sizes}}
+        # The next logs are likely to have the same columns, but each has an offset of its own.
+        lasting = {n: x for n, x in asked.given().items() if n in OF_LOGS and n != "log_offset"}
+        earlier = recordings_of(dataset)
+        recordings = {
+            "options": earlier["options"] | lasting,
+            "paths": list(dict.fromkeys([*earlier["paths"], *paths])),
         }
-        history = [*dataset.origin.get("appended", ()), {"inputs": list(names), "before": before}]
-        origin: dict[str, Any] = {**dataset.origin, "appended": history, "unused": list(unused)}
-        if origin.get("command") == "import":  # so that the next time, these logs read the same
-            latest = {name: x for name, x in asdict(settings).items() if name in OF_STEPS and x}
-            origin["settings"] = origin["settings"] | latest
-        count = max(len(dataset._shards), max(written) + 1)
-        finish(work, count, settings, origin, parents, dataset, set(range(count)) - written)
+        history = [*dataset.origin.get("appended", ()), step]
+        origin = {**dataset.origin, "appended": history, "recordings": recordings}
+        finish(work, max(len(dataset._shards), max(written) + 1), survey, origin, dataset, written)
         dataset.close()
 
 
 def _share(old: Path, new: Path) -> None:
+    if old.is_dir():  # the encoder of `label`
+        new.mkdir(exist_ok=True)
+        for path in old.iterdir():
+            _share(path, new / path.name)
+        return
     new.unlink(missing_ok=True)
     try:
         os.link(old, new)

@@ -1,68 +1,69 @@
-"""Describe a folder of imported shards in a manifest, and tell the user what was found."""
+"""Describe a folder of imported shards in a manifest."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from statistics import mode
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from vidrep.core.errors import VidrepError, require
+from vidrep.core import folders
+from vidrep.core.errors import VidrepError
 from vidrep.core.progress import say
 from vidrep.data.action_share import keep_actions
-from vidrep.data.columns import ACTION, Label
+from vidrep.data.columns import ACTION, LABEL, ColumnType, Label
 from vidrep.data.dataset import Dataset
 from vidrep.data.geometry import Geometry, Shape
 from vidrep.data.manifest import finish_dataset
-from vidrep.data.shards import Shard
-from vidrep.importing.logs.steps import unmatched
+from vidrep.data.shards import Shard, merged_types
+from vidrep.importing.discovery.survey import Survey
 from vidrep.importing.names import matches
-from vidrep.importing.notes import check_agreement, say_notes, source_shapes
-from vidrep.importing.recording import Source
 from vidrep.importing.settings import ImportSettings
 from vidrep.noise.diamonds import COVER_LABELS
 from vidrep.noise.spec import parse_noise
 
+FEW_CLASSES, MOST_CLASSES, LEAST_REPEATS = 32, 256, 4
 
-def datasets_among(sources: Sequence[Source], base: Dataset | None = None) -> list[Dataset | None]:
-    """Return vidrep's own datasets among the sources, and None once for all the other sources."""
-    found = list(dict.fromkeys(source.dataset for source in sources))
-    repeats = {each.action_repeat: each.path for each in (base, *found) if each}
-    require(
-        len(repeats) < 2,
-        f"{' and '.join(map(str, repeats.values()))} hold each action for different numbers of "
-        "steps. Keep them apart.",
-    )
-    return found
+
+@contextmanager
+def claimed(folder: Path, request: Mapping[str, object], overwrite: bool) -> Iterator[Path]:
+    """A refusal that leaves no work to resume leaves nothing, so the next try needs no flag."""
+    work = None
+    try:
+        with folders.claim(folder, "dataset", request, overwrite) as work:
+            yield work
+    except VidrepError:
+        if work and not folders.is_finished(work) and not any(work.glob("shard-*")):
+            folders.remove(work)
+        raise
 
 
 def finish(
     out: Path,
     count: int,
-    settings: ImportSettings,
+    survey: Survey,
     origin: dict[str, Any],
-    parents: Sequence[Dataset | None],
     base: Dataset | None = None,
-    unchanged: Collection[int] = (),
+    written: Collection[int] | None = None,
 ) -> None:
-    """`parents` are from `datasets_among`. `base` is the dataset that is appended to."""
-    shards = [Shard(out, number) for number in range(count)]
-    notes = [shard.notes for shard in shards]
-    fresh = [each for number, each in enumerate(notes) if number not in unchanged]
-    new = [entry for each in fresh for entry in each["skipped"]]
-    met = {record["name"] for each in fresh for record in each.get("sources", ())}
-    met |= {entry["input"] for entry in new}
-    skipped = [*(entry for entry in origin.get("skipped", ()) if entry["input"] not in met), *new]
+    """`base` is the dataset that is appended to, of whose shards only some were `written`."""
+    settings, shards = survey.settings, [Shard(out, number) for number in range(count)]
+    fresh = [x.notes for number, x in enumerate(shards) if written is None or number in written]
+    entries = [entry for each in fresh for entry in each["sources"]]
+    skipped = [entry for each in fresh for entry in each["skipped"]]
     if not any(len(shard.endings) for shard in shards):
+        folders.clear(out)
         raise VidrepError(f"No input can be imported. {skipped[0]['reason']}")
-    columns = check_agreement(notes)
-    say_notes(fresh)
-    for pattern in unmatched(settings, columns):
-        say(f"No imported episode has a column {pattern!r}. They have: {', '.join(columns)}.")
+    met = {entry["name"] for entry in entries} | {entry["input"] for entry in skipped}
+    skipped = [*(each for each in origin.get("skipped", ()) if each["input"] not in met), *skipped]
+    parents = list(dict.fromkeys(source.dataset for source in survey.sources)) or [None]
     cameras = {}
     for place, (name, geometry) in enumerate(settings.cameras().items()):
-        seen = source_shapes(notes, name if place else None)
+        shapes = (shape for each in entries for shape in each.get("cameras", {}).get(name, ()))
+        seen = sorted({(height, width, channels) for height, width, channels in shapes})
         if base:
             stored = list(base.cameras)[place]  # it may be older than names for cameras
             cameras[stored] = _with_sources(base.cameras[stored], seen)
@@ -71,23 +72,50 @@ def finish(
             cameras[name] = _inherited(geometry, seen, earlier, settings)
     if settings.action_share is not None:
         keep_actions(out, settings.action_share, [_with_actions(shard) for shard in shards])
-    datasets = [each for each in (*parents, base) if each]
+        shards = [Shard(out, number) for number in range(count)]
+    datasets, types = [each for each in (*parents, base) if each], merged_types(shards)
     labels = {name: label for each in datasets for name, label in each.labels.items()}
-    distractors = [name for name in columns if matches(name, settings.distractor)]
+    named = [name.removeprefix(LABEL) for name in types if name.startswith(LABEL)]
+    distractors = [name for name in named if matches(name, settings.distractor)]
     covers = [name for name in COVER_LABELS if name not in labels]
-    names = {column: own for each in notes[::-1] for column, own in each.get("names", {}).items()}
-    rates = {each.rate / settings.stride if each and each.rate else None for each in parents}
+    settled = matches(ACTION, settings.discrete) or any(ACTION in each.types for each in datasets)
+    like = dict(base.types) if base else {}
+    if ACTION in types and not settled and _are_quantities(shards, types[ACTION]):
+        like[ACTION] = replace(types[ACTION], discrete=False)
+    rates = [each["rate"] for each in entries if "rate" in each]
     finish_dataset(
         out,
         count,
         cameras,
         labels=labels | dict.fromkeys([*distractors, *covers], Label("distractor")),
         noise=base.noise if base else _noise(settings, parents),
-        origin={**origin, "skipped": skipped},
-        action_repeat=datasets[0].action_repeat if datasets else 1,
-        rate=base.rate if base else rates.pop() if len(rates) == 1 else None,
-        names=base.component_names | names if base else names,
+        origin={**origin, "skipped": skipped, "unused": survey.unused},
+        action_repeat=base.action_repeat
+        if base
+        else mode([x["repeat"] for x in entries if "repeat" in x] or [1]),
+        rate=base.rate if base else mode(rates) if len(rates) == len(entries) else None,
+        relative={
+            *(x for each in entries for x in each.get("relative", ())),
+            *(base.relative_components if base else ()),
+        },
+        like=like,
     )
+
+
+def _are_quantities(shards: Sequence[Shard], action: ColumnType) -> bool:
+    """Whole numbers are classes, unless there are hundreds of them or they hardly ever repeat."""
+    if not action.discrete or action.names is not None:
+        return False
+    columns = [column for each in shards for column in each.read_columns([ACTION]).values()]
+    distinct = len(np.unique(np.concatenate([np.unique(x.values[x.known]) for x in columns])))
+    rows = sum(int(each.known.sum()) for each in columns)
+    if distinct <= min(MOST_CLASSES, max(FEW_CLASSES, rows / LEAST_REPEATS)):
+        return False
+    say(
+        f"The action has {distinct:,} different whole numbers in {rows:,} steps, so it is read as "
+        "with --continuous action. If they are classes, import with --discrete action."
+    )
+    return True
 
 
 def _inherited(

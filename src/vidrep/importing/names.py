@@ -11,6 +11,21 @@ from vidrep.core.errors import VidrepError, require
 
 GROUPS = {"labels", "observations", "observation", "obs"}  # left out of their members' names
 SHORT_NAMES = {"acts": "action", "rews": "reward"}  # of the imitation library
+UNITS = {
+    **dict.fromkeys(["s", "sec", "secs", "seconds"], 1.0),
+    **dict.fromkeys(["ms", "msec", "milli", "millis", "milliseconds"], 1e-3),
+    **dict.fromkeys(["us", "µs", "usec", "micros", "microseconds"], 1e-6),
+    **dict.fromkeys(["ns", "nsec", "nanos", "nanoseconds"], 1e-9),
+}
+CLOCK = re.compile(
+    r"(?:_|(?:unix|epoch|wall|utc|video|frame|header|ros|system|sim|log|date|elapsed)[_.]?)?"
+    rf"(?:time(?:_?stamp)?s?|stamp|ts?|elapsed)?_?[(\[]?({'|'.join(UNITS)})?[)\]]?"
+)
+KEY = re.compile(r"keys?|key_?(?:name|code|sym)|button|code|input|control")
+MOVEMENT = re.compile(
+    r"(?:actions?_)?(?:d[xy]|movement_?[xy]"
+    r"|(?:mouse|cursor|pointer)[_.]?(?:d|delta|rel|relative|move|movement)[_.]?[xy01])"
+)
 T = TypeVar("T")
 
 
@@ -29,6 +44,11 @@ def label_name(key: str) -> str:
     return "_".join(rest if rest and head in GROUPS else [head, *rest])
 
 
+def flat_name(name: str) -> str:
+    """Spell `keyboard.keys` and `user/angle` as nested JSON and arrays come out."""
+    return re.sub(r"[./]", "_", plain_name(name)).strip("_")
+
+
 def is_action(key: str) -> bool:
     return plain_name(key.partition("/")[0]).removesuffix("s") == "action"
 
@@ -44,7 +64,9 @@ def with_usual_names(columns: Mapping[str, T]) -> dict[str, T]:
 
 
 def camera_name(key: str) -> str:
-    """Drop the prefix of a key such as `observations/images/wrist`."""
+    """Drop the prefix of `observations/images/wrist`, or the suffix of `/wrist/image_raw`."""
+    if key.startswith("/"):
+        return flat_name(re.sub(r"(?<=.)(/image(_raw|_rect\w*|_color)?)?(/compressed)?$", "", key))
     name = re.sub(r"^observations?\.(images?\.)?", "", key.strip().rpartition("/")[2])
     require(name, "A camera has no name. Write --camera NAME.")
     return name
@@ -58,18 +80,20 @@ class Selection:
     key: str | None = None
     """For a column of held keys, the one that is meant."""
 
-    def columns(self, names: Sequence[str]) -> list[str]:
-        """Pick the labels that are meant: NAME; else NAME_0, NAME_1, ...; else NAME_*."""
-        for pattern in (self.pattern, self.pattern.replace(".", "_")):  # as JSON is nested
-            tails = {name: name.removeprefix(f"{pattern}_") for name in names}
-            numbered = [name for name, tail in tails.items() if tail != name and tail.isdecimal()]
-            if found := (
-                [name for name in names if matches(name, [pattern])]
-                or sorted(numbered, key=lambda name: int(tails[name]))
-                or [name for name, tail in tails.items() if tail != name]
-            ):
-                return found
-        return []
+    def columns(self, names: Sequence[str], called: Mapping[str, str] = {}) -> list[str]:
+        """Pick NAME; else NAME_0, NAME_1, ...; else NAME_*; else components by their own names."""
+        flat, pattern = {name: flat_name(name) for name in names}, flat_name(self.pattern)
+        tails = {n: x.removeprefix(f"{pattern}_") for n, x in flat.items()}
+        numbered = [name for name, tail in tails.items() if tail != flat[name] and tail.isdecimal()]
+        owned = {n: flat_name(f"{n.rpartition('_')[0]}_{own}") for n, own in called.items()}
+        return (
+            [name for name in names if matches(name, [self.pattern])]
+            or [name for name in names if matches(flat[name], [pattern])]
+            or sorted(numbered, key=lambda name: int(tails[name]))
+            or [name for name, tail in tails.items() if tail != flat[name]]
+            or [name for name in called if matches(flat_name(called[name]), [pattern])]
+            or [name for name in called if matches(owned[name], [pattern])]
+        )
 
 
 def parse_selection(text: str, key: str | None = None) -> Selection:

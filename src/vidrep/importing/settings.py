@@ -1,10 +1,9 @@
 """The settings of `vidrep import`."""
 
-import codecs
 import math
 import re
-from dataclasses import dataclass
-from typing import Annotated, Literal
+from dataclasses import dataclass, fields
+from typing import Annotated, Any, Literal
 
 from vidrep.core.errors import VidrepError, require
 from vidrep.core.limits import Count, Whole, at_least
@@ -22,6 +21,13 @@ from vidrep.importing.names import (
 from vidrep.noise.spec import parse_noise
 
 SIZE = "64x64"
+# What an option is about. The others are the dataset's own, or for one command.
+OF_FRAMES = ("stride", "fps", "cut_scenes", "stacked", "first_axis", "bgr", "flip", "white")
+OF_LOGS = (
+    *("action", "columns", "relative", "discrete", "continuous", "encoding", "log_offset"),
+    *("incoming_actions", "outgoing_actions"),
+)
+FOR_ONE_COMMAND = ("episodes", "action_share", "skip_bad", "workers")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,6 +57,9 @@ class ImportSettings:
     the column keys holds w. Repeatable."""
     columns: Names = ()
     """The names of the columns of tables without a header, such as image,steering,throttle."""
+    relative: Names = ()
+    """Columns that are movements since the last row, such as a mouse's, and so add up where rows
+    are merged. Repeatable."""
     log_offset: float | None = None
     """Match rows to frames by time, after adding these seconds to the log's. A clock that never
     meets the frames' counts from its first row."""
@@ -68,11 +77,13 @@ class ImportSettings:
     flip: Literal["vertical", "horizontal", "both", "none"] | None = None
     """Mirror the frames: vertical for OpenGL's, and both for a camera that hung upside down."""
     white: Annotated[float, at_least(1e-09)] | None = None
-    """The value of white in arrays that are not uint8, such as 1023 for 10 bits."""
+    """The value of white in frames of more than 8 bits, such as 1023 for 10."""
     encoding: str | None = None
     """The encoding of tables, such as cp1250 or shift_jis, where it is not recognised."""
     incoming_actions: bool = False
-    """A row's action and reward lead into its frame, as in DrQ-v2 and V-D4RL."""
+    """A row's action and reward lead into its frame. LIBERO's and DrQ-v2's do so by default."""
+    outgoing_actions: bool = False
+    """A row's action and reward follow its frame, even in those formats."""
     distractor: Names = ()
     """A label that is a distractor, not state; * matches any text."""
     discrete: Names = ()
@@ -98,13 +109,18 @@ class ImportSettings:
             "--stride and --fps both choose the frames to keep. Give one of them.",
         )
         try:
-            codecs.lookup(self.encoding or "utf-8")
+            "".encode(self.encoding or "utf-8")
         except LookupError:
             raise VidrepError(f"{self.encoding!r} is no encoding. Write it like cp1250.") from None
         for kind in parse_noise(self.noise).in_scene():
             raise VidrepError(f"The noise {kind} needs a simulator. Give it to `vidrep collect`.")
         require(math.isfinite(self.log_offset or 0), "log_offset is not finite. Give seconds.")
+        require(
+            not (self.incoming_actions and self.outgoing_actions),
+            "--incoming-actions and --outgoing-actions contradict each other. Give one.",
+        )
         self.actions()
+        self.movements()
         self.chosen_episodes()
         check_share(self.action_share)
         names = [
@@ -137,6 +153,14 @@ class ImportSettings:
 
     def actions(self) -> list[Selection]:
         return [selection for each in self.action for selection in parse_actions(each)]
+
+    def movements(self) -> list[Selection]:
+        return [selection for each in self.relative for selection in parse_actions(each)]
+
+    def given(self) -> dict[str, Any]:
+        """Those that are not the default."""
+        defaults = {each.name: each.default for each in fields(self)}
+        return {name: value for name, value in vars(self).items() if value != defaults[name]}
 
     def column_names(self) -> list[str]:
         return [name.strip() for each in self.columns for name in re.split("[,;]", each)]

@@ -10,7 +10,7 @@ from typing import Any
 
 from vidrep.core.errors import VidrepError, require, unknown_name
 from vidrep.core.text import read_text
-from vidrep.importing.logs.csv_tables import read_delimited
+from vidrep.importing.tables.csv_tables import read_delimited
 from vidrep.report.atari import CATEGORIES
 from vidrep.report.results import METRICS, Cell, Results
 from vidrep.report.tables import not_a_formula

@@ -1,1 +1,0 @@
-"""Tables of actions, rewards and labels, and how their rows meet frames."""

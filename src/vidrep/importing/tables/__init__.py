@@ -1,0 +1,1 @@
+"""Read logs in text, JSON and Parquet as columns of cells."""
