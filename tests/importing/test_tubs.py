@@ -48,6 +48,10 @@ def test_an_erased_record_a_new_drive_or_a_pause_ends_an_episode(
     assert dataset.episodes[1].actions[:, 0].tolist() == [n / 4 for n in expected[1][:-1]]
 
 
+def test_the_times_of_a_conversion_give_no_rate(tub, imported):
+    assert imported(tub(change=lambda n: {"_timestamp_ms": 3 * n})).rate is None
+
+
 def test_the_stick_is_no_action_while_an_autopilot_drives(tub, imported):
     folder = tub(change=lambda n: {"user/mode": "local"} if n == 1 else {})
     assert imported(folder).episodes[0].actions[:3, 0].tolist() == [0, None, 0.5]

@@ -23,12 +23,14 @@ from vidrep.importing.source import (
     inside,
     size_of,
 )
+from vidrep.importing.steps.clocks import usual_step
 from vidrep.importing.steps.logs import rows_of_table
 from vidrep.importing.steps.rows import Rows, Timeline
 from vidrep.importing.tables.json_tables import table_of_records
 
 MANIFEST, KIND = "manifest.json", "a Donkeycar tub"
 DRIVER = ("user/angle", "user/throttle")
+SHORTEST_STEP = 0.008  # seconds; cars drive at 20 to 60 steps a second
 IMAGE_SHARE = 20  # a record's image is about this many times as large as its line
 
 
@@ -64,11 +66,16 @@ def _sources(folder: Path) -> list[Source]:
             lines: dict[int, object] = {n: _driven(x, shown) for n, x in enumerate(records, 1)}
             table = table_of_records(folder, lines, settings, sum(map(size_of, catalogs)))
             found = rows_of_table(table, settings, [x for x in DRIVER if x in table.columns])
+            # A tub that was converted from the older format has the times of its conversion.
+            driven = found.clock and usual_step(found.clock.seconds(0)) > SHORTEST_STEP
             ends = (n for n, pair in enumerate(pairwise(records)) if not _follows(*pair))
             # A driver who never steered still drove with a continuous stick.
             floats: Any = {name: np.ma.asarray(found.columns[name], float) for name in found.action}
             return replace(
-                found, columns={**found.columns, **floats}, endings=dict.fromkeys(ends, UNKNOWN)
+                found,
+                columns={**found.columns, **floats},
+                endings=dict.fromkeys(ends, UNKNOWN),
+                clock=found.clock if driven else None,
             )
 
         return Recording([images.film(own, Timeline(len(own))) for own in files], rows)
