@@ -248,3 +248,46 @@ def test_naming_the_action_later_reads_the_logs_that_gave_none(tmp_path, film, a
     assert actions(vidrep.import_data(video, out, append=True, action="turn")) == [
         ["left", "right", "left"]
     ]
+
+
+def test_a_log_that_is_named_is_read_with_the_options_that_are_given(
+    tmp_path, film, actions, capsys
+):
+    videos = [driven(film, n, "time,action", [f"{i / 10},{i}" for i in range(4)]) for n in (0, 1)]
+    out = vidrep.import_data(videos[0].parent, tmp_path / "out").path
+    same = vidrep.import_data(videos[0].parent, out, append=True, log_offset=0.1)
+    assert actions(same) == [[0, 1, 2]] * 2
+    assert "give the log's own path" in capsys.readouterr().err
+    moved = vidrep.import_data(videos[1].with_suffix(".csv"), out, append=True, log_offset=0.1)
+    assert actions(moved) == [[0, 1, 2], [None, 0, 1]]
+
+
+def test_the_only_log_may_be_corrected_to_another_form(tmp_path, film, actions):
+    video = driven(film, 0, "action", "123")
+    vidrep.import_data(video, tmp_path / "out")
+    video.with_suffix(".csv").write_text("action\na\nb\nc\n")
+    assert actions(vidrep.import_data(video, tmp_path / "out", append=True)) == [["a", "b", "c"]]
+
+
+def test_guesses_are_not_lost_to_a_touch_of_their_video(tmp_path, guessed, cli_error):
+    os.utime(tmp_path / "in" / "clip3.mp4", (0, 0))
+    assert "would lose" in cli_error("import", tmp_path / "in", "--out", guessed.path, "--append")
+
+
+def as_format_2(folder):
+    manifest = json.loads((folder / "manifest.json").read_text())
+    del manifest["rate"], manifest["components"], manifest["origin"]["recordings"]
+    (folder / "manifest.json").write_text(json.dumps(manifest | {"version": 2, "action_repeat": 1}))
+
+
+def test_a_dataset_of_format_2_is_appended_to_as_it_was_read(tmp_path, clip, imported, actions):
+    paths = [tmp_path / f"{n}.npz" for n in range(2)]
+    for path in paths:
+        np.savez(path, frames=clip(range(7)), dx=np.ones(7))
+    old = imported(paths[0], action="dx", relative="none", stride=3)
+    as_format_2(old.path)
+    grown = vidrep.import_data(paths, old.path, append=True)
+    assert (actions(grown), grown.action_repeat) == ([[1, 1]] * 2, 3)
+    summed = imported(paths[1], action="dx", stride=3)
+    with pytest.raises(vidrep.VidrepError, match="--relative is none"):
+        imported([grown, summed])

@@ -147,3 +147,8 @@ def test_chunks_that_were_never_written_are_neither_black_nor_zero(
     with h5py.File(path, "a") as file:
         file["image"][4:] = 0
     assert imported(path).episodes[0].actions.tolist() == [[0], [1], [None], [None], [None]]
+
+
+def test_episodes_of_one_file_are_never_scaled_apart(tmp_path, refusal):
+    demos = {f"data/demo_{n}/image": np.full((2, 8, 8, 3), x) for n, x in enumerate((200.0, 0.9))}
+    assert "--white" in refusal(save(tmp_path / "a.h5", demos))

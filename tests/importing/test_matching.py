@@ -324,3 +324,22 @@ def test_a_column_may_have_a_slash_in_its_name(logged, imported, actions):
         logged("user/angle,user/mode", [(i, 0) for i in range(12)]), action="user/angle"
     )
     assert (actions(dataset), dataset.action_components) == ([ALL], ["user/angle"])
+
+
+def test_taps_in_named_keys_outlast_a_copy(logged, imported, actions):
+    path = logged("keys", [["a" if i == 2 else "none"] for i in range(12)])
+    for dataset in (
+        imported(path, action="keys", stride=4),
+        imported(imported(path, action="keys"), stride=4),
+    ):
+        assert actions(dataset) == [["a", "none"]]
+
+
+def test_several_stray_times_do_not_change_the_unit(logged, imported, actions):
+    rows = [(99999 if i > 35 else round(i / 30, 3), i // 3) for i in range(38)]
+    assert actions(imported(logged("time,action", rows))) == [ALL]
+
+
+def test_a_late_pause_in_a_log_loses_no_row(logged, imported, actions):
+    path = logged("time,action", [(i / 10 + 20 * (i > 8), i) for i in range(12)])
+    assert actions(imported(path)) == [ALL[:8], ALL[9:]]

@@ -93,3 +93,16 @@ def test_rates_that_clash_are_refused_where_there_are_actions(
     assert "--fps 5" in refusal(paths)
     assert "--fps 5" in refusal([imported(each) for each in paths])
     assert imported(paths, fps=5).rate == 5
+
+
+def test_a_key_that_was_left_out_on_purpose_is_not_taken_for_unheld(
+    clip, imported, refusal, actions
+):
+    idle, busy = ({"frames": clip(range(2)), "keys": [x], "y": [5]} for x in ("none", "a+w"))
+    both = imported([idle, busy], action="keys,y")
+    assert actions(imported([imported([idle], action="keys,y"), both])) == [
+        [[0, 0, 5]],
+        *actions(both),
+    ]
+    assert both.action_components == ["keys=a", "keys=w", "y"]
+    assert "(keys=w, y) in" in refusal([both, imported([busy], action=["keys=w", "y"])])

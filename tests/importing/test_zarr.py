@@ -114,3 +114,8 @@ def test_diffusion_policy_s_videos_lie_beside_the_buffer(
     assert shown(imported(path, camera="camera_1", episodes="1")) == [[20, 23, 26]]
     write_video(tmp_path / "videos" / "2" / "0.mp4", clip(range(2)))
     assert "has frames for 1" in refusal(path)
+
+
+def test_classes_may_be_zero_for_a_whole_chunk(buffer, imported):
+    dataset = imported(buffer(action=np.repeat([1, 0, 2], 5)[:12]))
+    assert dataset.episodes[1].actions.tolist() == [1, 0]

@@ -30,7 +30,9 @@ class ColumnType:
     names: tuple[str, ...] | None = None
     """For a column of text, which is stored as indices into these."""
     components: tuple[str, ...] | None = None
-    """What the source calls each number of a row. `keys=w` is a key, which is 0 where absent."""
+    """What the source calls each number of a row. `keys=w` is a key."""
+    all_keys: bool = False
+    """Whether those are all the keys that were held, so that any other is 0."""
 
     @staticmethod
     def from_json(value: Mapping[str, object]) -> "ColumnType":
@@ -38,7 +40,8 @@ class ColumnType:
 
     def to_json(self) -> dict[str, Any]:
         """Data without components keep the fingerprint that they had before there were any."""
-        return {name: x for name, x in asdict(self).items() if x or name != "components"}
+        later = ("components", "all_keys")
+        return {name: x for name, x in asdict(self).items() if x or name not in later}
 
     def describe(self) -> str:
         if self.components:
@@ -80,8 +83,11 @@ def is_key(component: str) -> bool:
     return "=" in component
 
 
-def to_column(name: str, data: ArrayLike, components: Sequence[str] = ()) -> Column:
-    """Read integers and text as discrete, floats as continuous, masked or NaN rows as missing."""
+def to_column(name: str, data: ArrayLike, like: ColumnType | None = None) -> Column:
+    """Read integers and text as discrete, floats as continuous, masked or NaN rows as missing.
+
+    The components are those of `like`.
+    """
     try:
         array = np.ma.asarray(data) if isinstance(data, np.ma.MaskedArray) else np.asarray(data)
     except ValueError:
@@ -105,7 +111,9 @@ def to_column(name: str, data: ArrayLike, components: Sequence[str] = ()) -> Col
     discrete = names is not None or values.dtype.kind != "f"
     values = values.astype(np.int64 if discrete else np.float64)
     values[~known] = 0
-    type_ = ColumnType(discrete, values.shape[1:], names, tuple(components) or None)
+    type_ = replace(
+        like or ColumnType(False), discrete=discrete, shape=values.shape[1:], names=names
+    )
     return Column(type_, values, known)
 
 
@@ -136,8 +144,10 @@ def joined(
     mine, theirs, shape = first.components, second.components, first.shape
     fits, components = first.shape == second.shape, mine or theirs
     if mine and theirs and set(mine) != set(theirs):
-        fits = all(map(is_key, set(mine) ^ set(theirs)))
-        columns = [each.partition("=")[0] for each in (*mine, *theirs)]
+        lacking = [(first, set(theirs) - set(mine)), (second, set(mine) - set(theirs))]
+        fits = all(each.all_keys and is_key(name) for each, names in lacking for name in names)
+        sides = ([each.partition("=")[0] for each in own] for own in (mine, theirs))
+        columns = [each for own in sorted(sides, key=lambda x: -len(set(x))) for each in own]
         order = sorted((columns.index(each.partition("=")[0]), each) for each in {*mine, *theirs})
         components, shape = tuple(each for _, each in order), (len(order),)
     if not fits or (first.names is None) != (second.names is None):
@@ -146,7 +156,8 @@ def joined(
             f"{second.describe()} in {places[1]}. Give it one form throughout, choose the same "
             "columns with --action or --input, or make separate datasets."
         )
-    return ColumnType(first.discrete and second.discrete, shape, first.names, components)
+    discrete, all_keys = first.discrete and second.discrete, first.all_keys and second.all_keys
+    return ColumnType(discrete, shape, first.names, components, all_keys)
 
 
 def with_guesses_alike(types: Mapping[str, ColumnType]) -> dict[str, ColumnType]:

@@ -42,6 +42,9 @@ def read_dataset_manifest(folder: Path) -> Manifest:
     if "geometry" in document:  # format 1
         document["cameras"] = {CAMERA: document.pop("geometry")}
     manifest = folders.typed(Manifest, document, folder)
+    if "rate" not in document and manifest.origin.get("command") == "import":
+        stride = manifest.origin["settings"].get("stride") or 1  # which formats 1 and 2 left out
+        manifest = replace(manifest, action_repeat=manifest.action_repeat * stride)
     return replace(manifest, columns=with_guesses_alike(manifest.columns))
 
 

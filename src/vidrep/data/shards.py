@@ -96,11 +96,11 @@ class ShardWriter:
         times: ArrayLike | None = None,
         sources: ArrayLike | None = None,
         ending: int = UNKNOWN,
-        components: Mapping[str, Sequence[str]] = {},
+        types: Mapping[str, ColumnType] = {},
     ) -> None:
         """End an episode of the T frames just added: T - 1 actions and rewards, T of the rest.
 
-        `components` has the names of the numbers of some columns.
+        `types` name the components of some columns.
         """
         start = self._starts[-1]
         length = self.frames - start
@@ -110,7 +110,7 @@ class ShardWriter:
         given |= {columns.LABEL + name: values for name, values in (labels or {}).items()}
         given |= {columns.INPUT + name: values for name, values in (inputs or {}).items()}
         parts = {
-            name: columns.to_column(name, data, components.get(name, ()))
+            name: columns.to_column(name, data, types.get(name))
             for name, data in given.items()
             if data is not None
         }

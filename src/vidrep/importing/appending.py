@@ -5,7 +5,7 @@ The dataset stays as it was until the larger one is whole.
 
 import os
 import shutil
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
@@ -18,7 +18,7 @@ from vidrep.core.migrations import asked_in
 from vidrep.core.progress import say
 from vidrep.core.settings import build, digest
 from vidrep.data import shards
-from vidrep.data.columns import ACTION, SOURCE
+from vidrep.data.columns import ACTION, GUESS, SOURCE, ColumnType
 from vidrep.data.dataset import Dataset
 from vidrep.data.shard_notes import Entry
 from vidrep.importing.discovery.logs import Assigner
@@ -26,7 +26,7 @@ from vidrep.importing.discovery.survey import Survey
 from vidrep.importing.executing import Job, jobs_for, stamp_of
 from vidrep.importing.finishing import claimed, finish
 from vidrep.importing.formats.own_datasets import stored_film
-from vidrep.importing.inheriting import recordings_of
+from vidrep.importing.inheriting import recordings_of, with_given
 from vidrep.importing.settings import OF_FRAMES, OF_LOGS, ImportSettings
 from vidrep.importing.source import Reading, Recording, Source
 from vidrep.importing.storing import Kept
@@ -34,8 +34,10 @@ from vidrep.importing.tables.table_files import is_table
 from vidrep.importing.takes import frames_stamp, steps_stamp
 
 
-def changes(dataset: Dataset, sources: Sequence[Source], asked: ImportSettings) -> dict[int, Job]:
-    """Return the shards that must be written, by number."""
+def changes(
+    dataset: Dataset, sources: Sequence[Source], asked: ImportSettings, paths: Collection[str] = ()
+) -> dict[int, Job]:
+    """Return the shards that must be written, by number. `paths` are those that were given."""
     stored, first = [], 0
     for shard in dataset._shards:
         entries, start = (
@@ -53,7 +55,8 @@ def changes(dataset: Dataset, sources: Sequence[Source], asked: ImportSettings) 
         parts = []
         for first, kept in held:
             source = unmet.pop(kept.entry["name"], None)
-            parts.append((source and _renewed(dataset, first, source, kept, asked), kept))
+            named = bool(source and any(str(log) in paths for log in source.logs))
+            parts.append((source and _renewed(dataset, first, source, kept, asked, named), kept))
         if (job := Job("", parts)).sources:
             jobs[number] = job._replace(stamp=stamp_of(job.sources))
     jobs |= jobs_for(list(unmet.values()), len(stored))
@@ -61,6 +64,19 @@ def changes(dataset: Dataset, sources: Sequence[Source], asked: ImportSettings) 
         options = [replace(x.settings, workers=None, skip_bad=False).given() for x in job.sources]
         jobs[number] = job._replace(stamp=digest([dataset.fingerprint, job.stamp, options]))
     return jobs
+
+
+def staying_types(dataset: Dataset, jobs: Mapping[int, Job]) -> dict[str, ColumnType]:
+    """Return the types of the columns that are not replaced altogether."""
+    staying = set[str]()
+    for number, shard in enumerate(dataset._shards):
+        if number not in jobs:
+            staying |= shard.types.keys()
+        for kept in (x for source, x in jobs.get(number, Job("", [])).parts if x and not source):
+            span = slice(*shard.starts[[kept.episodes.start, kept.episodes.stop]])
+            staying |= {name for name, x in shard.all_columns.items() if x.known[span].any()}
+    staying |= {ACTION} if GUESS in staying else set()
+    return {n: x for n, x in shards.merged_types(dataset._shards).items() if n in staying}
 
 
 def _told_by_files(
@@ -101,32 +117,41 @@ def _with_earlier_logs(
 
 
 def _renewed(
-    dataset: Dataset, first: int, source: Source, kept: Kept, asked: ImportSettings
+    dataset: Dataset, first: int, source: Source, kept: Kept, asked: ImportSettings, named: bool
 ) -> Source | None:
     """Return the source to import in place of what is stored, if it has changed.
 
-    It is read as before. Only a log that is new or changed takes this command's options.
+    It is read as before. Only a log that is new, changed or `named` takes this command's options.
     """
     entry, now, planned = kept.entry, source.settings, "format" in kept.entry
     episodes = [dataset.episodes[first + number] for number in kept.episodes]
     span = slice(*dataset.starts[[first + kept.episodes.start, first + kept.episodes.stop]])
-    acted = ACTION in dataset.types and dataset.column(ACTION).known[span].any()
+    acted, guessed = (
+        n in dataset.types and dataset.column(n).known[span].any() for n in (ACTION, GUESS)
+    )
+    earlier = recordings_of(dataset)
+    options = entry.get("options", {}) if planned else earlier["options"]
+    given = {name: x for name, x in asked.given().items() if name in OF_LOGS}
     new_frames = entry.get("frames") not in (None, frames_stamp(source))
     if planned or not entry.get("steps"):
         new_log = bool(source.logs) and steps_stamp(source) != entry.get("steps")
     else:  # format 2 hashed the options too, and did not store them
-        new_log = any(
-            x.stat().st_mtime > kept.shard.index_path.stat().st_mtime for x in source.logs
-        )
+        written = kept.shard.index_path.stat().st_mtime
+        new_log = any(max(x.stat().st_mtime, x.stat().st_ctime) > written for x in source.logs)
+    new_log |= named and digest(options | given) != digest(options)
     new_log |= bool(asked.action and not acted and (source.logs or source.cameras is not None))
     if not (new_frames or new_log):
         return None
-    options = entry.get("options", {}) if planned else recordings_of(dataset)["options"]
+    if earlier.get("lost") and not planned and (new_frames or (acted and not named)):
+        say(f"{source.name} has changed, but stays as it is. How it was read is not recorded.")
+        return None
     fixed = OF_FRAMES + OF_LOGS * bool(entry.get("steps") or not new_log)
     settings = {name: x for name, x in now.given().items() if name not in fixed}
     settings |= {name: x for name, x in options.items() if name in fixed}
-    settings |= {name: x for name, x in asked.given().items() if name in OF_LOGS and new_log}
-    source = replace(source, settings=build(ImportSettings, settings), had_actions=bool(acted))
+    settings = with_given(settings, given if new_log else {})
+    source = replace(
+        source, settings=build(ImportSettings, settings), had_actions=bool(acted or guessed)
+    )
     if new_frames or not (entry.get("whole") and source.logs):
         return source
 
@@ -161,7 +186,8 @@ def append(
         if all(each["taken"] == len(each["skipped"]) for each in notes):
             for entry in (entry for each in notes for entry in each["skipped"]):
                 say(f"Skipped: {entry['reason']}")
-            say(f"Nothing is new to {folder}.")
+            again = " To read a log with other options, give the log's own path."
+            say(f"Nothing is new to {folder}." + again * bool(asked.given().keys() & set(OF_LOGS)))
             folders.remove(work)
             return
         replaced = {path.name for number in written for path in shards.paths(work, number)}
@@ -174,7 +200,8 @@ def append(
         lasting = {n: x for n, x in asked.given().items() if n in OF_LOGS and n != "log_offset"}
         earlier = recordings_of(dataset)
         recordings = {
-            "options": earlier["options"] | lasting,
+            **earlier,
+            "options": with_given(earlier["options"], lasting),
             "paths": list(dict.fromkeys([*earlier["paths"], *paths])),
         }
         history = [*dataset.origin.get("appended", ()), step]

@@ -59,8 +59,7 @@ def finish(
         raise VidrepError(f"No input can be imported. {skipped[0]['reason']}")
     met = {entry["name"] for entry in entries} | {entry["input"] for entry in skipped}
     skipped = [*(each for each in origin.get("skipped", ()) if each["input"] not in met), *skipped]
-    parents = list(dict.fromkeys(source.dataset for source in survey.sources)) or [None]
-    cameras = {}
+    parents, cameras = survey.parents, {}
     for place, (name, geometry) in enumerate(settings.cameras().items()):
         shapes = (shape for each in entries for shape in each.get("cameras", {}).get(name, ()))
         seen = sorted({(height, width, channels) for height, width, channels in shapes})
@@ -78,8 +77,16 @@ def finish(
     named = [name.removeprefix(LABEL) for name in types if name.startswith(LABEL)]
     distractors = [name for name in named if matches(name, settings.distractor)]
     covers = [name for name in COVER_LABELS if name not in labels]
-    settled = matches(ACTION, settings.discrete) or any(ACTION in each.types for each in datasets)
-    like = dict(base.types) if base else {}
+    made = [x for x in datasets if x is not base or x.origin.get("command") != "import"]
+    settled = matches(ACTION, settings.discrete) or any(ACTION in each.types for each in made)
+    # The components keep their order, and whole numbers that were quantities stay so.
+    like = {
+        name: replace(own, discrete=own.discrete and before.discrete, components=before.components)
+        for name, own in types.items()
+        if base and (before := base.types.get(name)) and own.names is None
+        if set(before.components or ()) == set(own.components or ())
+    }
+    types |= like
     if ACTION in types and not settled and _are_quantities(shards, types[ACTION]):
         like[ACTION] = replace(types[ACTION], discrete=False)
     rates = [each["rate"] for each in entries if "rate" in each]

@@ -1,22 +1,23 @@
 """How a dataset's recordings were read, which its copies inherit, so that more can be appended."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 from vidrep.core.errors import require
 from vidrep.core.files import kind_of
 from vidrep.core.folders import is_finished
 from vidrep.core.migrations import import_settings
 from vidrep.core.settings import build
-from vidrep.data.columns import ACTION
+from vidrep.data.columns import ACTION, SOURCE
 from vidrep.data.dataset import Dataset
 from vidrep.data.observations import CAMERA
 from vidrep.data.shards import merged_types
-from vidrep.importing.settings import FOR_ONE_COMMAND, ImportSettings
+from vidrep.importing.settings import FOR_ONE_COMMAND, NOTHING, ImportSettings
 
 FLIPS = ("none", "vertical", "horizontal", "both")  # so that two flips combine as bits do
+RIVALS = ({"stride", "fps"}, {"incoming_actions", "outgoing_actions"})
 
 
 class Recordings(TypedDict):
@@ -24,6 +25,8 @@ class Recordings(TypedDict):
 
     options: dict[str, Any]
     paths: list[str]
+    lost: NotRequired[bool]
+    """Whether there may have been more options. `label` of format 2 kept none."""
 
 
 def recordings_of(dataset: Dataset) -> Recordings:
@@ -34,13 +37,20 @@ def recordings_of(dataset: Dataset) -> Recordings:
         return stored
     if origin.get("command") != "import":
         action = merged_types(dataset._shards).get(ACTION)
+        named = {"action": action.components} if action and action.components else {}
+        lost = origin.get("command") == "label" and SOURCE in dataset.types
         return {
-            "options": {"action": action.components} if action and action.components else {},
+            "options": named | {"relative": [NOTHING]} if lost else {},
             "paths": [],
+            "lost": lost,
         }
     paths = [path for each in (origin, *origin.get("appended", ())) for path in each["inputs"]]
     copied = [Path(x) for x in origin["inputs"] if kind_of(Path(x)) and is_finished(Path(x))]
     settings = build(ImportSettings, import_settings(origin["settings"]))
+    # Those formats summed no movements, and moved no actions unless they were told to.
+    settings = replace(
+        settings, relative=(NOTHING,), outgoing_actions=not settings.incoming_actions
+    )
     return composed(settings, paths, [Dataset(x) for x in copied if x != dataset.path] or [None])
 
 
@@ -64,8 +74,16 @@ def composed(
         options["stride"] = before.stride * settings.stride
     if before.flip and settings.flip:
         options["flip"] = FLIPS[FLIPS.index(before.flip) ^ FLIPS.index(settings.flip)]
+    if options.get("incoming_actions"):
+        options["outgoing_actions"] = False
     options["bgr"] = before.bgr != settings.bgr
     return {"options": build(ImportSettings, options).given(), "paths": list(paths)}
+
+
+def with_given(options: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
+    """An option also takes the place of the one that it contradicts."""
+    replaced = {name for pair in RIVALS if given.keys() & pair for name in pair}
+    return {name: x for name, x in options.items() if name not in replaced} | dict(given)
 
 
 def frames_of(dataset: Dataset) -> ImportSettings:
@@ -91,16 +109,11 @@ def settings_for_more(
         asked.action_share is None,
         "--action-share is for a whole dataset. Append first, and then import the result with it.",
     )
-    plain, given = frames_of(dataset), asked.given()
+    plain = frames_of(dataset)
     options = recordings_of(dataset)["options"] if inherits else {}
     fixed = {name: getattr(plain, name) for name in ("size", "crop", "pad", "grey")}
     earlier = build(ImportSettings, plain.given() | options | fixed)
-    for rivals in (
-        {"stride": 1, "fps": None},
-        {"incoming_actions": False, "outgoing_actions": False},
-    ):
-        given = {**rivals, **given} if given.keys() & rivals.keys() else given
-    settings = replace(earlier, **given)
+    settings = build(ImportSettings, with_given(earlier.given(), asked.given()))
     require(
         list(settings.cameras().items()) == list(earlier.cameras().items())
         and {each.name for each in settings.inputs()} == dataset.inputs.keys()

@@ -97,10 +97,14 @@ class _Import:
         if diamonds := parse_noise(settings.noise).diamonds:
             DiamondField(diamonds, settings.shapes()[0], 1, 0)  # refuses any that are too large
         self.jobs = (
-            appending.changes(base, sources, asked) if base and sources else jobs_for(sources)
+            appending.changes(base, sources, asked, set(self.paths))
+            if base and sources
+            else jobs_for(sources)
         )
         self.episodes = given_episodes.each_of(items, total, settings)
-        self.plan = Plan(base, len(sources))
+        self.plan = Plan(len(sources))
+        if base:
+            self.plan.go_on_from(base, appending.staying_types(base, self.jobs))
 
     def close(self) -> None:
         self.plan.close()
@@ -120,6 +124,8 @@ class _Import:
         if names and not all(each.dataset for each in sources):
             flags = ", ".join(f"--{name.replace('_', '-')}" for name in sorted(names))
             say(f"As when the dataset was made, these apply to new recordings: {flags}.")
+        if recordings_of(base).get("lost"):
+            say(f"{base.path} does not say which options its recordings had. Give them again.")
         return survey._replace(sources=sources)
 
     def write(self, work: Path, anew: bool = True) -> list[int]:
@@ -140,15 +146,12 @@ class _Import:
         with claimed(out, request, overwrite) as work:
             if not folders.is_finished(work):
                 count = len(self.write(work, overwrite))
-                parents = list(dict.fromkeys(each.dataset for each in self.survey.sources)) or [
-                    None
-                ]
                 paths = [path for path in self.paths if not kind_of(Path(path))]
                 finish(
                     work,
                     count,
                     self.survey,
-                    {**request, "recordings": composed(settings, paths, parents)},
+                    {**request, "recordings": composed(settings, paths, self.survey.parents)},
                 )
             elif not self.paths:
                 self.write(work, False)

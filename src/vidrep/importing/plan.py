@@ -12,12 +12,12 @@ from typing import TypedDict
 from vidrep.core.errors import VidrepError, require, unknown_name
 from vidrep.core.processes import core_count
 from vidrep.core.progress import progress, say
-from vidrep.data.columns import ACTION, GUESS, INPUT, LABEL, TIME, ColumnType, is_text, joined
+from vidrep.data.columns import ACTION, GUESS, INPUT, LABEL, ColumnType, joined
 from vidrep.data.dataset import Dataset
 from vidrep.data.shard_notes import Entry, Skipped
 from vidrep.data.shards import Shard, merged_types
 from vidrep.importing.names import matches
-from vidrep.importing.settings import ImportSettings
+from vidrep.importing.settings import NOTHING, ImportSettings
 from vidrep.importing.source import Reading, Source, size_of
 from vidrep.importing.takes import Take, rate_of_dataset, take_of
 from vidrep.importing.wording import matching_of, remarks_on, roles_in
@@ -38,7 +38,7 @@ class Planned(TypedDict):
 class Plan:
     """The takes wait in a temporary file, since all columns together may not fit in memory."""
 
-    def __init__(self, base: Dataset | None, inputs: int) -> None:
+    def __init__(self, inputs: int) -> None:
         self.entries: list[Entry] = []
         self.skipped: dict[str, str] = {}
         self._inputs, self._file, self._lock = inputs, tempfile.TemporaryFile(), threading.Lock()  # noqa: SIM115
@@ -46,11 +46,14 @@ class Plan:
         self._types: dict[str, tuple[ColumnType, str]] = {}
         self._firsts: dict[str, tuple[object, str]] = {}
         self._rates: list[tuple[float, str]] = []
-        if base:
-            rate, types = rate_of_dataset(base) or 0, merged_types(base._shards)
-            guesses = {what: x for each in base.plan for what, x in each.get("guesses", {}).items()}
-            known: Entry = {"name": str(base.path), "episodes": 0, "rate": rate, "guesses": guesses}
-            self._agree(known | {"repeat": base.action_repeat}, types)
+
+    def go_on_from(self, base: Dataset, types: Mapping[str, ColumnType]) -> None:
+        """`types` are those of the episodes that stay."""
+        guesses = {what: x for each in base.plan for what, x in each.get("guesses", {}).items()}
+        entry: Entry = {"name": str(base.path), "episodes": 0, "guesses": guesses}
+        entry |= {"rate": rate_of_dataset(base) or 0, "relative": base.relative_components}
+        known = base.action_repeat > 1 or "recordings" in base.origin
+        self._agree(entry | {"repeat": base.action_repeat} if known else entry, types)
 
     def close(self) -> None:
         self._file.close()
@@ -81,17 +84,7 @@ class Plan:
         except VidrepError as error:
             self.skip(source, error)
             return None
-        types = {
-            ACTION if name == GUESS else name: ColumnType(
-                False,
-                values.shape[1:],
-                () if is_text(values) else None,
-                tuple(take.components.get(name, ())) or None,
-            )
-            for name, values in take.columns.items()
-            if values.count() and name != TIME
-        }
-        self._agree(take.entry, types)
+        self._agree(take.entry, {ACTION if n == GUESS else n: x for n, x in take.types.items()})
         self.entries.append(take.entry)
         return take
 
@@ -107,10 +100,9 @@ class Plan:
 
     def recall(self, shard: Shard) -> None:
         """Take in a shard that was finished before the import was resumed."""
-        types = merged_types([shard])
-        for entry in shard.notes.get("sources", ()):
-            self._agree(entry, types)
-            types = {}
+        types, entries = merged_types([shard]), shard.notes.get("sources", ())
+        for entry in entries:
+            self._agree(entry, types if "roles" in entry and ACTION in entry["roles"] else {})
 
     def _agree(self, entry: Entry, types: Mapping[str, ColumnType]) -> None:
         """Neither of two sources that differ is the bad one, so `skip_bad` is no way out."""
@@ -118,7 +110,8 @@ class Plan:
         for column, type_ in types.items():
             known, first = self._types.get(column, (type_, name))
             self._types[column] = joined(column, known, type_, (first, name)), first
-        for what, value in entry.get("guesses", {}).items():
+        moving = {"--relative": ", ".join(sorted(entry.get("relative", [NOTHING]))) or NOTHING}
+        for what, value in (entry.get("guesses", {}) | (moving if ACTION in types else {})).items():
             known_value, first = self._firsts.setdefault(what, (value, name))
             require(
                 value == known_value,
@@ -135,7 +128,8 @@ class Plan:
                 f"{first} and {name} hold each action for different numbers of steps. Keep them "
                 "apart.",
             )
-        require(ACTION not in self._types or not self._rate_clash(), self._rate_clash())
+        if ACTION in self._types and (clash := self._rate_clash()):
+            raise VidrepError(clash)
 
     def _rate_clash(self) -> str:
         (slow, first), (fast, second) = self._rates or [(0, ""), (0, "")]

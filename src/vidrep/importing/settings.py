@@ -20,7 +20,7 @@ from vidrep.importing.names import (
 )
 from vidrep.noise.spec import parse_noise
 
-SIZE = "64x64"
+SIZE, NOTHING = "64x64", "none"
 # What an option is about. The others are the dataset's own, or for one command.
 OF_FRAMES = ("stride", "fps", "cut_scenes", "stacked", "first_axis", "bgr", "flip", "white")
 OF_LOGS = (
@@ -59,7 +59,7 @@ class ImportSettings:
     """The names of the columns of tables without a header, such as image,steering,throttle."""
     relative: Names = ()
     """Columns that are movements since the last row, such as a mouse's, and so add up where rows
-    are merged. Repeatable."""
+    are merged. Repeatable. `none` stops names such as dx from being taken for movements."""
     log_offset: float | None = None
     """Match rows to frames by time, after adding these seconds to the log's. A clock that never
     meets the frames' counts from its first row."""
@@ -155,7 +155,7 @@ class ImportSettings:
         return [selection for each in self.action for selection in parse_actions(each)]
 
     def movements(self) -> list[Selection]:
-        return [selection for each in self.relative for selection in parse_actions(each)]
+        return [x for each in self.relative if each != NOTHING for x in parse_actions(each)]
 
     def given(self) -> dict[str, Any]:
         """Those that are not the default."""

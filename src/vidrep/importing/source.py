@@ -83,6 +83,8 @@ class Source:
     """Where the format is vidrep's own."""
     tags: tuple[str, ...] = ()
     """For an episode of a dataset: its number there, and the subsets that it is in."""
+    one_array: bool = False
+    """Whether that dataset has the frames of all its episodes in one array."""
     places: tuple[Path, ...] = ()
     """The paths that its log may be named after."""
     logs: tuple[Path, ...] = ()

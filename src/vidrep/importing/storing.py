@@ -138,7 +138,7 @@ class Storer:
             times=own.get(TIME),
             sources=np.array(files, object) if files[0] else None,
             ending=ending,
-            components=take.components,
+            types=take.types,
         )
 
     def _diamonds(self, settings: ImportSettings) -> DiamondField | None:

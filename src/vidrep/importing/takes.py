@@ -4,6 +4,7 @@ import hashlib
 import os
 from collections.abc import Iterable, Sequence
 from contextlib import closing, nullcontext, suppress
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,7 +13,7 @@ import numpy as np
 
 from vidrep.core.errors import VidrepError, require
 from vidrep.core.settings import digest
-from vidrep.data.columns import ACTION, INPUT, REWARD, TIME
+from vidrep.data.columns import ACTION, INPUT, REWARD, TIME, ColumnType, is_text
 from vidrep.data.dataset import Dataset
 from vidrep.data.meaning import rate_of, rate_of_gaps
 from vidrep.data.shard_notes import Entry
@@ -47,7 +48,7 @@ class Take(NamedTuple):
     endings: list[int]
     columns: dict[str, Values]
     """With a row for each kept frame."""
-    components: dict[str, Sequence[str]]
+    types: dict[str, ColumnType]
     whites: list[float | None]
 
 
@@ -163,17 +164,24 @@ def _take(
         "guesses": guesses,
         "remarks": remarks,
     }
+    types = {
+        name: replace(
+            steps.types.get(name, ColumnType(False)),
+            shape=x.shape[1:],
+            names=() if is_text(x) else None,
+        )
+        for name, x in columns.items()
+        if x.count()
+    }
     filled: Any = {key: value for key, value in entry.items() if value}
     levels = [settings.white or (each.value if each else None) for each in whites]
-    return Take(
-        filled, frames.length, kept, starts, how.tolist(), columns, steps.components, levels
-    )
+    return Take(filled, frames.length, kept, starts, how.tolist(), columns, types, levels)
 
 
 def _white(source: Source, reading: Reading, camera: int, film: Film) -> White | None:
-    """The episodes of one file are alike, so the first that is not black stands for all."""
+    """Where episodes are parts of one array, the first with floats up to 255 stands for all."""
     known: dict[int, White | None] = reading.held("white", source.files, lambda: nullcontext({}))
-    if not (source.settings.white or (source.tags and known.get(camera))):
+    if not (source.settings.white or (source.one_array and known.get(camera) == ("float", 255))):
         known[camera] = judged_white(source.name, film)
     return known.get(camera)
 
@@ -190,8 +198,9 @@ def _check_inputs(origin: str, columns: dict[str, Values], kept: Numbers) -> Non
     for name in (name for name in columns if name.startswith(INPUT)):
         for frame in kept[~np.isfinite(columns[name].filled(np.nan)).all(axis=1)][:1]:
             raise VidrepError(
-                f"{origin} has no value of the {name.replace('/', ' ')} for frame {frame}. A "
-                "policy reads it at every step, so give it for every frame."
+                f"{origin} has no value of the {name.replace('/', ' ')} for frame {frame}: it is "
+                "absent, NaN, or in a chunk that was never written. A policy reads it at every "
+                "step, so give it for every frame."
             )
 
 

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from vidrep.core.errors import require, some_names
 from vidrep.core.progress import say
+from vidrep.data.dataset import Dataset
 from vidrep.data.observations import CAMERA
 from vidrep.importing.discovery.cameras import join_cameras
 from vidrep.importing.discovery.logs import Assigner
@@ -28,6 +29,11 @@ class Survey(NamedTuple):
     """In the order of the paths, and within a folder in natural order."""
     settings: ImportSettings
     unused: list[str]
+
+    @property
+    def parents(self) -> list[Dataset | None]:
+        """vidrep's own datasets among the sources, and None once for all the others."""
+        return list(dict.fromkeys(source.dataset for source in self.sources)) or [None]
 
 
 def discover(paths: Sequence[Path], asked: ImportSettings, settled: bool = False) -> Survey:

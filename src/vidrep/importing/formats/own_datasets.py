@@ -28,7 +28,7 @@ def _sources(folder: Path) -> list[Source]:
     dataset = Dataset(folder)
     cameras, files = tuple(dataset.cameras), (folder / MANIFEST,)
     work = work_of(geometry.shape for geometry in dataset.cameras.values())
-    components = {name: x.components or () for name, x in merged_types(dataset._shards).items()}
+    types = merged_types(dataset._shards)
 
     def rows(name: str, number: int) -> Rows:
         episode, (start, stop) = dataset.episodes[number], dataset.starts[number : number + 2]
@@ -48,7 +48,7 @@ def _sources(folder: Path) -> list[Source]:
             len(episode),
             labels,
             ready=ready,
-            components=components,
+            types=types,
             relative=dataset.relative_components,
             endings={len(episode) - 1: ending},
         )

@@ -1,9 +1,11 @@
 """Read the Zarr replay buffers of Diffusion Policy and UMI, as folders or zipped."""
 
+import math
 import re
 import zipfile
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from functools import partial
 from itertools import pairwise
 from pathlib import Path, PurePosixPath
@@ -72,8 +74,9 @@ def _chunked(path: Path, key: str, array: Any) -> Chunked:
         "'id': 'pickle'" not in str(array.metadata.to_dict()),
         f"{name} holds pickled objects, which can run code. Save plain arrays.",
     )
-    # Zarr leaves out chunks of zeros by itself, and a reward or a flag may well have such.
-    telling = array.ndim > 2 or (array.shape[-1] > 1 and array.ndim == 2) or "action" in key
+    # Zarr leaves out chunks of zeros by itself, and rewards, flags and classes may well have such.
+    vectors = "action" in key or math.prod(array.shape[1:]) > 1
+    telling = array.ndim > 2 or (vectors and array.dtype.kind == "f" and array.chunks[0] > 1)
     return Chunked(name, array, lambda: telling and array.nchunks_initialized < array.nchunks)
 
 
@@ -155,7 +158,7 @@ def _sources(path: Path) -> list[Source]:
             joints_among(step),
             tags=(str(number),),
         )
-        sources += [source] if span else []
+        sources += [replace(source, one_array=True)] if span else []
     return sources
 
 

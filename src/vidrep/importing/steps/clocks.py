@@ -34,7 +34,11 @@ class Clock(NamedTuple):
 
     def seconds(self, duration: float) -> Seconds:
         """Read the values in the unit that suits a recording of this length."""
-        span = float(np.nanmax(self.values) - np.nanmin(self.values))
+        gaps = np.sort(np.diff(np.unique(self.values[np.isfinite(self.values)])))
+        # A few jumps that dwarf all the rest lead to stray times, and are no part of its length.
+        totals = gaps.cumsum()
+        jumps = [n for n in range(max(len(gaps) - 3, 4), len(gaps)) if gaps[n] > 10 * totals[n - 1]]
+        span = float(gaps[: min(jumps, default=None)].sum())
         fitting = (unit for unit in (1, 1e-3, 1e-6) if span * unit <= SLOWEST_UNIT * duration)
         return self.values * (self.unit or next(fitting, 1e-9))
 

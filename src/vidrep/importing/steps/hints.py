@@ -17,8 +17,10 @@ def hints(rows: Rows, steps: Steps, settings: ImportSettings) -> list[str]:
         hint = "If some of them are the action, name them with --action."
         return [f"It has no actions, only the labels {labels}. {hint}"] if labels else []
     actions, seen = steps.columns[ACTION], dict[str, str]()
-    if not known_rows(actions).any():
-        return ["None of its actions is known: they are empty, or were never written."]
+    if not (rows.table or known_rows(actions).all()):
+        return [
+            "Some of its steps have no action: none was recorded, or its chunk was not written."
+        ]
     for name in sorted(set(actions.compressed().tolist())) if is_text(actions) else ():
         plain = unicodedata.normalize("NFKC", name).casefold().rstrip(".") or name
         if (other := seen.setdefault(plain, name)) != name:

@@ -137,6 +137,8 @@ class Matcher:
         if placed is None:
             return None
         order, times, frames, shift = placed
+        if self._counts_agree and not asked and clocks.pauses(times) and not clocks.pauses(frames):
+            return None  # the video stood still while the log's clock went on
         if self._counts_agree and not asked and not clocks.contradicts_order(times, frames):
             in_step = np.abs(times - frames[: len(times)]).max() < clocks.usual_step(frames) / 2
             if shift or not in_step or len(order) < self._log.length:

@@ -1,5 +1,6 @@
 """Give each column its role: part of the action or of an input, the reward, or a label."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
@@ -7,14 +8,15 @@ from typing import Literal
 import numpy as np
 
 from vidrep.core.errors import VidrepError, require, some_names, unknown_name
-from vidrep.data.columns import ACTION, GUESS, INPUT, LABEL, REWARD, is_key, is_text
+from vidrep.data.columns import ACTION, GUESS, INPUT, LABEL, REWARD, ColumnType, is_key, is_text
 from vidrep.data.components import made_up_names
-from vidrep.importing.names import MOVEMENT, Selection, matches
-from vidrep.importing.settings import ImportSettings
+from vidrep.importing.names import KEY, MOVEMENT, Selection, matches
+from vidrep.importing.settings import NOTHING, ImportSettings
 from vidrep.importing.steps.key_events import keys_held
 from vidrep.importing.steps.rows import Rows, components_in
-from vidrep.importing.tables.tables import RESERVED, Values
+from vidrep.importing.tables.tables import NO_KEYS, RESERVED, Values
 
+SET = re.compile(r"\w\+\w")
 Merge = Literal["first", "sum", "tap"]  # what becomes of a number where rows are merged into a step
 
 
@@ -24,7 +26,8 @@ class Steps:
 
     columns: dict[str, Values] = field(default_factory=dict)
     """Under the names that a dataset gives them."""
-    components: dict[str, Sequence[str]] = field(default_factory=dict)
+    types: dict[str, ColumnType] = field(default_factory=dict)
+    """For the names of their components."""
     merges: dict[str, list[Merge]] = field(default_factory=dict)
     """For each component."""
     roles: dict[str, list[str]] = field(default_factory=dict)
@@ -34,7 +37,7 @@ class Steps:
 
 def with_roles(rows: Rows, settings: ImportSettings) -> Steps:
     ready = {name: x for name, x in rows.ready.items() if not name.startswith(INPUT)}
-    steps = Steps(ready, dict(rows.components), {REWARD: ["sum"]})
+    steps = Steps(ready, dict(rows.types), {REWARD: ["sum"]})
     taken = _take_action(rows, settings, steps)
     for selection in settings.inputs():
         taken += _take_input(rows, selection, steps)
@@ -70,9 +73,9 @@ def _take_action(rows: Rows, settings: ImportSettings, steps: Steps) -> list[str
     chosen = list(dict.fromkeys(chosen)) or [(name, None) for name in rows.action]
     if not chosen and ACTION in rows.ready:
         stored = components_in(rows.ready[ACTION])
-        names = list(rows.components.get(ACTION) or made_up_names(ACTION, len(stored)))
+        names = list(rows.types[ACTION].components or made_up_names(ACTION, len(stored)))
         moving = {name for each in settings.movements() for name in each.columns(names)[each.part]}
-        _describe_action(steps, names, stored, {*rows.relative, *moving})
+        _describe_action(steps, names, stored, moving if settings.relative else set(rows.relative))
     if not chosen:
         return []
     parts = _action_parts(rows, chosen, bool(settings.action), steps)
@@ -93,11 +96,17 @@ def _take_action(rows: Rows, settings: ImportSettings, steps: Steps) -> list[str
     steps.columns.pop(GUESS, None)
     steps.columns[ACTION] = action
     names = _names(rows, list(parts))
-    steps.components[ACTION] = () if all(map(RESERVED.fullmatch, names)) else names
+    all_keys = plain != list(parts) or len(plain) < len(chosen)
+    steps.types[ACTION] = ColumnType(
+        False,
+        components=None if all(map(RESERVED.fullmatch, names)) else tuple(names),
+        all_keys=all_keys and not any(key for _, key in chosen),
+    )
     asked = _movements(rows, settings)
-    moving = {n for n, c in zip(names, parts, strict=True) if c in asked or MOVEMENT.fullmatch(n)}
+    moving = {name for name, column in zip(names, parts, strict=True) if column in asked}
+    moving |= set() if settings.relative == (NOTHING,) else set(filter(MOVEMENT.fullmatch, names))
     _describe_action(steps, names, list(parts.values()), moving)
-    if plain and len(chosen) == 1 and plain[0] in rows.sets:
+    if len(chosen) == 1 and not set(plain).isdisjoint(rows.sets):
         steps.merges[ACTION] = ["tap"]
     return [name for name, _ in chosen]
 
@@ -134,7 +143,10 @@ def _describe_action(
     together = sum(each[: len(steps.columns[ACTION])] for each in switches.values())
     one_hot = np.max(together, initial=0) == 1 and np.mean(together) > 0.9
     keys = {name for name in names if is_key(name) or (name in switches and not one_hot)}
-    moving = set() if is_text(steps.columns[ACTION]) else moving
+    if is_text(steps.columns[ACTION]):
+        cells = set(parts[0].compressed().tolist()) if len(parts) == 1 else set()
+        sets = any(map(SET.search, cells)) or (KEY.fullmatch(names[0]) and NO_KEYS in cells)
+        keys, moving = set(names if sets else ()), set()
     merges: list[Merge] = ["sum" if n in moving else "tap" if n in keys else "first" for n in names]
     steps.roles[ACTION], steps.merges[ACTION], steps.merges[GUESS] = names, merges, merges
 
@@ -143,7 +155,7 @@ def _take_input(rows: Rows, selection: Selection, steps: Steps) -> list[str]:
     column, taken = INPUT + selection.name, _selected(rows, selection)
     if column in rows.ready:
         stored, taken = rows.ready[column], []
-        whole = list(rows.components.get(column) or made_up_names(column, stored.shape[1]))
+        whole = list(rows.types[column].components or made_up_names(column, stored.shape[1]))
         parts, names = components_in(stored)[selection.part], whole[selection.part]
     else:
         whole = selection.columns(list(rows.columns), rows.called)
@@ -160,7 +172,8 @@ def _take_input(rows: Rows, selection: Selection, steps: Steps) -> list[str]:
     )
     length = min(map(len, parts))
     steps.columns[column] = np.ma.asarray(np.ma.stack([x[:length] for x in parts], axis=1), float)
-    steps.components[column] = () if names == made_up_names(column, len(names)) else names
+    named = None if names == made_up_names(column, len(names)) else tuple(names)
+    steps.types[column] = ColumnType(False, components=named)
     steps.roles[column] = names
     return taken
 

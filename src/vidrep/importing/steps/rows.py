@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vidrep.core.errors import VidrepError, require
-from vidrep.data.columns import ACTION, REWARD, is_text
+from vidrep.data.columns import ACTION, REWARD, ColumnType, is_text
 from vidrep.importing.names import is_action, plain_name, with_usual_names
 from vidrep.importing.settings import ImportSettings
 from vidrep.importing.steps.clocks import Clock, Seconds, find_clock
@@ -57,7 +57,7 @@ class Rows:
     """Of that action, where it is one array."""
     ready: Mapping[str, Values] = field(default_factory=dict)
     """Columns whose role is settled, under the names that a dataset gives them."""
-    components: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    types: Mapping[str, ColumnType] = field(default_factory=dict)
     """Of those."""
     relative: Collection[str] = ()
     """The components of that action that are movements."""
