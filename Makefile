@@ -3,7 +3,9 @@ BIN := .venv/bin
 # gym-pusht asks for pygame, and runs on the pygame-ce that MiniGrid brings. These are its other needs.
 PUSHT_NEEDS := opencv-python-headless pymunk shapely
 
-.PHONY: install demo test lint docs bench wheel
+LEROBOT ?= build/lerobot
+
+.PHONY: install demo test lint docs bench wheel lerobot-check
 
 install: .venv/installed
 
@@ -31,6 +33,17 @@ docs: install
 
 bench: install
 	$(BIN)/python -m benchmarks
+
+# LeRobot needs Python 3.12 and an older PyAV, so it gets an environment of its own.
+$(LEROBOT)/bin/python:
+	micromamba create --quiet --yes --prefix $(abspath $(LEROBOT)) --channel conda-forge \
+		python=3.12 pip pytorch-cpu 'torchvision=*=cpu*'
+
+# LeRobot's own loader reads an exported dataset, and its factory runs an exported agent.
+lerobot-check: install $(LEROBOT)/bin/python
+	$(LEROBOT)/bin/python -m pip install --quiet 'lerobot[dataset]' pytest ./lerobot-plugin
+	$(BIN)/python lerobot-plugin/checks/prepare.py build/lerobot-check
+	EXPORTS=build/lerobot-check $(LEROBOT)/bin/python -m pytest lerobot-plugin/checks
 
 # Builds the wheel, and runs a short demo from it in a new environment with no extras.
 wheel: install

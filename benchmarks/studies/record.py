@@ -48,18 +48,16 @@ def dmc(name):
     )
 
 
-def pendulum():
+def pendulum(name="pendulum", env="gym:Pendulum-v1"):
     """Film the controller as a user would: MP4 files, each with a CSV of its actions."""
-    policy, videos = "demonstrators.py:pendulum", Path("data", "pendulum-videos")
-    played = vidrep.collect(
-        "gym:Pendulum-v1", "data/pendulum-played", episodes=120, policy=policy, seed=100
-    )
+    policy, videos = "demonstrators.py:pendulum", Path("data", f"{name}-videos")
+    played = vidrep.collect(env, f"data/{name}-played", episodes=120, policy=policy, seed=100)
     for number, episode in enumerate(played.episodes):
         video = videos / f"swing-{number:03}.mp4"
         if not video.exists():
             save_mp4(video, episode.frames, rate=20, crf=23)
         np.savetxt(video.with_suffix(".csv"), episode.actions, header="action", comments="")
-    vidrep.import_data(videos, "data/pendulum", continuous="action")
+    vidrep.import_data(videos, f"data/{name}", continuous="action")
     return played
 
 
@@ -115,6 +113,7 @@ def doom():
 
 
 OTHERS = {each.__name__: each for each in (pendulum, gridworld, h264, maze, doom)}
+OTHERS["pendulum-bare"] = lambda: pendulum("pendulum-bare", "gym:bare_pendulum:BarePendulum-v1")
 
 if __name__ == "__main__":
     os.chdir(Path(__file__).parent)

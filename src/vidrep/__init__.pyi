@@ -17,7 +17,7 @@ from .evaluation.probe import probe as probe
 from .evaluation.reconstruct import reconstruct as reconstruct
 from .export.exporting import export_agent as export_agent
 from .export.exporting import export_encoder as export_encoder
-from .imitation.imitate import imitate as imitate
+from .export.lerobot import export_lerobot as export_lerobot
 from .imitation.label import label as label
 from .importing.pipeline import import_data as import_data
 from .importing.pipeline import plan_import as plan_import
@@ -30,6 +30,8 @@ from .training.heads import load_objective as load_objective
 from .training.pretrain import pretrain as pretrain
 from .workflows.compare import compare as compare
 from .workflows.demo import demo as demo
+from .workflows.evaluate import evaluate as evaluate
+from .workflows.evaluate import imitate as imitate
 from .workflows.info import info as info
 
 __version__: str

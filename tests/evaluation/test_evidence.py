@@ -51,7 +51,7 @@ def test_effective_rank_counts_equal_directions():
 def test_the_response_map_marks_the_pixels_that_are_read():
     corner = torch.nn.Sequential(torch.nn.ZeroPad2d((0, -20, 0, -20)), torch.nn.Flatten())
     frame = np.full((24, 24, 1), 255, np.uint8)
-    found = response_map(vidrep.wrap_module(corner), {"camera": frame[None]}, frame * 0)
+    found = response_map(vidrep.wrap_module(corner).encode, {"camera": frame[None]}, frame * 0)
     assert found[:4, :4].min() > 0
     assert found[5:].max() == found[:, 5:].max() == 0
 

@@ -13,6 +13,8 @@ from torch import Tensor, nn
 
 from vidrep.agents.policy import ActionSpec, greatest_action
 from vidrep.core.errors import VidrepError
+from vidrep.data.columns import ACTION
+from vidrep.data.components import made_up_names
 
 UNBOUNDED = 1e6  # bounds past this are no guide to an action's size
 
@@ -52,9 +54,18 @@ class ActionScaling(nn.Module):
         self._greatest = greatest_action(space)
 
     def spec(self, repeat: int) -> ActionSpec:
-        greatest = None if self.is_box else self._greatest
+        size = math.prod(self.shape)
+        bounds = [[0, self._greatest]] * size
+        if self.is_box:
+            bounds = torch.stack([self.low, self.high], dim=1).tolist()
         return ActionSpec(
-            self.shape, bool(self.whole), greatest=greatest, complete=True, repeat=repeat
+            self.shape,
+            bool(self.whole),
+            greatest=None if self.is_box else self._greatest,
+            complete=True,
+            repeat=repeat,
+            components=tuple(made_up_names(ACTION, size)),
+            ranges=tuple((low, high) for low, high in bounds),
         )
 
     def forward(self, actions: Tensor) -> Tensor:

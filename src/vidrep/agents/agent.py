@@ -9,12 +9,13 @@ import numpy as np
 import torch
 from numpy.typing import ArrayLike, NDArray
 
-from vidrep.agents.familiarity import Familiarity
+from vidrep.agents.familiarity import Familiarity, far_outside
 from vidrep.agents.history import History, Where
-from vidrep.agents.policy import Policy
+from vidrep.agents.policy import InputSpec, Policy
 from vidrep.core.devices import CPU
-from vidrep.core.errors import VidrepError, require
+from vidrep.core.errors import VidrepError, require, some_names
 from vidrep.data.columns import LARGEST
+from vidrep.data.geometry import describe
 from vidrep.data.observations import Arrays
 from vidrep.nn.encoder import as_tensors
 
@@ -35,7 +36,7 @@ class Agent:
         self.observation = policy.observation
         self.action_names, self.action_repeat = policy.actions.names, policy.actions.repeat
         self.rate, self.action_components = policy.actions.rate, list(policy.actions.components)
-        self._generator = torch.Generator()
+        self._readings, self._generator = dict(policy.readings), torch.Generator()
         self.begin(1, seed)
 
     def reset(self) -> None:
@@ -52,14 +53,30 @@ class Agent:
         if len(self._history.ages) != 1:
             self.reset()
         step = {n: _numbers(n, x) for n, x in self.observation.named(observation).items()}
-        for name in self.observation.cameras:
+        for name, geometry in self.observation.cameras.items():
             require(
                 step[name].ndim in (2, 3),
                 f"act takes one frame [H, W, C], and {name} has shape {step[name].shape}. The "
                 "agent keeps its own history, so give it only the latest.",
             )
             step[name] = np.atleast_3d(step[name])
-        for name in self.observation.inputs:
+            if (shape := step[name].shape) not in geometry.accepted:
+                raise VidrepError(
+                    f"The frame of {name!r} is {describe(shape)}, and the agent takes "
+                    f"{' or '.join(map(describe, geometry.accepted))}. "
+                    + (
+                        "Put the channels last, with frame.transpose(1, 2, 0)."
+                        if (*shape[1:], shape[0]) in geometry.accepted
+                        else "Set the camera as it was when recording, or convert the frame."
+                    )
+                )
+        for name, size in self.observation.inputs.items():
+            if step[name].size != size:
+                usual = self.policy.readings.get(name)
+                raise VidrepError(
+                    f"The input {name!r} has {step[name].size} numbers. Give act the latest {size}"
+                    + (f", in the order {some_names(usual.components, 32)}." if usual else ".")
+                )
             if not (np.abs(step[name].astype(np.float64)) <= LARGEST).all():
                 raise VidrepError(
                     f"The input {name!r} is {step[name]}. Give finite numbers, up to {LARGEST:g}."
@@ -89,6 +106,9 @@ class Agent:
         """
         if self._steps % CHECK_EVERY == 0:
             self._check(step)
+        for name, usual in list(self._readings.items()):
+            if step[name].size == len(step[name]) * len(usual.ranges):  # or the policy refuses it
+                self._check_range(name, usual, step[name].reshape(len(step[name]), -1))
         places = self._history.ages % self.policy.execute
         held, rows = self._history.peek(step), np.flatnonzero(places == 0)
         if len(rows):
@@ -105,6 +125,16 @@ class Agent:
         self._steps += 1
         assert self._plans is not None
         return np.asarray(self._plans[np.arange(len(places)), places])
+
+    def _check_range(self, name: str, usual: InputSpec, values: NDArray[np.float32]) -> None:
+        if outside := far_outside(usual, values):
+            del self._readings[name]  # once is enough
+            warnings.warn(
+                f"The input {name!r} is far from what the agent was trained on: "
+                f"{'; '.join(outside[:4])}. Check its units, such as degrees for radians, and "
+                "the order of its numbers.",
+                stacklevel=4,
+            )
 
     def _check(self, step: Arrays) -> None:
         for name, familiar in list(self._familiar.items()):

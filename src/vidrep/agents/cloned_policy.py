@@ -7,7 +7,7 @@ from typing import Literal
 import torch
 from torch import Tensor, nn
 
-from vidrep.agents.policy import ActionSpec, Policy
+from vidrep.agents.policy import ActionSpec, InputSpec, Policy
 from vidrep.data.columns import ACTION
 from vidrep.data.components import Components, made_up_names
 from vidrep.data.observations import ObservationSpec
@@ -46,12 +46,13 @@ class ClonedSpec:
     """Of the action and the inputs, by column. Formats 1 and 2 have none."""
     coded: ActionLevels | None = None
     """What the head predicts, if that is the result of an `ActionCoding`."""
+    readings: dict[str, InputSpec] = field(default_factory=dict)
 
 
 class ClonedPolicy(Policy):
     def __init__(self, spec: ClonedSpec, encoder: Encoder) -> None:
         super().__init__()
-        self.spec, self.observation = spec, spec.observation
+        self.spec, self.observation, self.readings = spec, spec.observation, spec.readings
         self.chunk, self.execute, actions = spec.chunk, spec.execute, spec.actions
         classes = actions.levels[0]
         components = spec.components.get(ACTION, ())
@@ -66,6 +67,7 @@ class ClonedPolicy(Policy):
             rate=spec.rate,
             components=tuple(names or made_up_names(ACTION, len(actions.levels))),
             relative=tuple(each.name for each in components if each.kind == "relative"),
+            ranges=tuple((own[0], own[-1]) for own in actions.levels),
         )
         self.body = Sliding(
             encoder,

@@ -1,11 +1,14 @@
-"""Notice frames that look unlike those of training: another scene, upside down, or in BGR order."""
+"""Notice what is unlike training: another scene, frames in BGR order, degrees for radians."""
 
 from collections.abc import Mapping
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn.functional import adaptive_avg_pool2d
 
+from vidrep.agents.policy import InputSpec
 from vidrep.data.geometry import Geometry
 from vidrep.nn.preprocess import Preprocess
 from vidrep.noise.pixels import to_float
@@ -36,6 +39,18 @@ class Familiarity:
         """Return the median distance of frames [N, H, W, C], where 1 is the limit."""
         distances = _distances(self.thumbnails(frames), to_float(self.tensors["thumbnails"]))
         return float(distances.median() / self.tensors["limit"])
+
+
+def far_outside(usual: InputSpec, values: NDArray[np.float32]) -> list[str]:
+    """Describe the components of [N, D] that leave their range by more than its width."""
+    low, high = np.transpose(usual.ranges)
+    widths = np.where(high > low, high - low, np.maximum(np.abs(high), 1))
+    beyond = np.maximum(low - values, values - high) / widths
+    return [
+        f"{usual.components[n]} is {values[beyond[:, n].argmax(), n]:.4g}, and was "
+        f"{low[n]:.4g} to {high[n]:.4g}"
+        for n in np.flatnonzero(beyond.max(axis=0) > 1)
+    ]
 
 
 def _distances(thumbnails: Tensor, known: Tensor) -> Tensor:

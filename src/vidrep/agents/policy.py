@@ -15,6 +15,8 @@ from torch import Tensor, nn
 from vidrep.core.errors import require, some_names
 from vidrep.data.observations import ObservationSpec
 
+Ranges = tuple[tuple[float, float], ...]  # each component's least and greatest value
+
 
 def greatest_action(space: gymnasium.Space[Any]) -> int:
     """Return the largest choice that a discrete space offers, counted from 0."""
@@ -42,6 +44,8 @@ class ActionSpec:
     """The name of each number."""
     relative: tuple[str, ...] = ()
     """Those that are the whole movement until the next action, however long that is held."""
+    ranges: Ranges = ()
+    """That its actions keep within."""
 
     def converter(self, space: gymnasium.Space[Any]) -> Callable[[NDArray[Any]], NDArray[Any]]:
         """Return what turns a batch of these actions into those of `space`, or refuse it."""
@@ -81,11 +85,21 @@ class ActionSpec:
         return convert
 
 
+@dataclass(frozen=True)
+class InputSpec:
+    """What one input was like in training."""
+
+    components: tuple[str, ...]
+    ranges: Ranges
+
+
 class Policy(nn.Module):
     """Subclass this for a new kind of agent. Preprocessing and action scaling belong inside."""
 
     observation: ObservationSpec
     actions: ActionSpec
+    readings: Mapping[str, InputSpec] = {}
+    """By input, as far as that is known."""
     chunk = 1
     """How many future actions it gives."""
     execute = 1

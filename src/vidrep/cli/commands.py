@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import vidrep
-from vidrep.core.errors import VidrepError
+from vidrep.core.errors import VidrepError, check_names, require
 from vidrep.core.files import kind_of
 from vidrep.core.processes import core_count
 
@@ -48,6 +48,11 @@ CALLS = {
         "label",
         "imitation.settings.LabelSettings",
     ),
+    "evaluate": Call(
+        "Judge an agent by recordings alone, before you run it.",
+        "evaluate",
+        help={"out": "Also write the evidence as a page, to this .html file."},
+    ),
     "play": Call(
         "Score an agent in a simulator, and film it.",
         "play",
@@ -80,11 +85,12 @@ CALLS = {
         help={"out": "A .npy file. An index of the episodes is written beside it."},
     ),
     "export": Call(
-        "Write an encoder or an agent as a model that needs no vidrep.",
+        "Write a model that needs no vidrep, or an agent or a dataset for LeRobot.",
         "cli.commands.export",
         help={
-            "path": "The folder of a run or an agent.",
-            "out": "A .onnx file for ONNX Runtime, or a .pt2 file for torch.export.load.",
+            "path": "The folder of a run, an agent or a dataset.",
+            "out": "A .onnx file for ONNX Runtime, a .pt2 file for torch.export.load, or a folder "
+            "for LeRobot.",
         },
     ),
     "compare": Call(
@@ -129,6 +135,19 @@ def import_data(
     return vidrep.import_data(inputs, out, overwrite=overwrite, append=append, **settings)
 
 
-def export(path: Path, out: Path, overwrite: bool = False) -> object:
+def export(
+    path: Path,
+    out: Path,
+    format: str | None = None,
+    task: str | None = None,
+    overwrite: bool = False,
+) -> object:
+    if format is not None:
+        check_names("format", ["lerobot"], format.lower())
+        return vidrep.export_lerobot(path, out, task=task, overwrite=overwrite)
+    require(
+        kind_of(path) != "dataset" and task is None,
+        "A dataset, and its --task, are exported for LeRobot. Add --format lerobot.",
+    )
     write = vidrep.export_agent if kind_of(path) == "agent" else vidrep.export_encoder
     return write(path, out, overwrite=overwrite)

@@ -18,7 +18,9 @@ if TYPE_CHECKING:  # importing these takes seconds
     from vidrep.evaluation.play import Played
     from vidrep.evaluation.probe_scores import ProbeResult
     from vidrep.evaluation.reconstruct import Reconstruction
+    from vidrep.evidence.gathering import Evaluation
     from vidrep.export.exporting import Exported
+    from vidrep.export.lerobot import ForLeRobot
     from vidrep.imitation.label import Labelled
     from vidrep.importing.plan import Planned
     from vidrep.report.study_page import Report
@@ -156,6 +158,21 @@ def imitate_output(summary: ImitationSummary) -> Output:
     return Output(summary, table(rows))
 
 
+def evaluate_output(result: "Evaluation") -> Output:
+    header = ["", "error", "without cameras", "mean", "last action", "inputs"]
+    rows = [
+        [name, *(x if x is None else f"{x:.3g}" for x in errors)]
+        for name, each in result["components"].items()
+        for errors in [(each["error"], each["without_cameras"], *each["baselines"].values())]
+    ]
+    findings = [
+        x["text"] for x in result["findings"].values() if x["text"] not in result["verdict"]
+    ]
+    page = f"The page is {result['path']}." if result["path"] else "--out FILE.html shows more."
+    lines = [result["verdict"], "", table([header, *rows]), "", *findings]
+    return Output(result, "\n".join([*lines, f"Its score is {result['score']:.3f}. {page}"]))
+
+
 def probe_output(result: "ProbeResult") -> Output:
     scores = ("f1", "majority_f1", "accuracy", "majority_accuracy", "r2")
     rows: list[list[Any]] = []
@@ -208,7 +225,9 @@ def encode_output(result: "Encoded") -> Output:
     return Output(result, text)
 
 
-def export_output(result: "Exported") -> Output:
+def export_output(result: "Exported | ForLeRobot") -> Output:
+    if "next" in result:
+        return Output(result, "Wrote {path}. {next}".format(**result))
     rows = [
         ["in", name, " or ".join(f"[N, {str(shape)[1:]}" for shape in shapes)]
         for name, shapes in result["inputs"].items()

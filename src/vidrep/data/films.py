@@ -24,17 +24,24 @@ def save_film(path: Path, frames: list[NDArray[np.uint8]], rate: int) -> None:
         first.save(temporary, save_all=True, append_images=rest, duration=1000 // rate, loop=0)
 
 
-def save_mp4(path: Path, frames: Iterable[NDArray[np.uint8]], rate: int, crf: int = 16) -> None:
-    """Encode as H.264, whose sides must be even: an odd one gains a copy of its last line."""
+def save_mp4(
+    path: Path, frames: Iterable[NDArray[np.uint8]], rate: int, crf: int = 16, data: bool = False
+) -> None:
+    """Encode as H.264. For players, an odd side gains a copy of its last line.
+
+    As `data` it keeps its size and each pixel's colour, and any frame is quick to seek.
+    """
     import av
 
     first = next(rest := iter(frames))
-    odd = [(0, side % 2) for side in first.shape[:2]]
+    odd = [(0, 0 if data else side % 2) for side in first.shape[:2]]
     with atomic(path) as temporary, av.open(f"file:{temporary}", "w") as video:
         stream = video.add_stream("libx264", rate, {"crf": str(crf), "preset": "veryfast"})
         assert isinstance(stream, av.VideoStream)
-        stream.height, stream.width = (side + side % 2 for side in first.shape[:2])
+        stream.height, stream.width = first.shape[0] + odd[0][1], first.shape[1] + odd[1][1]
         stream.thread_count = 1
+        if data:
+            stream.pix_fmt, stream.gop_size = "yuv444p", 2
         for frame in chain([first], rest):
             even = np.pad(np.broadcast_to(frame, (*frame.shape[:2], 3)), [*odd, (0, 0)], "edge")
             video.mux(stream.encode(av.VideoFrame.from_ndarray(even, "rgb24")))

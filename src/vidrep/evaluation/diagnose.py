@@ -185,5 +185,7 @@ def _draw_response(out: Path, encoder: Encoder, dataset: Dataset, unseen: Indice
     source = Observations(dataset, encoder.observation)
     shown = source.frames[unseen[:SHOWN]]
     background = np.median(source.frames[unseen[-BACKGROUND_FRAMES:]], axis=0).astype(np.uint8)
-    maps = np.stack([response_map(encoder, source[n], background) for n in unseen[:SHOWN, None]])
+    maps = np.stack(
+        [response_map(encoder.encode, source[n], background) for n in unseen[:SHOWN, None]]
+    )
     save_sheet(out, [shown, lit(shown, maps)])

@@ -1,18 +1,22 @@
-"""A map of the pixels that an encoder responds to."""
+"""A map of the pixels that an encoder or a policy responds to."""
 
 import math
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from vidrep.data.observations import Arrays
-from vidrep.nn.encoder import FrameEncoder
 
 PATCHES = 12  # along the longer side
 
 
 def response_map(
-    encoder: FrameEncoder, observation: Arrays, background: NDArray[np.uint8]
+    encode: Callable[[Arrays], NDArray[Any]],
+    observation: Arrays,
+    background: NDArray[np.uint8],
+    patches: int = PATCHES,
 ) -> NDArray[np.float64]:
     """Paint patches of the first camera over, and return how far the vector moves: [H, W].
 
@@ -20,16 +24,16 @@ def response_map(
     bottleneck. Patches overlap by half.
     """
     height, width, _ = background.shape
-    side = max(2, math.ceil(max(height, width) / PATCHES))
-    original = encoder.encode(observation)
+    side = max(2, math.ceil(max(height, width) / patches))
+    original = encode(observation)
     total, covered = np.zeros((2, height, width))
     for y in range(0, height, side // 2):
-        patches = [np.s_[y : y + side, x : x + side] for x in range(0, width, side // 2)]
-        painted = {name: each.repeat(len(patches), axis=0) for name, each in observation.items()}
-        for copy, patch in zip(next(iter(painted.values())), patches, strict=True):
+        row = [np.s_[y : y + side, x : x + side] for x in range(0, width, side // 2)]
+        painted = {name: each.repeat(len(row), axis=0) for name, each in observation.items()}
+        for copy, patch in zip(next(iter(painted.values())), row, strict=True):
             copy[..., *patch, :] = background[patch]
-        moves = np.linalg.norm(encoder.encode(painted) - original, axis=1)
-        for move, patch in zip(moves, patches, strict=True):
+        moves = np.linalg.norm(encode(painted) - original, axis=1)
+        for move, patch in zip(moves, row, strict=True):
             total[patch] += move
             covered[patch] += 1
     return np.asarray(total / covered)

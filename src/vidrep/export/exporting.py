@@ -28,6 +28,8 @@ class Exported(TypedDict):
     chunk: NotRequired[int]
     execute: NotRequired[int]
     action: NotRequired[dict[str, object]]
+    readings: NotRequired[dict[str, dict[str, object]]]
+    """For each input, its components' names and their ranges in training."""
 
 
 class _ByPosition(nn.Module):
@@ -74,9 +76,9 @@ def export_agent(agent: PathLike, out: PathLike, *, overwrite: bool = False) -> 
     policy = load_agent(agent).policy
     spec = policy.observation
     result = _described(path, spec, inputs := _inputs(spec))
-    result.update(
-        {"chunk": policy.chunk, "execute": policy.execute, "action": asdict(policy.actions)}
-    )
+    result["chunk"], result["execute"] = policy.chunk, policy.execute
+    result["action"] = asdict(policy.actions)
+    result["readings"] = {name: asdict(each) for name, each in policy.readings.items()}
     write_model(path, _ByPosition(policy, spec.names).eval(), inputs, "actions", _carried(result))
     return result
 

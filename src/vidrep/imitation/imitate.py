@@ -1,7 +1,7 @@
 """From a dataset to an agent."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -9,6 +9,7 @@ import numpy as np
 import torch
 
 from vidrep.agents.familiarity import REMEMBERED, Familiarity
+from vidrep.agents.policy import InputSpec
 from vidrep.agents.storage import POLICY, save_policy
 from vidrep.core import folders, ranks
 from vidrep.core.errors import check_names, require
@@ -16,6 +17,7 @@ from vidrep.core.files import PathLike
 from vidrep.core.limits import enough_memory
 from vidrep.core.progress import say
 from vidrep.core.settings import Settings, build
+from vidrep.data.columns import INPUT
 from vidrep.data.dataset import Dataset, open_dataset
 from vidrep.data.observations import ObservationSpec
 from vidrep.data.reading import Observations
@@ -63,10 +65,7 @@ def imitate(
     overwrite: bool = False,
     **settings: Any,
 ) -> ImitationSummary:
-    """Train an agent into the folder `out`, or resume there. See `ImitateSettings`.
-
-    With `devices`, a script must guard the call as for `study`.
-    """
+    """Train an agent into the folder `out`, or resume there. `vidrep.imitate` adds its report."""
     require(
         method != REPLACED, f"`{PIPELINE}` has replaced `{REPLACED}`. Give that method instead."
     )
@@ -90,11 +89,6 @@ def imitate(
             resumed_from = round(stages.budget.resumed_from)
     summary = folders.summary(folder, "agent", ImitationSummary)
     summary["resumed_from"] = resumed_from
-    if not summary["beats_guessing"]:
-        say(
-            "On held-out episodes the policy was not shown to beat guessing. Label more, or train "
-            "longer."
-        )
     return summary
 
 
@@ -111,7 +105,9 @@ def _finish(
 ) -> None:
     policy, data, dataset = cloned.policy, cloned.data, cloned.data.dataset
     familiar = _familiar(dataset, policy.observation)
-    save_policy(folder, policy, familiar, {"kind": "cloned", **asdict(policy.spec)})
+    readings = {name: _reading(dataset, INPUT + name) for name in policy.observation.inputs}
+    spec = replace(policy.spec, readings=readings)
+    save_policy(folder, policy, familiar, {"kind": "cloned", **asdict(spec)})
     outcome = {
         "settings": asdict(stages.config) | {"noise": stages.noise.specs()},
         "observation": policy.observation.describe(),
@@ -130,6 +126,12 @@ def _finish(
     }
     folders.finish(folder, "agent", {**request, **error, **outcome})
     remove_checkpoints(folder)
+
+
+def _reading(dataset: Dataset, column: str) -> InputSpec:
+    values, names = dataset.column(column).values, (x.name for x in dataset.components[column])
+    ends = zip(values.min(axis=0).tolist(), values.max(axis=0).tolist(), strict=True)
+    return InputSpec(tuple(names), tuple(ends))
 
 
 def _familiar(dataset: Dataset, observation: ObservationSpec) -> dict[str, Familiarity]:

@@ -9,7 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from vidrep.core.files import write_text
 
 
-def write_page(path: Path, template: str, **values: Any) -> None:
+def write_page(path: Path, template: str, /, **values: Any) -> None:
     environment = Environment(
         loader=PackageLoader("vidrep.report"), autoescape=True, undefined=StrictUndefined
     )

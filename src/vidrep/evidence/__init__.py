@@ -1,0 +1,1 @@
+"""What recordings alone can say about an agent: whether it is any good, and what would help."""

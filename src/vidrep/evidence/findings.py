@@ -1,0 +1,167 @@
+"""Put the measurements into words, and into one verdict."""
+
+from collections.abc import Mapping, Sequence
+from typing import Literal, NamedTuple, TypedDict
+
+import numpy as np
+
+from vidrep.core.errors import some_names
+from vidrep.evidence.accuracy import Accuracy
+from vidrep.evidence.recordings import CLEARLY, Curves, EpisodeEvidence
+from vidrep.evidence.smoothness import Smoothness
+from vidrep.evidence.trial import Trial
+
+Level = Literal["good", "note", "doubt", "bad"]
+MARGIN = 1.05  # errors nearer to each other than this are alike
+DIP = 0.5  # of the squared errors one step before and after
+JUMPY, OUT_OF_RANGE, ODD = 3.0, 0.01, 4.0
+LATEST_EFFECT = 0.4  # seconds after a command, or 4 steps, by which a machine has answered it
+FALLING, UNEXPLAINED = 0.95, 0.05
+LIMITS = (
+    "Recordings cannot show whether it succeeds, nor how it recovers from its own mistakes, so "
+    "begin slowly and where a failure does no harm."
+)
+
+
+class Finding(TypedDict):
+    level: Level
+    text: str
+
+
+class Evidence(NamedTuple):
+    accuracy: Accuracy
+    smoothness: dict[str, Smoothness]
+    shown: dict[str, list[float]]
+    offsets: dict[int, float]
+    episodes: list[EpisodeEvidence]
+    curves: Curves | None
+    unlabelled: int
+
+
+def findings_of(trial: Trial, found: Evidence) -> dict[str, Finding]:
+    """Return an answer to each question, by its key."""
+    answers = {
+        "trivial": _trivial(trial, found.accuracy),
+        "looks": _looks(trial, found.accuracy),
+        "cheats": _cheats(trial, found),
+        "smooth": _smooth(trial, found.smoothness),
+        "shifted": _shifted(trial, found.offsets),
+        "delete": _delete(found.episodes),
+        "record": _record(found.curves, found.unlabelled),
+    }
+    return {key: {"level": level, "text": text} for key, (level, text) in answers.items()}
+
+
+def verdict_of(findings: Mapping[str, Finding]) -> str:
+    for level, lead in (("bad", "Do not run it yet."), ("doubt", "Doubtful.")):
+        if reasons := [each["text"] for each in findings.values() if each["level"] == level]:
+            return " ".join([lead, *reasons, LIMITS])
+    return f"Worth a trial. {findings['trivial']['text']} {LIMITS}"
+
+
+def _trivial(trial: Trial, found: Accuracy) -> tuple[Level, str]:
+    shares, usual = found.shares, "the commonest action" if trial.discrete else "the mean action"
+    moving = {name: x for name, x in found.components.items() if x["baselines"]["mean"] > 1e-9}
+    weak = [name for name, each in moving.items() if not each["beats_mean"]]
+    if len(weak) == len(moving):
+        return "bad", f"It was not shown to do better than always giving {usual}."
+    text = f"Its error is {shares['agent']:.0%} of that of always giving {usual}."
+    if weak:
+        text += f" It does no better than that for {some_names(weak, 6)}."
+    if trial.policy.observation.inputs and shares["agent"] > MARGIN * shares["inputs"]:
+        return "doubt", f"{text} A linear map of its inputs does better: {shares['inputs']:.0%}."
+    return "note" if weak else "good", text
+
+
+def _looks(trial: Trial, found: Accuracy) -> tuple[Level, str]:
+    growth = found.shares["without_cameras"] / max(found.shares["agent"], 1e-9)
+    text = f"With frames from other episodes its error is {growth:.2f} times as large."
+    if growth < MARGIN:
+        return "doubt", f"It hardly looks. {text}"
+    return "good", text
+
+
+def _cheats(trial: Trial, found: Evidence) -> tuple[Level, str]:
+    """A pose shows the last few actions about equally. An overlay shows the last alone."""
+    targets = {name for name, x in zip(trial.names, trial.components, strict=True) if x.target}
+    read = [
+        name
+        for name, (earlier, last, now) in found.shown.items()
+        if last < DIP * min(earlier, now, 1) and name not in targets
+    ]
+    if read:
+        return "doubt", (
+            f"It can read its last {some_names(read, 6)} off the picture, and may learn to repeat "
+            "that. If a dashboard or an overlay shows it, import again with a --crop that leaves "
+            "it out."
+        )
+    shares = found.accuracy.shares
+    blind = shares["without_cameras"] < MARGIN * shares["agent"]
+    if trial.policy.observation.inputs and blind and MARGIN * shares["agent"] > shares["inputs"]:
+        return "doubt", "It only carries its inputs on, as a linear map of them would."
+    return "good", "No frame was found to show the last action by itself."
+
+
+def _smooth(trial: Trial, found: Mapping[str, Smoothness]) -> tuple[Level, str]:
+    outside = [name for name, each in found.items() if each["outside_range"] > OUT_OF_RANGE]
+    if outside:
+        return "doubt", f"It leaves the recorded range of {some_names(outside, 6)}."
+    ratios = {
+        place: [(x[place] or 0) / x["recorded"] for x in found.values() if x["recorded"]] or [0]
+        for place in ("within_chunks", "between_chunks")
+    }
+    within, between = (float(np.median(each)) for each in ratios.values())
+    text = f"Between plans its action changes {between:.1f} times as much as in a recorded step"
+    text += f", and within a plan {within:.1f} times." if trial.policy.execute > 1 else "."
+    return "doubt" if max(within, between / trial.policy.execute**0.5) > JUMPY else "good", text
+
+
+def _shifted(trial: Trial, errors: Mapping[int, float]) -> tuple[Level, str]:
+    """An action shows in the frames just after it, not before it or long after."""
+    reach = max(4, LATEST_EFFECT * (trial.dataset.rate or 0))
+    fitting = min((x for offset, x in errors.items() if 0 <= offset <= reach), default=0)
+    best = min(errors, key=errors.__getitem__, default=0)
+    if not errors or errors[best] >= (1 + CLEARLY) / 2 * fitting:
+        return "good", "Nothing suggests that all the logs are shifted in time."
+    way, sign = ("late", "a negative") if best < 0 else ("early", "a positive")
+    return "doubt", (
+        f"The logs seem to be about {abs(best - 1)} steps {way}: the frames at that distance "
+        f"explain an action better than its own. Import again with {sign} --log-offset."
+    )
+
+
+def _delete(episodes: Sequence[EpisodeEvidence]) -> tuple[Level, str]:
+    if not episodes:
+        return "note", "There are too few recorded actions to compare episodes."
+    odd = [str(each["episode"]) for each in episodes if each["oddness"] > ODD]
+    shifted = [str(each["episode"]) for each in episodes if each["shift"]]
+    text = (
+        f"These episodes disagree with the rest: {some_names(odd)}."
+        if odd
+        else "No episode stands far out."
+    )
+    if shifted:
+        text += f" These seem to have logs that are shifted in time: {some_names(shifted)}."
+    return "note" if odd or shifted else "good", text
+
+
+def _record(curves: Curves | None, unlabelled: int) -> tuple[Level, str]:
+    """Twice the episodes are taken to help about as much as the last doubling did."""
+    if curves is None:
+        return "note", "Label more episodes."
+    (half, whole), (fewer, more) = curves["inverse"], curves["policy"]
+    if unlabelled and whole > UNEXPLAINED and whole < FALLING * half:
+        return "note", (
+            f"More labels should help most. Guessing actions leaves {whole:.0%} of their variance "
+            f"unexplained, and left {half:.0%} with half the labelled episodes."
+        )
+    if more < FALLING * fewer:
+        return "note", (
+            f"More {'video' if unlabelled else 'demonstrations'} should help most. A small policy "
+            f"leaves {more:.0%} of the variance unexplained, and left {fewer:.0%} with half the "
+            "labelled episodes."
+        )
+    return "note", (
+        "Half the labelled episodes did about as well as all. More of the same will help less than "
+        "a larger --size, another camera, or steadier demonstrations."
+    )

@@ -1,0 +1,155 @@
+import re
+from html.parser import HTMLParser
+
+import numpy as np
+import pytest
+
+import vidrep
+
+NAME = "<b>&lift"
+
+
+def episode(rng, overlay=False):
+    """A hand follows a spot at the top, whose place only the picture tells."""
+    goal = np.repeat(rng.uniform(1, 15, 10), 4)
+    hand, actions = [rng.uniform(1, 15)], []
+    for wanted in goal[:-1]:
+        actions.append(0.3 * (wanted - hand[-1]) + rng.normal(0, 0.3))
+        hand.append(hand[-1] + actions[-1])
+    frames = np.zeros((40, 12, 16, 3))
+    for rows, places in ((np.s_[:4], goal), (np.s_[4:8], hand)):
+        frames[:, rows] = np.exp(-((np.arange(16) - np.c_[places]) ** 2) / 12)[:, None, :, None]
+    if overlay:
+        frames[1:, 8:] = np.clip(0.5 + np.array(actions) / 10, 0, 1)[:, None, None, None]
+    return {"frames": (255 * frames).astype(np.uint8), "actions": np.c_[actions]}
+
+
+def episodes(seed=0, count=40, **options):
+    rng = np.random.default_rng(seed)
+    return [episode(rng, **options) for _ in range(count)]
+
+
+def imported(folder, recorded):
+    return vidrep.import_data(recorded, folder, size="16x12")
+
+
+@pytest.fixture(scope="module")
+def made(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("evaluated")
+    data = imported(folder / "data", episodes())
+    summary = vidrep.imitate(data, folder / "agent", slow=True, foreground=False, steps=30)
+    return folder / "agent", data, summary
+
+
+def test_the_errors_are_those_of_act_in_the_data_s_units(made, cli):
+    agent, data, summary = made
+    found, player, gaps = cli("evaluate", agent, data.path), vidrep.load_agent(agent), []
+    assert found["episodes"] == summary["held_out"]
+    held = [data.episodes[number] for number in found["episodes"]]
+    for each in held:
+        player.reset()
+        gaps += [player.act(x) - a for x, a in zip(each.frames[:-1], each.actions, strict=True)]
+    [own] = found["components"].values()
+    assert own["error"] == pytest.approx(np.abs(gaps).mean(), rel=1e-3)
+    steps = np.concatenate([np.diff(each.actions, axis=0) for each in held])
+    assert own["baselines"]["last_action"] == pytest.approx(np.abs(steps).mean())
+    assert own["baselines"]["inputs"] is None
+    assert 2 * own["error"] < own["baselines"]["mean"] < own["without_cameras"]
+    assert found["verdict"].startswith("Worth a trial.")
+    assert "cannot show" in found["verdict"]
+
+
+def test_other_data_is_judged_whole_and_trained_episodes_are_said_to_flatter(made, tmp_path):
+    agent, data, _ = made
+    other = imported(tmp_path / "other", episodes(1, 5))
+    assert vidrep.evaluate(agent, other)["episodes"] == [0, 1, 2, 3, 4]
+    found = vidrep.evaluate(agent, data, episodes="3,10:13")
+    assert (found["episodes"], "flatter" in found["verdict"]) == ([3, 10, 11, 12], True)
+    with pytest.raises(vidrep.VidrepError, match="has the episodes 0 to 39"):
+        vidrep.evaluate(agent, data, episodes="40")
+
+
+def test_an_agent_that_cannot_predict_the_actions_is_not_to_be_run(made, tmp_path):
+    mirrored = [each | {"actions": -each["actions"]} for each in episodes(1, 8)]
+    found = vidrep.evaluate(made[0], imported(tmp_path / "data", mirrored))
+    assert found["verdict"].startswith("Do not run it yet.")
+    assert found["score"] < 0
+
+
+def test_spoilt_episodes_come_first_and_a_shift_is_measured(made, tmp_path):
+    recorded = episodes(2)
+    recorded[5]["actions"] = recorded[6]["actions"]
+    recorded[17]["actions"] = np.roll(recorded[17]["actions"], 3, axis=0)
+    found = vidrep.evaluate(made[0], imported(tmp_path / "data", recorded))
+    assert {x["episode"]: x["shift"] for x in found["ranking"][:2]} == {5: 0, 17: 3}
+    assert found["findings"]["shifted"]["level"] == "good"
+
+
+@pytest.mark.parametrize(("steps", "way"), [(6, "late"), (-8, "early")])
+def test_logs_that_are_all_shifted_are_found(steps, way, made, tmp_path):
+    moved = [x | {"actions": np.roll(x["actions"], steps, axis=0)} for x in episodes(3)]
+    found = vidrep.evaluate(made[0], imported(tmp_path / "data", moved))
+    assert f"steps {way}" in found["findings"]["shifted"]["text"]
+
+
+def test_an_overlay_of_the_last_action_is_flagged(made, tmp_path):
+    assert vidrep.evaluate(*made[:2])["findings"]["cheats"]["level"] == "good"
+    data = imported(tmp_path / "data", episodes(overlay=True))
+    vidrep.imitate(data, tmp_path / "agent", slow=True, foreground=False, steps=5)
+    assert "off the picture" in (tmp_path / "agent" / "report.html").read_text()
+
+
+def test_a_policy_that_only_carries_its_joints_on_is_doubted(tmp_path):
+    rng, recorded = np.random.default_rng(0), []
+    for _ in range(20):
+        joints = np.sin(np.arange(41)[:, None] / [5, 7] + rng.uniform(0, 6, 2))
+        frames = rng.integers(256, size=(40, 8, 8, 3), dtype=np.uint8)
+        recorded.append({"frames": frames, "state": joints[:-1], "actions": joints[1:]})
+    data = vidrep.import_data(recorded, tmp_path / "data", size="8x8", input="state")
+    vidrep.imitate(data, tmp_path / "agent", slow=True, foreground=False, steps=20, head="levels")
+    found = vidrep.evaluate(tmp_path / "agent", data)
+    assert all(x["baselines"]["inputs"] < x["error"] for x in found["components"].values())
+    assert "A linear map of its inputs does better" in found["verdict"]
+
+
+class Tags(HTMLParser):
+    def __init__(self, page):
+        super().__init__()
+        self.tags, self.text = set(), ""
+        self.feed(page)
+
+    def handle_starttag(self, tag, attrs):
+        self.tags.add(tag)
+
+    def handle_data(self, data):
+        self.text += data
+
+
+def test_the_page_is_one_file_in_which_names_stay_text(tmp_path):
+    named = [x | {"actions": np.where(x["actions"][:, 0] > 0, NAME, "drop")} for x in episodes()]
+    data = imported(
+        tmp_path / "<i>data", named[:20] + [{"frames": x["frames"]} for x in named[20:]]
+    )
+    vidrep.imitate(data, tmp_path / "agent", slow=True, foreground=False, steps=10)
+    page = (tmp_path / "agent" / "report.html").read_text()
+    parsed = Tags(page)
+    assert NAME in parsed.text
+    assert "<i>data" in parsed.text
+    assert not parsed.tags & {"b", "i", "script", "link"}
+    assert all(each.startswith("data:") for each in re.findall(r'src="([^"]*)', page))
+    found = vidrep.evaluate(tmp_path / "agent", data)
+    [own] = found["components"].values()
+    assert 0 <= own["error"] < own["baselines"]["mean"] < 1
+    assert found["to_label"]
+
+
+def test_an_agent_of_ppo_is_judged_too(run, gridworld, tmp_path):
+    vidrep.rl(run, "gridworld", tmp_path / "agent", steps=256, episodes=2)
+    found = vidrep.evaluate(tmp_path / "agent", gridworld, tmp_path / "page.html")
+    assert len(found["episodes"]) == len(gridworld.episodes)
+    assert "Does it look?" in (tmp_path / "page.html").read_text()
+
+
+def test_unfit_data_is_refused(made, robot, static, cli_error, tmp_path):
+    assert "no true actions" in cli_error("evaluate", made[0], static(9).path)
+    assert "Import the data as the training data was" in cli_error("evaluate", made[0], robot.path)
