@@ -57,7 +57,7 @@ def test_a_thing_that_a_quarter_of_the_episodes_have_is_kept_but_not_their_backg
     for frames in episodes[1::4]:
         frames[:] = episodes[1]
     chances = torch.stack(shared_chances(episodes))
-    assert chances[::4, :, 8:11, 8:11].min() == 1
+    assert chances[::4, :, 8:11, 8:11].min() == 4
     assert chances[1::4, :, 4:].mean() < 0.1
     assert chances[::4, :, 12:].mean() < 0.1
 

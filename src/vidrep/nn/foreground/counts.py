@@ -25,8 +25,9 @@ CELLS = 16  # along each side
 QUANTILE = 0.15  # of the episodes
 GAIN = 3.0  # a kind whose frequency varies only this much is kept whole
 RECURRING_LEVELS = 16  # compression spreads a small thing's colour over several finer ones
-RECURS_MORE = 2.5  # times as often as a distractor
-FEWEST, MOST = 0.12, 0.6  # of the episodes; where it would take more, recurring says too little
+RECURS_MORE = 2.0  # times as often as a distractor
+FEWEST, MOST = 0.12, 0.3  # of the episodes; where it would take more, recurring says too little
+KEPT = 0.25  # the chance from which the mask keeps a pixel anyway
 EPISODES, PIXELS = 128, 131_072  # the most that are counted; the second for each episode
 
 
@@ -55,7 +56,10 @@ def colour_codes(frames: Tensor, levels: int = LEVELS) -> Tensor:
 
 
 def shared_chances(episodes: Sequence[Tensor]) -> list[Tensor]:
-    """From uint8 frames [n, H, W, C] of each episode, to each pixel's chance [n, H, W]."""
+    """From uint8 frames [n, H, W, C] of each episode, to each pixel's chance [n, H, W].
+
+    A thing that only one episode in k shows gets k, as it has to be learnt from fewer frames.
+    """
     height, width, channels = episodes[0].shape[1:]
     exact = [colour_codes(each) for each in episodes]
     by_colour = _ratios(frequencies(exact, LEVELS**channels))
@@ -86,7 +90,7 @@ def _with_recurring(episodes: Sequence[Tensor], chances: list[Tensor]) -> list[T
     usual = (sums[:, 0] / sums[:, 1]).clamp(min=sums[:, 0].sum() / sums[:, 1].sum())
     needed = (RECURS_MORE * usual).clamp(min=FEWEST)
     return [
-        chance.masked_fill(recurs > least, 1) if least < MOST else chance
+        chance.where((recurs <= least) | (chance >= KEPT), 1 / recurs) if least < MOST else chance
         for chance, recurs, least in zip(chances, recurrences, needed, strict=True)
     ]
 

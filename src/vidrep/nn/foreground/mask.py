@@ -21,6 +21,7 @@ UPDATES, BATCH_PIXELS = 400, 65_536
 TINT = 0.12
 # Counts understate a thing whose colour varies, so a chance of 1 in 4 is enough to keep a pixel.
 BIAS, SHARPNESS = 1.1, 2.0
+SURE = 0.99  # what the table of colours has beyond this chance is a rare thing's emphasis
 
 
 class LearntMask(nn.Module):
@@ -45,6 +46,11 @@ class LearntMask(nn.Module):
     def forward(self, frames: Tensor) -> Tensor:
         return (SHARPNESS * (self._logits(frames) + BIAS)).sigmoid()[..., None]
 
+    def emphasis(self, frames: Tensor) -> Tensor:
+        """Return [..., 1]: 1 for each pixel, and more for a thing that few episodes show."""
+        table, codes = (self.colours.exp() * (1 - SURE) / SURE).clamp(min=1), colour_codes(frames)
+        return table.index_select(0, codes.flatten()).view(*codes.shape, 1)
+
     def adapt_to_data(self, data: TrainingData) -> None:
         episodes = episode_samples(data)
         self.fit(torch.cat(episodes), torch.cat(shared_chances(episodes)))
@@ -54,7 +60,8 @@ class LearntMask(nn.Module):
         """Learn from uint8 frames and their pixels' `shared_chances`, and then stay fixed."""
         codes, kinds = colour_codes(frames).flatten(), len(self.colours)
         kept = torch.bincount(codes, chances.flatten(), kinds)
-        self.colours.copy_((kept / (torch.bincount(codes, minlength=kinds) + 1)).logit(0.01))
+        mean = kept / (torch.bincount(codes, minlength=kinds) + 1)
+        self.colours.copy_(mean.logit(1 - SURE) + mean.clamp(min=1).log())
         optimiser = torch.optim.Adam(self.requires_grad_().parameters(), 0.01, fused=True)
         decay = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, UPDATES)
         size = min(16, max(2, BATCH_PIXELS // chances[0].numel()))
@@ -63,7 +70,8 @@ class LearntMask(nn.Module):
             tints[::2] = 0
             logits = self._logits(to_float(frames[rows]) + tints)
             optimiser.zero_grad()
-            torch.autograd.backward(binary_cross_entropy_with_logits(logits, chances[rows]))
+            targets, weights = chances[rows].clamp(max=1), chances[rows].clamp(min=1)
+            torch.autograd.backward(binary_cross_entropy_with_logits(logits, targets, weights))
             optimiser.step()
             decay.step()
         self.requires_grad_(False)

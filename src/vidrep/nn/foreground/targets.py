@@ -46,7 +46,7 @@ class KeptPixels(nn.Module):
             return f"It takes {FEWEST_EPISODES} recordings to see what they share"
         episodes = episode_samples(data)
         sample, chances = torch.cat(episodes), torch.cat(shared_chances(episodes))
-        if 1 - chances.mean() < LEAST_LEFT_OUT:
+        if 1 - chances.clamp(max=1).mean() < LEAST_LEFT_OUT:
             return "The recordings all look alike, so nothing marks a distractor"
         self.foreground.fit(sample, chances)
         sample = sample[:: -(-sample.numel() // FILL_VALUES)]
@@ -66,6 +66,7 @@ class KeptPixels(nn.Module):
     def error(self, decoded: Tensor, frames: Tensor) -> Tensor:
         """Return the mean squared error of standardised frames [N, H, W, C] that were decoded."""
         painted, weights = self._painted(frames)
+        weights = weights * self.foreground.emphasis(frames)
         if weights.ndim == 5:  # a history, which is folded into the channels
             weights = weights[..., :1].amin(dim=1)
         errors: Tensor = decoded - self.standardise(painted)
