@@ -48,8 +48,11 @@ def dataset(task):
 
 
 def random_play(task, episodes):
-    own = {"noise": VIDEO, "action_repeat": 2} if task == "cheetah" else {}
-    own |= {"noise": BEHIND} if task == "gridworld" else {}
+    own = {
+        "pusht": {"input": "state"},
+        "cheetah": {"noise": VIDEO, "action_repeat": 2},
+        "gridworld": {"noise": BEHIND},
+    }[task]
     return vidrep.collect(TASKS[task][1], RUNS / f"{task}-random", episodes=episodes, **own)
 
 
@@ -135,7 +138,7 @@ def ranking(task):
 
 
 def overlay(name):
-    """`pendulum` draws the last torque as an arrow, and `pendulum-bare` does not."""
+    """`pendulum-arrow` draws the last torque, and `pendulum` does not."""
     vidrep.imitate(Path("data", name), agent := RUNS / name, steps=2000)
     return vidrep.evaluate(agent, Path("data", name))["findings"]["cheats"]
 
@@ -145,7 +148,7 @@ if __name__ == "__main__":
     measure, usual = {
         "spoilt": (spoilt, ["pusht", "cheetah"]),
         "ranking": (ranking, list(TASKS)),
-        "overlay": (overlay, ["pendulum", "pendulum-bare"]),
+        "overlay": (overlay, ["pendulum", "pendulum-arrow"]),
     }[sys.argv[1]]
     for task in sys.argv[2:] or usual:
         print(task, found := measure(task), flush=True)

@@ -113,7 +113,7 @@ def doom():
 
 
 OTHERS = {each.__name__: each for each in (pendulum, gridworld, h264, maze, doom)}
-OTHERS["pendulum-bare"] = lambda: pendulum("pendulum-bare", "gym:bare_pendulum:BarePendulum-v1")
+OTHERS["pendulum-arrow"] = lambda: pendulum("pendulum-arrow", "gym:arrow_pendulum:ArrowPendulum-v1")
 
 if __name__ == "__main__":
     os.chdir(Path(__file__).parent)

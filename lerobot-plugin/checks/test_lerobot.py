@@ -7,8 +7,14 @@ import numpy as np
 import pytest
 import torch
 from lerobot.configs.policies import PreTrainedConfig
+from lerobot.datasets.dataset_tools import delete_episodes
 from lerobot.datasets.lerobot_dataset import LeRobotDataset
-from lerobot.policies.factory import make_policy, make_policy_config, make_pre_post_processors
+from lerobot.policies.factory import (
+    get_policy_class,
+    make_policy,
+    make_policy_config,
+    make_pre_post_processors,
+)
 from lerobot.utils.import_utils import register_third_party_plugins
 
 FOLDER = Path(os.environ["EXPORTS"])
@@ -81,3 +87,22 @@ def test_another_camera_size_is_refused_by_name():
     policy, _, _ = acted(FOLDER / "policy", load().meta)
     with pytest.raises(ValueError, match=r"observation.images.top has the shape \[5, 5, 3\]"):
         policy.select_action({"observation.images.top": torch.zeros(1, 3, 5, 5)})
+
+
+def test_as_on_a_robot_it_says_its_rate_and_stops_at_readings_that_are_no_numbers():
+    policy = get_policy_class("vidrep").from_pretrained(FOLDER / "policy")
+    frames = {name: torch.from_numpy(EXPECTED[f"live_{name}"][:1]) for name in ("top", "wrist")}
+    seen = {f"observation.images.{name}": x.permute(0, 3, 1, 2) / 255 for name, x in frames.items()}
+    with pytest.warns(UserWarning, match="must be run at"):
+        action = policy.select_action(seen | {"observation.state": torch.zeros(1, 2)})
+    np.testing.assert_allclose(action[0], EXPECTED["acted"][0], atol=1e-3)
+    with pytest.warns(UserWarning, match="state_1 of observation.state is far"):
+        policy.select_action(seen | {"observation.state": torch.tensor([[0, 90.0]])})
+    with pytest.raises(ValueError, match="finite numbers"):
+        policy.select_action(seen | {"observation.state": torch.tensor([[0, torch.nan]])})
+
+
+def test_its_tools_keep_the_statistics_when_they_delete_episodes(tmp_path):
+    rest = delete_episodes(load(), [0], tmp_path / "rest", "local/rest")
+    mean = EXPECTED["actions"][40:].mean(axis=0)
+    np.testing.assert_allclose(rest.meta.stats["action"]["mean"], mean, atol=1e-5)

@@ -99,3 +99,12 @@ def test_act_warns_once_of_an_input_in_other_units_and_explains_its_refusals(rob
     ):
         with pytest.raises(vidrep.VidrepError, match=advice):
             player.act(seen | change)
+
+
+def test_inputs_of_other_names_are_joined_as_the_state(tmp_path):
+    episode = {"frames": np.zeros((3, 8, 8, 3), np.uint8), "actions": np.ones((2, 2)) / 2}
+    episode |= {"arm": np.arange(6.0).reshape(3, 2), "grip": np.full((3, 1), 9.5)}
+    data = vidrep.import_data([episode], tmp_path / "data", input=["arm", "grip"])
+    vidrep.export_lerobot(data, tmp_path / "out")
+    rows = pyarrow.parquet.read_table(tmp_path / "out/data").to_pydict()
+    assert rows["observation.state"] == [[0, 1, 9.5], [2, 3, 9.5]]

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 import vidrep
+from vidrep.evidence.gathering import _some_stretches
 
 NAME = "<b>&lift"
 
@@ -153,3 +154,42 @@ def test_an_agent_of_ppo_is_judged_too(run, gridworld, tmp_path):
 def test_unfit_data_is_refused(made, robot, static, cli_error, tmp_path):
     assert "no true actions" in cli_error("evaluate", made[0], static(9).path)
     assert "Import the data as the training data was" in cli_error("evaluate", made[0], robot.path)
+
+
+def test_a_single_fresh_episode_is_not_the_measure_of_the_range(made, tmp_path):
+    found = vidrep.evaluate(made[0], imported(tmp_path / "data", episodes(7, 1)))
+    assert [each["outside_range"] for each in found["smoothness"].values()] == [0]
+    assert found["findings"]["delete"]["text"].startswith("Too few episodes")
+
+
+def test_a_copy_with_guesses_is_not_taken_for_unseen_data(made, tmp_path):
+    bare = [{"frames": each["frames"]} for each in episodes(4, 3)]
+    data, quick = imported(tmp_path / "data", episodes(4, 12) + bare), {"slow": True, "steps": 2}
+    vidrep.label(data, copy := tmp_path / "copy", foreground=False, **quick)
+    for trained, judged in ((data.path, copy), (copy, data.path)):
+        agent = tmp_path / f"of-{trained.name}"
+        summary = vidrep.imitate(trained, agent, foreground=False, **quick)
+        assert vidrep.evaluate(agent, judged)["episodes"] == summary["held_out"]
+
+
+def test_long_episodes_are_judged_all_over_and_where_they_have_actions(made, tmp_path, monkeypatch):
+    monkeypatch.setattr("vidrep.evidence.recordings.MOST_FRAMES", 200)
+    parts = episodes(5, 25)
+    frames = np.concatenate([each["frames"] for each in parts])
+    actions = np.concatenate([[*each["actions"], [np.nan]] for each in parts])[:-1]
+    actions[100:-100] = np.nan
+    data = imported(tmp_path / "data", [{"frames": frames, "actions": actions}])
+    assert vidrep.evaluate(made[0], data, tmp_path / "page.html")["score"] > 0.3
+    assert len(set(_some_stretches(np.arange(12_000), 3000) % 400 // 100)) == 4
+
+
+def test_one_inverted_joint_of_many_is_named_and_lowers_the_score(tmp_path):
+    recorded = [x | {"actions": x["actions"] * np.arange(1, 10)} for x in episodes()]
+    data = imported(tmp_path / "data", recorded)
+    vidrep.imitate(data, tmp_path / "agent", slow=True, foreground=False, steps=30)
+    found = {}
+    for sign in (1, -1):
+        other = [x | {"actions": x["actions"] * [sign, *range(2, 10)]} for x in episodes(1, 6)]
+        found[sign] = vidrep.evaluate(tmp_path / "agent", imported(tmp_path / f"{sign}", other))
+    assert "far worse than that for action_0." in found[-1]["verdict"]
+    assert found[-1]["score"] < found[1]["score"] - 0.1

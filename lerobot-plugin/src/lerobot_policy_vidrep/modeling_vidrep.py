@@ -28,7 +28,7 @@ class VidrepPolicy(PreTrainedPolicy):
         super().__init__(config)
         config.validate_features()
         self.register_buffer("model", torch.zeros(config.model_bytes, dtype=torch.uint8))
-        self._robot = dataset_meta
+        self._robot, self._warned = dataset_meta, set[str]()
         self.reset()
 
     def reset(self) -> None:
@@ -45,9 +45,8 @@ class VidrepPolicy(PreTrainedPolicy):
 
     def predict_action_chunk(self, batch: dict[str, Tensor], **_: Any) -> Tensor:
         """Return [N, chunk, components] for observations [N, history, ...], or for the latest."""
-        cameras = {k: x for k, x in batch.items() if k.startswith("observation.image")}
-        if lengths := [x.shape[1] for x in cameras.values() if x.ndim == 5]:
-            given = cameras | {k: batch[k] for k in self.config.sources if k in batch}
+        given = {key: batch[key] for key in self.config.sources if key in batch}
+        if lengths := [each.shape[1] for each in given.values() if each.ndim == 5]:
             steps = [{k: x[:, n] for k, x in given.items()} for n in range(lengths[0])]
             return self._plan([self._read(each) for each in steps[-self.config.n_obs_steps :]])
         self._history.append(self._read(batch))
@@ -67,41 +66,55 @@ class VidrepPolicy(PreTrainedPolicy):
     @cached_property
     def _about(self) -> dict[str, Any]:
         about = json.loads(self._session.get_modelmeta().custom_metadata_map["vidrep.json"])
-        rate, fps = about["action"]["rate"], getattr(self._robot, "fps", None)
-        if rate and fps and abs(fps / rate - 1) > 0.05:
+        rate, names = about["action"]["rate"], about["action"]["components"]
+        fps = getattr(self._robot, "fps", None)
+        if self._robot is None:  # as on a robot, where LeRobot tells a policy nothing of it
+            learnt = f"{rate:g} steps a second" if rate else "the recordings' rate"
+            warnings.warn(
+                f"The agent must be run at {learnt}, by --fps, and commands {', '.join(names)}. "
+                "Check that the robot has these joints.",
+                stacklevel=2,
+            )
+        elif rate and fps and abs(fps / rate - 1) > 0.05:
             message = f"The agent learnt {rate:g} steps a second, and is run at {fps}. Set --fps."
             warnings.warn(message, stacklevel=2)
         return about
 
     def _read(self, batch: dict[str, Tensor]) -> Step:
-        step, arguments = {}, self._about["inputs"].items()
-        for key, (name, shapes) in zip(self.config.sources, arguments, strict=True):
-            values = batch[self._key_in(batch, key)].detach().cpu()
-            if len(shapes[0]) == 2:
-                own = self._about["readings"].get(name, {}).get("components")
-                theirs = self._robot.features.get(key, {}).get("names") if self._robot else None
-                step[name] = values.float().reshape(len(values), -1)[:, _order(theirs, own)].numpy()
+        step, shapes = {}, self._about["inputs"]
+        for key in dict.fromkeys(self.config.sources):
+            if key not in batch:
+                raise ValueError(f"The agent reads {key}, and got {list(batch)}. Use --rename_map.")
+            names = [n for n, own in zip(shapes, self.config.sources, strict=True) if own == key]
+            values = batch[key].detach().cpu()
+            if len(shapes[names[0]][0]) == 2:
+                step |= self._inputs(key, names, values.float().reshape(len(values), -1).numpy())
             else:
-                pixels = values.permute(0, 2, 3, 1) * (255.0 if values.is_floating_point() else 1.0)
-                if pixels.shape[3] == 3 and all(shape[3] == 1 for shape in shapes):
-                    pixels = pixels.float() @ torch.tensor(LUMA)[:, None]
-                step[name] = pixels.round().clamp(0, 255).byte().numpy()
-            if list(step[name].shape[1:]) not in (taken := [shape[1:] for shape in shapes]):
-                raise ValueError(
-                    f"{key} has the shape {list(step[name].shape[1:])}, and the agent takes "
-                    f"{' or '.join(map(str, taken))}. Set the robot up as it was when recording."
-                )
+                step[names[0]] = _frames(key, values, [each[1:] for each in shapes[names[0]]])
         return step
 
-    def _key_in(self, batch: dict[str, Tensor], key: str) -> str:
-        """A lone camera is found under any name."""
-        own, theirs = (
-            [each for each in keys if each.startswith("observation.image") and "is_pad" not in each]
-            for keys in (self.config.sources, batch)
-        )
-        if key in batch or (own == [key] and len(theirs) == 1):
-            return key if key in batch else theirs[0]
-        raise ValueError(f"The agent reads {key}, and was given {list(batch)}. Use --rename_map.")
+    def _inputs(self, key: str, names: list[str], values: NDArray[np.float32]) -> Step:
+        """Divide one feature among the model's arguments."""
+        sizes = [self._about["inputs"][name][0][1] for name in names]
+        if values.shape[1] != sum(sizes) or not np.isfinite(values).all():
+            raise ValueError(f"{key} is {values}, and the agent takes {sum(sizes)} finite numbers.")
+        if usual := [self._about["readings"][n] for n in names if n in self._about["readings"]]:
+            own = [each for part in usual for each in part["components"]]
+            # LeRobot puts a robot's joints in the order of the policy's actions.
+            theirs = self.config.action_feature_names
+            theirs = self._robot.features.get(key, {}).get("names") if self._robot else theirs
+            values = values[:, _order(theirs, own)]
+            low, high = np.concatenate([part["ranges"] for part in usual]).T
+            widths = np.where(high > low, high - low, np.maximum(np.abs(high), 1))
+            far = (np.maximum(low - values, values - high) > widths).any(axis=0)
+            if far.any() and key not in self._warned:
+                self._warned.add(key)
+                warnings.warn(
+                    f"{', '.join(np.array(own)[far])} of {key} is far from what the agent was "
+                    "trained on. Check its units, such as degrees for radians.",
+                    stacklevel=2,
+                )
+        return dict(zip(names, np.split(values, np.cumsum(sizes)[:-1], axis=1), strict=True))
 
     def _plan(self, steps: Sequence[Step]) -> Tensor:
         whole = [steps[0]] * (self.config.n_obs_steps - len(steps)) + list(steps)
@@ -109,6 +122,18 @@ class VidrepPolicy(PreTrainedPolicy):
         plan = torch.from_numpy(self._session.run(None, given)[0]).float()
         order = _order(self._about["action"]["components"], self.config.action_feature_names)
         return plan.reshape(*plan.shape[:2], -1)[..., order].to(self.model.device)
+
+
+def _frames(key: str, values: Tensor, shapes: list[list[int]]) -> NDArray[np.uint8]:
+    pixels = values.permute(0, 2, 3, 1) * (255.0 if values.is_floating_point() else 1.0)
+    if pixels.shape[3] == 3 and all(shape[2] == 1 for shape in shapes):
+        pixels = pixels.float() @ torch.tensor(LUMA)[:, None]
+    if list(pixels.shape[1:]) not in shapes:
+        raise ValueError(
+            f"{key} has the shape {list(pixels.shape[1:])}, and the agent takes "
+            f"{' or '.join(map(str, shapes))}. Set the camera as it was when recording."
+        )
+    return pixels.round().clamp(0, 255).byte().numpy()
 
 
 def _order(given: Any, wanted: Any) -> list[int] | slice:

@@ -12,7 +12,7 @@ from vidrep.data.columns import ACTION
 from vidrep.data.components import Components, made_up_names
 from vidrep.data.observations import ObservationSpec
 from vidrep.nn.action_head import HIDDEN, ActionHead, ActionLevels
-from vidrep.nn.coding import ActionCoding
+from vidrep.nn.coding import ActionCoding, ranges_of
 from vidrep.nn.encoder import Encoder, EncoderSpec
 from vidrep.nn.flow_head import FlowHead
 from vidrep.nn.heads import mlp
@@ -67,7 +67,7 @@ class ClonedPolicy(Policy):
             rate=spec.rate,
             components=tuple(names or made_up_names(ACTION, len(actions.levels))),
             relative=tuple(each.name for each in components if each.kind == "relative"),
-            ranges=tuple((own[0], own[-1]) for own in actions.levels),
+            ranges=ranges_of(components, actions.levels),
         )
         self.body = Sliding(
             encoder,
@@ -97,6 +97,10 @@ class ClonedPolicy(Policy):
     ) -> Tensor:
         logits = self.head(self.neck(self.body(observation)))
         found = self.head.sample(logits, generator) if generator else self.head.decode(logits)
+        return self.restored(found, observation)
+
+    def restored(self, found: Tensor, observation: Mapping[str, Tensor]) -> Tensor:
+        """From what the head gives to actions."""
         if self.coding is None:
             return found
         return self.coding.restore(found, observation).reshape(-1, self.chunk, *self.actions.shape)

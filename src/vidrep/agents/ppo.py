@@ -1,5 +1,6 @@
 """Stable-Baselines3's PPO on a frozen encoder."""
 
+import os
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -7,20 +8,24 @@ from typing import Any
 from torch import nn
 
 from vidrep.agents.action_scaling import spell_space
+from vidrep.agents.cloned_policy import ClonedPolicy
 from vidrep.agents.ppo_policy import PolicyInput
 from vidrep.agents.ppo_training import PpoTrainer
+from vidrep.agents.refined_policy import RefinedPolicy
+from vidrep.agents.refining import RefiningEnv, RefiningTrainer
 from vidrep.agents.settings import RLSettings
-from vidrep.agents.storage import POLICY
+from vidrep.agents.storage import POLICY, load_agent, stored_fingerprint
 from vidrep.agents.vec_env import TrainingEnv
 from vidrep.agents.viewer import drawing_size
 from vidrep.core import folders
-from vidrep.core.devices import all_seeded, pick_device
-from vidrep.core.errors import require
-from vidrep.core.files import PathLike
+from vidrep.core.devices import CPU, all_seeded, pick_device
+from vidrep.core.errors import VidrepError, require
+from vidrep.core.files import PathLike, kind_of
 from vidrep.core.limits import enough_memory
 from vidrep.core.migrations import DEFAULTS
 from vidrep.core.settings import Settings, build, derive_seed, digest, without_unset
-from vidrep.envs.registry import make_batch_env
+from vidrep.envs.batch import BatchEnv
+from vidrep.envs.registry import REPEATING, family, make_batch_env
 from vidrep.nn.encoder import Encoder
 from vidrep.noise.spec import parse_noise
 from vidrep.runs.metrics import read_metrics
@@ -41,11 +46,15 @@ def rl(
 ) -> PpoSummary:
     """Train PPO in `env`, or resume, and return its score and curve. See `RLSettings`.
 
-    `run` is a run's folder or any module; it is None when observing pixels or the true state.
+    `run` is a run's folder, any module, or the folder of an imitating agent to go on from. It is
+    None when observing pixels or the true state.
     `out` defaults to a folder, named for the settings, under `RUN/agents` or else `vidrep-agents`.
     """
     defaults = folders.defaults_of(Path(out) if out else None, overwrite)
-    config: Any = build(RLSettings, settings).resolved(env, defaults)
+    if isinstance(run, str | os.PathLike) and kind_of(Path(run)) == "agent":
+        config: Any = build(RLSettings, settings).resolved(env, defaults, taught=True)
+        return _refine(Path(run), env, out, config, overwrite, defaults)
+    config = build(RLSettings, settings).resolved(env, defaults)
     noise = parse_noise(config.noise)
     require(
         (run is None) != (config.observe == "encoder"),
@@ -84,20 +93,62 @@ def rl(
                 if isinstance(encoder, Encoder):
                     read_encoder(work)
             else:
-                PpoTrainer(training_env, simulator, given, config, place).train(work)
-                spaces = {
-                    "action_space": spell_space(simulator.action_space),
-                    "frame_shape": given.frame_shape,
-                }
-                _finish(work, {**request, **spaces, DEFAULTS: defaults})
+                arguments = given.arguments(config.hidden)
+                PpoTrainer(training_env, simulator, arguments, config, place).train(work)
+                _finish(work, simulator, {**request, DEFAULTS: defaults})
     return folders.summary(folder, "agent", PpoSummary)
 
 
-def _finish(folder: Path, description: Settings) -> None:
+def _refine(
+    agent: Path,
+    env: str,
+    out: PathLike | None,
+    config: Any,
+    overwrite: bool,
+    defaults: folders.Defaults,
+) -> PpoSummary:
+    taught, noise = load_agent(agent).policy, parse_noise(config.noise)
+    if not isinstance(taught, ClonedPolicy):
+        raise VidrepError(f"{agent} has learnt by PPO already. Give an agent of `vidrep imitate`.")
+    require(
+        (config.observe, config.frame_stack, config.action_repeat) == ("encoder", 1, None),
+        "An agent has its own view and timing. Leave out --observe, --frame-stack and "
+        "--action-repeat.",
+    )
+    settings = without_unset(asdict(config)) | {"noise": noise.specs()}
+    request = {
+        "env": env,
+        "encoder": None,
+        "taught": stored_fingerprint(agent),
+        "settings": settings,
+    }
+    folder = Path(out) if out else _default_folder(agent, env, request)
+    require(folder.resolve() != agent.resolve(), f"{folder} is the agent. Choose another --out.")
+    hold = 1 if family(env) in REPEATING else taught.actions.repeat
+    size, repeat = drawing_size(taught.observation), taught.actions.repeat // hold
+    with (
+        make_batch_env(env, config.envs, noise, size, repeat) as simulator,
+        all_seeded(derive_seed(config.seed, "policy")),
+    ):
+        policy = RefinedPolicy(taught, config.hidden)
+        training_env = RefiningEnv(simulator, policy, noise.per_sample(), hold)
+        with folders.claim(folder, "agent", request, overwrite, defaults) as work:
+            if not folders.is_finished(work):
+                arguments = {"net_arch": [config.hidden] * 2, "activation_fn": nn.ReLU}
+                RefiningTrainer(training_env, simulator, arguments, config, CPU).train(work)
+                _finish(work, simulator, {**request, DEFAULTS: defaults})
+    return folders.summary(folder, "agent", PpoSummary)
+
+
+def _finish(folder: Path, simulator: BatchEnv, description: Settings) -> None:
+    spaces = {
+        "action_space": spell_space(simulator.action_space),
+        "frame_shape": simulator.frame_shape,
+    }
     curve = [{k: x for k, x in row.items() if k != "split"} for row in read_metrics(folder)]
     last = dict(curve[-1])
     outcome = {"steps": last.pop("step"), **last, "curve": curve, "versions": versions()}
-    folders.finish(folder, "agent", {**description, **outcome})
+    folders.finish(folder, "agent", {**description, **spaces, **outcome})
     (folder / CHECKPOINT).unlink()
 
 

@@ -18,10 +18,10 @@ from stable_baselines3.common.vec_env import VecNormalize
 
 from vidrep.agents.agent import Agent
 from vidrep.agents.familiarity import REMEMBERED, Familiarity
-from vidrep.agents.ppo_policy import PolicyInput, PpoPolicy
+from vidrep.agents.policy import Policy
+from vidrep.agents.ppo_policy import PpoPolicy
 from vidrep.agents.scoring import roll_out
 from vidrep.agents.storage import save_policy
-from vidrep.agents.vec_env import TrainingEnv
 from vidrep.core.contents import own
 from vidrep.core.devices import all_seeded
 from vidrep.core.errors import VidrepError
@@ -48,15 +48,19 @@ GIF, GIF_FRAMES = "episodes.gif", 120
 
 
 class PpoTrainer:
+    samples = True
+    """Whether the agent samples its actions when it is scored."""
+
     def __init__(
         self,
-        env: TrainingEnv,
+        env: Any,
         simulator: BatchEnv,
-        given: PolicyInput,
+        arguments: dict[str, Any],
         config: Any,
         device: torch.device,
     ) -> None:
-        self.env, self.simulator, self.given, self.config = env, simulator, given, config
+        """`env` is a `TrainingEnv`, and `arguments` are for Stable-Baselines3's policy."""
+        self.env, self.simulator, self.config = env, simulator, config
         per_rollout = config.envs * config.rollout
         rollouts = math.ceil(config.steps / per_rollout)
         shares = range(SEGMENTS + 1)
@@ -73,12 +77,21 @@ class PpoTrainer:
             gamma=config.gamma,
             gae_lambda=config.gae_lambda,
             ent_coef=config.entropy,
-            policy_kwargs=given.arguments(config.hidden),
+            policy_kwargs=arguments,
             device=device,
         )
         self.model.set_logger(Logger(None, []))
-        policy = PpoPolicy(self.model.policy, given, env.scaling, config.action_repeat or 1)
-        self.agent = Agent(policy, sample=True)
+        self.agent = Agent(self._adopted(), sample=self.samples)
+
+    def _adopted(self) -> Policy:
+        """Return a policy that shares its weights with the model's."""
+        repeat = self.config.action_repeat or 1
+        return PpoPolicy(self.model.policy, self.env.given, self.env.scaling, repeat)
+
+    def _store(self, folder: Path, familiar: dict[str, Familiarity]) -> None:
+        save_policy(folder, self.model.policy, familiar)
+        if isinstance(self.env.given.encoder, Encoder):
+            save_encoder(folder, self.env.given.encoder)
 
     def train(self, folder: Path) -> None:
         """Train to the end, and save the policy."""
@@ -131,7 +144,8 @@ class PpoTrainer:
         episodes = math.ceil(config.episodes / fewer)
         seed = derive_seed(config.seed, "scoring", end)
         noise = parse_noise(config.noise).per_sample()
-        return roll_out(self.agent, self.simulator, episodes, noise, seed, watch).score()
+        hold = self.env.hold
+        return roll_out(self.agent, self.simulator, episodes, noise, seed, watch, hold=hold).score()
 
     def _conclude(self, folder: Path) -> Score:
         """Take the final score, and with it a film and what the agent's frames look like."""
@@ -155,9 +169,7 @@ class PpoTrainer:
         for name, each in familiar.items():
             each.fit(torch.stack([step[name] for step in seen], dim=1).flatten(0, 1))
         save_film(own(folder, GIF), film, 5)
-        save_policy(folder, self.model.policy, familiar)
-        if isinstance(self.given.encoder, Encoder):
-            save_encoder(folder, self.given.encoder)
+        self._store(folder, familiar)
         return result
 
     def _rate(self, per_rollout: int) -> Callable[[float], float]:

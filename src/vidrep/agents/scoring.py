@@ -57,7 +57,7 @@ def roll_out(
     agent.begin(env.count, seed + 1)
     while owed.any():
         watch(observation := view(env.rows))
-        step = _held(env, convert(agent.act_in_batch(observation)), hold)
+        step = held(env, convert(agent.act_in_batch(observation)), hold)
         totals += step.rewards
         lengths += 1
         ended = np.flatnonzero(step.ended | (lengths >= LONGEST_EPISODE))
@@ -75,7 +75,7 @@ def roll_out(
     return played
 
 
-def _held(env: BatchEnv, actions: NDArray[Any], steps: int) -> Step:
+def held(env: BatchEnv, actions: NDArray[Any], steps: int) -> Step:
     """A row that ends meanwhile is begun again, since all rows step together, and is ignored."""
     first = latest = env.step(actions)
     for _ in range(steps - 1):

@@ -39,6 +39,10 @@ DEFAULTS: dict[str, dict[str, float]] = {
 }
 
 
+# For an agent that has been taught: small updates, and no push towards randomness.
+REFINING: dict[str, float] = {"steps": 50_000, "entropy": 0, "learning_rate": 0.0003}
+
+
 @dataclass(frozen=True, kw_only=True)
 class RLSettings:
     observe: Observe = "encoder"
@@ -61,8 +65,8 @@ class RLSettings:
     """Steps in each of those between updates."""
     batch_size: Several | None = None
     epochs: Count | None = None
-    learning_rate: Amount = 0.001
-    """At the start; it falls linearly to zero."""
+    learning_rate: Amount | None = None
+    """At the start; it falls linearly to zero. By default 0.001, or 0.0003 from an agent."""
     gamma: Share | None = None
     gae_lambda: Share | None = None
     entropy: Amount | None = None
@@ -70,5 +74,8 @@ class RLSettings:
     """Width of the two hidden layers of the policy and of the value function."""
     seed: Whole = 0
 
-    def resolved(self, env: str, defaults: Defaults) -> "RLSettings":
-        return fill(self, defaults.setdefault(f"rl {family(env)}", DEFAULTS[family(env)]))
+    def resolved(self, env: str, defaults: Defaults, taught: bool = False) -> "RLSettings":
+        usual = {"learning_rate": 0.001} | defaults.setdefault(
+            f"rl {family(env)}", DEFAULTS[family(env)]
+        )
+        return fill(self, usual | (defaults.setdefault("rl taught", REFINING) if taught else {}))

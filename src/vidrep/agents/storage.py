@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import Any
 
 import gymnasium
 import numpy as np
@@ -12,6 +13,7 @@ from vidrep.agents.agent import Agent
 from vidrep.agents.cloned_policy import ClonedPolicy, ClonedSpec
 from vidrep.agents.familiarity import Familiarity
 from vidrep.agents.policy import Policy
+from vidrep.agents.refined_policy import RefinedPolicy
 from vidrep.core import folders
 from vidrep.core.devices import pick_device, seeded
 from vidrep.core.errors import require
@@ -76,6 +78,14 @@ def _cloned(folder: Path, weights: Weights, notes: Settings) -> Policy:
     return policy
 
 
+def _refined(folder: Path, weights: Weights, notes: Settings) -> Policy:
+    described: Any = notes
+    spec = build(ClonedSpec, described["taught"])
+    policy = RefinedPolicy(ClonedPolicy(spec, rebuilt(spec.encoder, folder)), described["hidden"])
+    policy.load_state_dict(weights)
+    return policy
+
+
 def _ppo(folder: Path, weights: Weights, notes: Settings) -> Policy:
     from stable_baselines3.common.policies import ActorCriticPolicy
 
@@ -103,4 +113,8 @@ def _ppo(folder: Path, weights: Weights, notes: Settings) -> Policy:
     return PpoPolicy(actor, given, scaling, settings.get("action_repeat") or 1)
 
 
-LOADERS: dict[str, Callable[[Path, Weights, Settings], Policy]] = {"ppo": _ppo, "cloned": _cloned}
+LOADERS: dict[str, Callable[[Path, Weights, Settings], Policy]] = {
+    "ppo": _ppo,
+    "cloned": _cloned,
+    "refined": _refined,
+}

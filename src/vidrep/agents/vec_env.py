@@ -17,11 +17,37 @@ from vidrep.envs.batch import BatchEnv
 from vidrep.noise.spec import Noise
 
 
-class TrainingEnv(VecEnv):
+class BatchVecEnv(VecEnv):
     """Pays the reward with its noise. `reset` starts over from `episode_seed`."""
 
+    _env: BatchEnv
+    episode_seed = 0
+    hold = 1
+    """For how many of the environment's steps an action lasts."""
+
+    def close(self) -> None:
+        self._env.close()
+
+    def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
+        return [getattr(self._env, attr_name, None) for _ in self._get_indices(indices)]
+
+    def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
+        raise TypeError("the episodes of a batch have no attributes of their own")
+
+    def env_method(self, method_name: str, *args: Any, **kwargs: Any) -> list[Any]:
+        raise TypeError("the episodes of a batch have no methods of their own")
+
+    def env_is_wrapped(
+        self,
+        wrapper_class: type[gymnasium.Wrapper[Any, Any, Any, Any]],
+        indices: VecEnvIndices = None,
+    ) -> list[bool]:
+        return [False for _ in self._get_indices(indices)]
+
+
+class TrainingEnv(BatchVecEnv):
     def __init__(self, env: BatchEnv, given: PolicyInput, noise: Noise) -> None:
-        self._env, self._given, self._noise = env, given, noise
+        self._env, self.given, self._noise = env, given, noise
         self.scaling = ActionScaling(env.action_space, given.rescale)
         self._vectors = StackedVectors(
             given.vectoriser(),
@@ -30,7 +56,6 @@ class TrainingEnv(VecEnv):
             given.frame_stack,
             given.zero_start,
         )
-        self.episode_seed = 0
         sample = self.reset()
         low, high = (0, 255) if sample.dtype == np.uint8 else (-np.inf, np.inf)
         space = gymnasium.spaces.Box(low, high, sample.shape[1:], sample.dtype.type)
@@ -39,7 +64,7 @@ class TrainingEnv(VecEnv):
     def reset(self) -> NDArray[Any]:
         self._env.seed(self.episode_seed)
         self._env.reset(self._env.rows)
-        self._view = Viewer(self._env, self._given.step, self._noise, self.episode_seed)
+        self._view = Viewer(self._env, self.given.step, self._noise, self.episode_seed)
         self._vectors.clear()
         return self._vectors.push(self._view(self._env.rows))
 
@@ -60,22 +85,3 @@ class TrainingEnv(VecEnv):
             self._vectors.clear(ended)
         rewards = (step.rewards + step.reward_noise).astype(np.float32)
         return self._vectors.push(self._view(self._env.rows)), rewards, step.ended, infos
-
-    def close(self) -> None:
-        self._env.close()
-
-    def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
-        return [getattr(self._env, attr_name, None) for _ in self._get_indices(indices)]
-
-    def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
-        raise TypeError("the episodes of a batch have no attributes of their own")
-
-    def env_method(self, method_name: str, *args: Any, **kwargs: Any) -> list[Any]:
-        raise TypeError("the episodes of a batch have no methods of their own")
-
-    def env_is_wrapped(
-        self,
-        wrapper_class: type[gymnasium.Wrapper[Any, Any, Any, Any]],
-        indices: VecEnvIndices = None,
-    ) -> list[bool]:
-        return [False for _ in self._get_indices(indices)]

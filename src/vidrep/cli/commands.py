@@ -74,10 +74,13 @@ CALLS = {
         {"out": "A PNG file."},
     ),
     "rl": Call(
-        "Train PPO on a frozen encoder, and score it in separate episodes.",
+        "Train PPO on a frozen encoder, or go on from an imitating agent.",
         "rl",
         "agents.settings.RLSettings",
-        {"out": "The folder for the policy, its curve and a GIF; by default one in RUN/agents."},
+        {
+            "run": "The folder of a run, or of an agent of `vidrep imitate`.",
+            "out": "The folder for the policy, its curve and a GIF; by default one in RUN/agents.",
+        },
     ),
     "encode": Call(
         "Write one vector for each frame of a dataset.",

@@ -29,6 +29,8 @@ ARGUMENTS: dict[str, tuple[Any, str]] = {
         "gridworld, atari:GAME, doom:basic, doom:defend_the_center, dmc:DOMAIN-TASK, pusht or "
         "gym:ID.",
     ),
+    "env_noise": (tuple[str, ...], "Distractors for the practice, as for `collect`. Repeatable."),
+    "practice": (int, "Act for this many steps in --env, to learn what the actions do."),
     "episodes": (tuple[str, ...], "Numbers and ranges, such as 3,10:20 (without 20)."),
     "format": (str, "lerobot. By default a model is written, of the kind that --out ends in."),
     "task": (str, "What a LeRobot dataset shows, in words. By default its folder's name."),

@@ -152,8 +152,12 @@ def imitate_output(summary: ImitationSummary) -> Output:
         ],
         *([topic, each["chosen"]] for topic, each in summary.get("choices", {}).items()),
         ["steps", f"{summary['steps']:,}"],
+        *([["practice", f"{steps:,} steps"]] if (steps := summary.get("practice_steps")) else []),
         *([["inverse model", error(summary["inverse"])]] if summary["inverse"] else []),
-        ["action error", error(summary)],
+        [
+            "action error",
+            error(summary) + " of guessed actions" * (not summary["labelled_episodes"]),
+        ],
     ]
     return Output(summary, table(rows))
 

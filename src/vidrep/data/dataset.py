@@ -4,7 +4,7 @@ import math
 import mmap
 import os
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from vidrep.core.errors import check_names, require
 from vidrep.core.files import PathLike
+from vidrep.core.settings import digest
 from vidrep.data import columns, shards
 from vidrep.data.columns import Column
 from vidrep.data.components import Components
@@ -32,9 +33,13 @@ OPEN_SHARDS = max(128, min(8192, os.sysconf("SC_OPEN_MAX") // 4) if hasattr(os, 
 class Dataset:
     """Episodes of observations, with any actions, rewards and labels, numbered throughout."""
 
-    def __init__(self, path: PathLike) -> None:
+    def __init__(self, path: PathLike, shard_count: int | None = None) -> None:
+        """With `shard_count`, it is read as it was when it had only so many shards."""
         self.path = Path(path)
         manifest = read_dataset_manifest(self.path)
+        if shard_count is not None:
+            first = manifest.shards[:shard_count]
+            manifest = replace(manifest, shards=first, fingerprint=digest(first), components=None)
         self.fingerprint, self.origin = manifest.fingerprint, manifest.origin
         self.cameras, self.labels, self.types = manifest.cameras, manifest.labels, manifest.columns
         self.noise, self.action_repeat = manifest.noise, manifest.action_repeat
@@ -52,6 +57,8 @@ class Dataset:
         lengths = np.concatenate([np.diff(shard.starts) for shard in self._shards])
         self.starts: NDArray[np.int64] = np.concatenate([[0], np.cumsum(lengths)])
         """The first frame of each episode, and then the number of frames."""
+        self.practice_start = int(self.starts[-1])
+        """The first frame after the demonstrations. See `followed_by`."""
         self._endings = np.concatenate([shard.endings for shard in self._shards])
         self._columns: dict[str, Column] = {}
         self._read_column: Callable[[str], Column] | None = None
@@ -129,12 +136,39 @@ class Dataset:
         values = np.where(known, actions.values, guesses.values)
         return Column(actions.type, values, actions.known | guesses.known)
 
-    def with_column(self, name: str, column: Column) -> "Dataset":
+    def with_column(self, name: str, column: Column, components: Components = ()) -> "Dataset":
         """Return a view of the same frames in which one column is new or replaced, in memory."""
         view = self._view()
         view.types, view._columns = self.types | {name: column.type}, self._columns | {name: column}
+        if components:
+            view.components = self.components | {name: components}
         if name.startswith(columns.INPUT):
             view.inputs = self.inputs | {name.removeprefix(columns.INPUT): column.type.shape[0]}
+        return view
+
+    def followed_by(self, practice: "Dataset") -> "Dataset":
+        """Return a view with an agent's own episodes after these. They may lack some cameras."""
+        view, start = self._view(), len(self.frames)
+
+        def read_column(name: str) -> Column:
+            both = ((0, self), (start, practice))
+            parts = [(first, each.column(name)) for first, each in both if name in each.types]
+            return columns.assemble(view.types[name], int(view.starts[-1]), parts)
+
+        def read(indices: NDArray[np.int64], camera: str) -> NDArray[np.uint8]:
+            frames = np.zeros((*indices.shape, *self.cameras[camera].shape), np.uint8)
+            later = indices >= start
+            frames[~later] = self._read(indices[~later], camera)
+            if camera in practice.cameras:
+                frames[later] = practice._read(indices[later] - start, camera)
+            return frames
+
+        view.fingerprint = digest([self.fingerprint, practice.fingerprint])
+        view.types = practice.types | self.types
+        view.components = practice.components | self.components
+        view.starts = np.concatenate([self.starts, start + practice.starts[1:]])
+        view._endings = np.concatenate([self._endings, practice._endings])
+        view._columns, view._read_column, vars(view)["_read"] = {}, read_column, read
         return view
 
     def screened_by(self, screen: Callable[[str, Column], Column]) -> "Dataset":

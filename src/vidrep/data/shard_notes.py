@@ -51,5 +51,7 @@ class Notes(TypedDict, total=False):
     inputs: str
     """A hash of the files' states, or of the episodes that were given."""
     taken: int
+    round: int
+    """Of an agent's practice."""
     skipped: list[Skipped]
     sources: list[Entry]

@@ -42,6 +42,7 @@ class BatchEnv(ABC):
     action_space: gymnasium.Space[Any]
     labels: Mapping[str, Label] = {}
     shows_terminal_frame = True
+    reads_rewards = True
     rate: float | None = None
     """Steps a second, where time has a meaning."""
 

@@ -73,10 +73,10 @@ class GymBatch(BatchEnv):
         for row, env in enumerate(self._envs):
             for _ in range(self._repeat):
                 self._seen[row], reward, over[row], cut[row], info = env.step(actions[row])
-                paid[row] += np.asarray(reward, np.float64).item()
+                paid[row] += np.asarray(reward, np.float64).item() if self.reads_rewards else 0
                 if over[row] or cut[row]:
                     break
-            said.append(info.get("is_success", info.get("success")))
+            said.append(info.get("is_success", info.get("success")) if self.reads_rewards else None)
         success = np.array(said, bool) if any(each is not None for each in said) else None
         if self._is_minigrid:
             success = over & (paid > 0)

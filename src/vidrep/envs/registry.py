@@ -34,12 +34,17 @@ def family(name: str) -> str:
 
 
 def make_batch_env(
-    name: str, count: int, noise: Noise, size: tuple[int, int] | None = None, repeat: int = 1
+    name: str,
+    count: int,
+    noise: Noise,
+    size: tuple[int, int] | None = None,
+    repeat: int = 1,
+    rewards: bool = True,
 ) -> BatchEnv:
     """Make the environment with its distractors. Per-sample noise is for the caller to add.
 
     A simulator that can draw at any size uses `size`, a width and a height. Each action is held for
-    `repeat` steps.
+    `repeat` steps. Without `rewards`, those of a user's environment are not looked at.
     """
     kind = family(name)
     require(
@@ -51,6 +56,7 @@ def make_batch_env(
         f"{name} cannot repeat actions; dmc: and gym: environments can. Leave out --action-repeat.",
     )
     task = _task(name, count, noise, size, repeat)
+    task.reads_rewards = rewards
     try:
         return Distracted(task, noise.diamonds, noise.reward) if noise.diamonds else task
     except BaseException:

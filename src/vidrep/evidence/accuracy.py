@@ -6,13 +6,13 @@ from typing import NamedTuple, TypedDict
 
 import numpy as np
 import scipy.stats
-import torch
 
 from vidrep.evidence.readout import folds_of, held_out
 from vidrep.evidence.trial import Rows, Trial, Values, mean_of
 
 HISTORY = 4  # steps of the inputs that the linear map reads, at least
 BLOCKS = 20  # neighbouring steps err alike, so a difference is tested over this many stretches
+WORST_SHARE = 2.0  # so that a component that hardly moves cannot outweigh the others
 CHANGING = 0.75  # the quantile of a number's changes, from which on it counts as changing
 
 
@@ -109,7 +109,7 @@ def _from_inputs(trial: Trial, scored: Rows, fitted: Rows, place: int) -> Values
     readings = trial.readings(rows, range(1 - max(HISTORY, trial.source.spec.history), 1))
     readings = readings / (readings.std(dim=0) + 1e-6)
     coded, folds = trial.coded(wanted, rows), folds_of(trial.dataset.episode_of(rows))
-    scale = coded.std(dim=0) + torch.finfo(coded.dtype).tiny
+    scale = coded.std(dim=0).where(coded.std(dim=0) > 0, 1)
     found = trial.restored(held_out(readings, coded / scale, folds) * scale, rows)
     predicted[np.isin(scored, rows)] = found[np.isin(rows, scored)]
     return predicted
@@ -129,7 +129,7 @@ def _share(errors: Values, of_mean: Values) -> float:
     """Components count alike whatever their units. Those that never move do not count."""
     pairs = [(mean_of(errors[..., n]), mean_of(of_mean[..., n])) for n in range(errors.shape[-1])]
     shares = [own / usual for own, usual in pairs if own is not None and usual and usual > 1e-9]
-    return float(np.median(shares) if len(shares) > 8 else np.mean(shares)) if shares else 1.0
+    return float(np.minimum(shares, WORST_SHARE).mean()) if shares else 1.0
 
 
 def _is_gain(gains: Values) -> bool:

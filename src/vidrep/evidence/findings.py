@@ -7,14 +7,17 @@ import numpy as np
 
 from vidrep.core.errors import some_names
 from vidrep.evidence.accuracy import Accuracy
+from vidrep.evidence.readout import FOLDS
 from vidrep.evidence.recordings import CLEARLY, Curves, EpisodeEvidence
 from vidrep.evidence.smoothness import Smoothness
 from vidrep.evidence.trial import Trial
 
 Level = Literal["good", "note", "doubt", "bad"]
 MARGIN = 1.05  # errors nearer to each other than this are alike
+WORSE, FEWEST_STEPS = 1.5, 30
 DIP = 0.5  # of the squared errors one step before and after
-JUMPY, OUT_OF_RANGE, ODD = 3.0, 0.01, 4.0
+JUMPY, OUT_OF_RANGE = 3.0, 0.01
+ODD, ODD_RATIO = 4.0, 3.0  # an episode must reach both, since short ones differ much by chance
 LATEST_EFFECT = 0.4  # seconds after a command, or 4 steps, by which a machine has answered it
 FALLING, UNEXPLAINED = 0.95, 0.05
 LIMITS = (
@@ -63,9 +66,15 @@ def _trivial(trial: Trial, found: Accuracy) -> tuple[Level, str]:
     shares, usual = found.shares, "the commonest action" if trial.discrete else "the mean action"
     moving = {name: x for name, x in found.components.items() if x["baselines"]["mean"] > 1e-9}
     weak = [name for name, each in moving.items() if not each["beats_mean"]]
-    if len(weak) == len(moving):
+    if len(found.plans) < FEWEST_STEPS:
+        return "doubt", f"{len(found.plans)} steps are too few to judge by. Label more."
+    if len(weak) == len(moving) or shares["agent"] >= 1:
         return "bad", f"It was not shown to do better than always giving {usual}."
     text = f"Its error is {shares['agent']:.0%} of that of always giving {usual}."
+    if worse := [
+        n for n in weak if (moving[n]["error"] or 0) > WORSE * moving[n]["baselines"]["mean"]
+    ]:
+        return "doubt", f"{text} It does far worse than that for {some_names(worse, 6)}."
     if weak:
         text += f" It does no better than that for {some_names(weak, 6)}."
     if trial.policy.observation.inputs and shares["agent"] > MARGIN * shares["inputs"]:
@@ -93,7 +102,7 @@ def _cheats(trial: Trial, found: Evidence) -> tuple[Level, str]:
         return "doubt", (
             f"It can read its last {some_names(read, 6)} off the picture, and may learn to repeat "
             "that. If a dashboard or an overlay shows it, import again with a --crop that leaves "
-            "it out."
+            "it out. If it is a position that is reached at once, import that as an --input."
         )
     shares = found.accuracy.shares
     blind = shares["without_cameras"] < MARGIN * shares["agent"]
@@ -122,7 +131,7 @@ def _shifted(trial: Trial, errors: Mapping[int, float]) -> tuple[Level, str]:
     fitting = min((x for offset, x in errors.items() if 0 <= offset <= reach), default=0)
     best = min(errors, key=errors.__getitem__, default=0)
     if not errors or errors[best] >= (1 + CLEARLY) / 2 * fitting:
-        return "good", "Nothing suggests that all the logs are shifted in time."
+        return "good", "Nothing suggests that all the logs are shifted by over a few steps."
     way, sign = ("late", "a negative") if best < 0 else ("early", "a positive")
     return "doubt", (
         f"The logs seem to be about {abs(best - 1)} steps {way}: the frames at that distance "
@@ -131,9 +140,10 @@ def _shifted(trial: Trial, errors: Mapping[int, float]) -> tuple[Level, str]:
 
 
 def _delete(episodes: Sequence[EpisodeEvidence]) -> tuple[Level, str]:
-    if not episodes:
-        return "note", "There are too few recorded actions to compare episodes."
-    odd = [str(each["episode"]) for each in episodes if each["oddness"] > ODD]
+    if len(episodes) < FOLDS:
+        return "note", "Too few episodes have actions to compare them."
+    far = (x for x in episodes if max(x["unexpected"], x["unexplained"]) > ODD_RATIO)
+    odd = [str(each["episode"]) for each in far if each["oddness"] > ODD]
     shifted = [str(each["episode"]) for each in episodes if each["shift"]]
     text = (
         f"These episodes disagree with the rest: {some_names(odd)}."
@@ -153,15 +163,15 @@ def _record(curves: Curves | None, unlabelled: int) -> tuple[Level, str]:
     if unlabelled and whole > UNEXPLAINED and whole < FALLING * half:
         return "note", (
             f"More labels should help most. Guessing actions leaves {whole:.0%} of their variance "
-            f"unexplained, and left {half:.0%} with half the labelled episodes."
+            f"unexplained, and left {half:.0%} with half the labels."
         )
     if more < FALLING * fewer:
         return "note", (
             f"More {'video' if unlabelled else 'demonstrations'} should help most. A small policy "
             f"leaves {more:.0%} of the variance unexplained, and left {fewer:.0%} with half the "
-            "labelled episodes."
+            "labels."
         )
     return "note", (
-        "Half the labelled episodes did about as well as all. More of the same will help less than "
-        "a larger --size, another camera, or steadier demonstrations."
+        "A small policy did about as well with half the labels. More of the same may help less "
+        "than a larger --size, another camera, or steadier demonstrations."
     )

@@ -6,10 +6,13 @@ from typing import Any, NamedTuple, TypedDict
 
 import numpy as np
 
+from vidrep.agents.cloned_policy import ClonedPolicy
+from vidrep.agents.policy import Policy
 from vidrep.agents.storage import load_agent
+from vidrep.collecting.practice import RATES_DIFFER
 from vidrep.core import folders
 from vidrep.core.errors import require
-from vidrep.data.columns import ACTION
+from vidrep.data.columns import ACTION, Column, ColumnType
 from vidrep.data.dataset import Dataset
 from vidrep.data.splits import episode_spans, frames_of
 from vidrep.data.strays import without_strays
@@ -20,10 +23,16 @@ from vidrep.evidence.recordings import Curves, EpisodeEvidence, Recordings
 from vidrep.evidence.smoothness import Smoothness, smoothness
 from vidrep.evidence.trial import Rows, Trial, Values
 from vidrep.imitation.demonstrations import Demonstrations
+from vidrep.imitation.imitate import GUESSES, unguessed
 from vidrep.importing.names import parse_episodes
+from vidrep.runs.tensors import load_tensors
 
 MOST_SCORED, MOST_FITTED, STRETCH = 3000, 30_000, 100
 FEWEST_COMPARED = 60  # steps with actions
+AGAINST_GUESSES = (
+    " No recording has true actions, so this shows only how well it copies its own guesses, and "
+    "not whether those are right."
+)
 
 
 class Evaluation(TypedDict):
@@ -59,13 +68,20 @@ class Gathered(NamedTuple):
 
 def gather(agent: Path, dataset: Dataset, episodes: Sequence[str | int], device: str) -> Gathered:
     policy, manifest = load_agent(agent, device).policy, folders.read_manifest(agent, "agent")
+    guessed = not (ACTION in dataset.types and dataset.column(ACTION).known.any())
     require(
-        ACTION in dataset.types and dataset.column(ACTION).known.any(),
+        not guessed
+        or (manifest.get("dataset") == dataset.fingerprint and (agent / GUESSES).exists()),
         f"{dataset.path} has no true actions to compare the agent's with. Give a dataset that has.",
     )
     require(policy.observation.cameras, f"{agent} reads no camera. Use `vidrep play` to score it.")
     dataset = without_strays(dataset)
-    known, unseen = _known_and_unseen(dataset, manifest)
+    if guessed:
+        dataset = _with_its_guesses(dataset, agent, policy)
+        known = dataset.column(ACTION).known.copy()
+        unseen = frames_of(Demonstrations.of(dataset, None, manifest["settings"]["seed"]).held_out)
+    else:
+        known, unseen = _known_and_unseen(dataset, manifest)
     chosen = _chosen(dataset, episodes) if episodes else unseen
     known[chosen] = dataset.column(ACTION).known[chosen]
     chosen = chosen[known[chosen]]
@@ -84,7 +100,7 @@ def gather(agent: Path, dataset: Dataset, episodes: Sequence[str | int], device:
         len(dataset.episodes) - len(labelled),
     )
     compared, explained = scored[:0], measured.plans[:0, 0]
-    if known.sum() >= FEWEST_COMPARED:
+    if known.sum() >= FEWEST_COMPARED and not guessed:
         recordings = Recordings(trial)
         (ranking, curves, explained), compared = recordings.agreement(), recordings.rows
         evidence = evidence._replace(
@@ -94,9 +110,15 @@ def gather(agent: Path, dataset: Dataset, episodes: Sequence[str | int], device:
             curves=curves,
         )
     findings = findings_of(trial, evidence)
-    note = ""
+    note = AGAINST_GUESSES * guessed
     if not np.isin(chosen, unseen).all():
-        note = " It was trained on some of these episodes, so its errors here flatter it."
+        note += " It was trained on some of these episodes, so its errors here flatter it."
+    own = policy.actions
+    speed = (
+        dataset.rate / own.rate if dataset.rate and own.rate else own.repeat / dataset.action_repeat
+    )
+    if abs(speed - 1) > RATES_DIFFER:
+        note += f" These recordings have {speed:.2g} times the agent's rate. Import them at that."
     evaluation: Evaluation = {
         "path": None,
         "episodes": np.unique(dataset.episode_of(chosen)).tolist(),
@@ -113,6 +135,14 @@ def gather(agent: Path, dataset: Dataset, episodes: Sequence[str | int], device:
     return Gathered(evaluation, trial, evidence, scored, compared, explained)
 
 
+def _with_its_guesses(dataset: Dataset, agent: Path, policy: Policy) -> Dataset:
+    assert isinstance(policy, ClonedPolicy)
+    stored, kind = load_tensors(agent / GUESSES)[0]["actions"], policy.actions
+    values, known = stored["values"].numpy(), stored["known"].numpy()
+    column = Column(ColumnType(kind.discrete, kind.shape, kind.names), values, known)
+    return dataset.with_column(ACTION, column, policy.spec.components[ACTION])
+
+
 def _known_and_unseen(dataset: Dataset, manifest: dict[str, Any]) -> tuple[Any, Rows]:
     """Return which actions the agent had, or else all, and the steps that it was not trained on."""
     known, every = dataset.column(ACTION).known.copy(), np.arange(len(dataset.frames))
@@ -120,6 +150,10 @@ def _known_and_unseen(dataset: Dataset, manifest: dict[str, Any]) -> tuple[Any, 
         settings = manifest["settings"]
         data = Demonstrations.of(dataset, settings.get("labelled_episodes"), settings["seed"])
         return known & data.actions.known, data.scored
+    if unguessed(dataset) in (manifest.get("dataset"), manifest.get("unguessed")):
+        held_out = Demonstrations.of(dataset, None, manifest["settings"]["seed"]).scored
+        wanted = np.isin(dataset.episode_of(every), manifest.get("held_out", ()))
+        return known, held_out if wanted[held_out].all() else every[wanted]
     for before in (each["before"] for each in dataset.origin.get("appended", ())):
         if before["fingerprint"] == manifest.get("dataset"):
             episodes = dataset.episode_of(every)
@@ -144,5 +178,5 @@ def _chosen(dataset: Dataset, episodes: Sequence[str | int]) -> Rows:
 
 def _some_stretches(rows: Rows, most: int) -> Rows:
     """Keep runs of consecutive steps from all over, since jumps are measured between neighbours."""
-    stretches = np.arange(len(rows)) // STRETCH
-    return np.compress(stretches % max(1, -(-len(rows) // most)) == 0, rows)
+    drawn = np.random.default_rng(0).permutation(-(-len(rows) // STRETCH))[: most // STRETCH]
+    return np.compress(np.isin(np.arange(len(rows)) // STRETCH, drawn), rows)

@@ -56,10 +56,11 @@ class Recordings:
     def __init__(self, trial: Trial) -> None:
         spans = with_values(episode_spans(trial.dataset), trial.known, 2)
         spans = spans[np.sort(np.random.default_rng(0).permutation(len(spans))[:MOST_EPISODES])]
-        spare = (np.diff(spans)[:, 0] - max(SHORTEST, MOST_FRAMES // max(len(spans), 1))).clip(
-            min=0
-        )
-        self._spans = spans + np.stack([spare // 2, spare // 2 - spare], axis=1)
+        lengths = np.diff(spans)[:, 0].clip(max=max(SHORTEST, MOST_FRAMES // len(spans)))
+        known = np.flatnonzero(trial.known)  # a long episode is cut around its middle action
+        middles = known[np.searchsorted(known, spans).sum(axis=1) // 2]
+        firsts = np.clip(middles - lengths // 2, spans[:, 0], spans[:, 1] - lengths)
+        self._spans = np.stack([firsts, firsts + lengths], axis=1)
         self._trial, self._frames = trial, frames_of(self._spans)
         self._vectors = main_directions(trial.vectors(self._frames))
         self.rows = self._frames[trial.known[self._frames]]

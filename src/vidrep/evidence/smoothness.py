@@ -4,6 +4,7 @@ from typing import TypedDict
 
 import numpy as np
 
+from vidrep.agents.cloned_policy import ClonedPolicy
 from vidrep.evidence.trial import Rows, Trial, Values, mean_of
 
 SLACK = 0.02  # of the recordings' range
@@ -21,7 +22,10 @@ class Smoothness(TypedDict):
 
 
 def smoothness(trial: Trial, scored: Rows, plans: Values) -> dict[str, Smoothness]:
-    execute, recorded = trial.policy.execute, trial.actions[trial.known]
+    execute, trained = trial.policy.execute, np.transpose(trial.policy.actions.ranges)
+    recorded = trial.actions[trial.known]
+    if isinstance(trial.policy, ClonedPolicy):  # a few other recordings need not reach as far
+        recorded = np.concatenate([recorded, trained])
     taken = plans[:, :execute]
     steps = trial.errors(trial.taken(scored, 1), trial.taken(scored))
     within = trial.errors(*(x.reshape(-1, x.shape[2]) for x in (taken[:, 1:], taken[:, :-1])))

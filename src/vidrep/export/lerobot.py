@@ -37,9 +37,9 @@ def export_lerobot(
     if not isinstance(source, Dataset) and kind_of(Path(source)) == "agent":
         require(task is None, "An agent reads no task. Leave --task out.")
         with _replacing(folder, overwrite) as place:
-            rate = _write_policy(place, Path(source))
-        flags = f"--policy.path={folder}" + (f", at {rate:g} steps a second" if rate else "")
-        return {"path": str(folder), "next": f"Install lerobot_policy_vidrep, and give {flags}."}
+            advice = _write_policy(place, Path(source))
+        text = f"Install lerobot_policy_vidrep, and give --policy.path={folder}{advice}"
+        return {"path": str(folder), "next": text}
     dataset = open_dataset(source)
     with _replacing(folder, overwrite) as place:
         episodes, frames, guessed = write_dataset(place, dataset, task)
@@ -57,22 +57,28 @@ def export_lerobot(
     }
 
 
-def _write_policy(folder: Path, agent: Path) -> float | None:
-    """The ONNX file is the one tensor, so that LeRobot loads and shares it like any weights."""
+def _write_policy(folder: Path, agent: Path) -> str:
+    """Return what else LeRobot must be told.
+
+    The ONNX file is the one tensor, so that LeRobot loads and shares it like any weights.
+    """
     policy = load_agent(agent).policy
     export_agent(agent, onnx := folder / "policy.onnx")
     save_file({"model": np.fromfile(onnx, np.uint8)}, folder / "model.safetensors")
     spec, names = policy.observation, list(policy.actions.components)
     keys = feature_keys(spec.cameras, spec.inputs)
-    features = {
+    features: dict[str, dict[str, object]] = {
         keys[name]: {"type": "VISUAL", "shape": [3, *each.accepted[-1][:2]]}
         for name, each in spec.cameras.items()
-    } | {keys[name]: {"type": "STATE", "shape": [size]} for name, size in spec.inputs.items()}
+    }
+    for key in (keys[name] for name in spec.inputs):
+        size = sum(each for name, each in spec.inputs.items() if keys[name] == key)
+        features[key] = {"type": "STATE", "shape": [size]}
     config = {
         "type": "vidrep",
         "format_version": 1,
         "model_bytes": onnx.stat().st_size,
-        "sources": list(features),
+        "sources": list(keys.values()),
         "input_features": features,
         "output_features": {"action": {"type": "ACTION", "shape": [len(names)]}},
         "action_feature_names": names,
@@ -92,7 +98,8 @@ def _write_policy(folder: Path, agent: Path) -> float | None:
     for name, steps in (("preprocessor", [*before, to_cpu]), ("postprocessor", [to_cpu])):
         pipeline = {"name": f"policy_{name}", "steps": steps}
         (folder / f"policy_{name}.json").write_text(json.dumps(pipeline, indent=1))
-    return policy.actions.rate
+    fps = f" and --fps={policy.actions.rate:g}" if policy.actions.rate else ""
+    return f"{fps}. It reads {', '.join(features)}; use --rename_map for other names."
 
 
 @contextmanager

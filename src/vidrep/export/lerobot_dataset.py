@@ -28,16 +28,14 @@ Rows = NDArray[np.int64]
 
 
 def feature_keys(cameras: Collection[str], inputs: Collection[str]) -> dict[str, str]:
-    """Return LeRobot's key for each name. A lone input becomes `state`, which its policies read."""
+    """Return LeRobot's key for each name. Inputs are joined as the state, unless one is that."""
     keys = {name: "observation.images." + re.sub(r"[^\w.-]", "_", name) for name in cameras}
-    for name in inputs:
-        own = name if len(inputs) > 1 or name.startswith("state") else "state"
-        keys[name] = "observation." + own.replace("/", "_")
     require(
         len(set(keys.values())) == len(keys),
         f"Two of {', '.join(keys)} would have one name in LeRobot. Import them under other names.",
     )
-    return keys
+    apart = any(name.partition(".")[0] == "state" for name in inputs)
+    return keys | {n: "observation." + (n.replace("/", ".") if apart else "state") for n in inputs}
 
 
 def write_dataset(folder: Path, dataset: Dataset, task: str | None) -> tuple[int, int, int]:
@@ -54,10 +52,14 @@ def write_dataset(folder: Path, dataset: Dataset, task: str | None) -> tuple[int
     episodes, keys = _runs(dataset, LONGEST * fps), feature_keys(dataset.cameras, dataset.inputs)
     rows, columns = np.concatenate(episodes), _columns(dataset, episodes, keys, fps)
     features = {key: _feature(dataset, key, keys, values) for key, values in columns.items()}
-    stats = {key: _stats(values.reshape(len(rows), -1)) for key, values in columns.items()}
     for name, geometry in dataset.cameras.items():
         features[keys[name]] = _video_feature(*geometry.shape[:2], fps)
-        stats[keys[name]] = _colour_stats(dataset.camera(name), rows)
+
+    def stats(part: slice, frames: int) -> dict[str, dict[str, list[Any]]]:
+        some = rows[part][:: -(-len(rows[part]) // frames)]
+        found = {key: _stats(x[part].reshape(len(x[part]), -1)) for key, x in columns.items()}
+        return found | {keys[c]: _colour_stats(dataset.camera(c), some) for c in dataset.cameras}
+
     ends, listed = np.cumsum([0, *map(len, episodes)]), list[dict[str, Any]]()
     for number, (first, stop) in enumerate(_files(ends, LONGEST * fps)):
         place = dict(zip(("chunk_index", "file_index"), divmod(number, FILES_A_CHUNK), strict=True))
@@ -69,12 +71,14 @@ def write_dataset(folder: Path, dataset: Dataset, task: str | None) -> tuple[int
         for n in range(first, stop):
             times = (ends[n : n + 2] - ends[first]) / fps
             clip = {**place, "from_timestamp": times[0], "to_timestamp": times[1]}
+            own = stats(slice(ends[n], ends[n + 1]), 8)
             listed.append(
                 {"episode_index": n, "tasks": [task], "length": len(episodes[n])}
                 | {"dataset_from_index": ends[n], "dataset_to_index": ends[n + 1]}
                 | {f"data/{key}": value for key, value in place.items()}
                 | {f"meta/episodes/{key}": 0 for key in place}
                 | {f"videos/{keys[c]}/{k}": x for c in dataset.cameras for k, x in clip.items()}
+                | {f"stats/{key}/{k}": x for key in own for k, x in own[key].items()}
             )
     info = {
         "codebase_version": "v3.0",
@@ -94,7 +98,7 @@ def write_dataset(folder: Path, dataset: Dataset, task: str | None) -> tuple[int
     by_column = {key: [each[key] for each in listed] for key in listed[0]}
     _write_table(folder / "meta/episodes/chunk-000/file-000.parquet", by_column)
     _write_table(folder / "meta/tasks.parquet", {"task_index": [0], "task": [task]}, index="task")
-    for name, document in (("info", info), ("stats", stats)):
+    for name, document in (("info", info), ("stats", stats(slice(None), 200))):
         (folder / f"meta/{name}.json").write_text(json.dumps(document, indent=1))
     return len(episodes), len(rows), int(columns["guessed"].sum())
 
@@ -119,14 +123,16 @@ def _columns(
     dataset: Dataset, episodes: list[Rows], keys: dict[str, str], fps: int
 ) -> dict[str, NDArray[Any]]:
     rows = np.concatenate(episodes)
-    numbers = {ACTION: dataset.actions_and_guesses}
-    numbers |= {keys[name]: dataset.column(INPUT + name) for name in dataset.inputs}
+    numbers = {ACTION: dataset.actions_and_guesses.values[rows].reshape(len(rows), -1)}
+    for name in dataset.inputs:
+        before = numbers.get(keys[name], np.zeros((len(rows), 0)))
+        numbers[keys[name]] = np.hstack([before, dataset.column(INPUT + name).values[rows]])
     if REWARD in dataset.types and dataset.column(REWARD).known[rows].all():
-        numbers["next.reward"] = dataset.column(REWARD)
+        numbers["next.reward"] = dataset.column(REWARD).values[rows]
+    elif REWARD in dataset.types:
+        say("Some steps have no reward, so rewards are left out.")
     steps = np.concatenate([np.arange(len(each)) for each in episodes])
-    return {
-        key: x.values[rows].reshape(len(rows), -1).astype("f") for key, x in numbers.items()
-    } | {
+    return {key: values.astype(np.float32) for key, values in numbers.items()} | {
         "guessed": ~dataset.column(ACTION).known[rows],
         "timestamp": (steps / fps).astype(np.float32),
         "frame_index": steps,
@@ -139,8 +145,8 @@ def _columns(
 def _feature(
     dataset: Dataset, key: str, keys: dict[str, str], values: NDArray[Any]
 ) -> dict[str, Any]:
-    column = {keys[name]: INPUT + name for name in dataset.inputs}.get(key, key)
-    names = [each.name for each in dataset.components.get(column, ())] or None
+    joined = [INPUT + name for name in dataset.inputs if keys[name] == key] or [key]
+    names = [each.name for column in joined for each in dataset.components.get(column, ())] or None
     feature = {"dtype": values.dtype.name, "shape": [values[0].size], "names": names}
     classes = dataset.action_names if key == ACTION else None
     return feature | ({"info": {"classes": classes}} if classes else {})
@@ -167,8 +173,8 @@ def _stats(values: NDArray[Any], *axes: int) -> dict[str, list[Any]]:
     }
 
 
-def _colour_stats(frames: Frames, rows: Rows) -> dict[str, list[Any]]:
-    some, stride = rows[:: -(-len(rows) // 200)], -(-max(frames.shape[1:3]) // 64)
+def _colour_stats(frames: Frames, some: Rows) -> dict[str, list[Any]]:
+    stride = -(-max(frames.shape[1:3]) // 32)
     pixels = np.stack([frames[row][::stride, ::stride] for row in some])
     colours = np.broadcast_to(pixels, (*pixels.shape[:3], 3)).reshape(-1, 3)
     return _stats(colours / 255, 1, 2) | {"count": [len(some)]}

@@ -20,7 +20,7 @@ FOLDED_FRAMES = 12_000  # the most that are held out in all folds together
 
 @dataclass(frozen=True)
 class Demonstrations:
-    """No stage trains on a held-out frame, and only true actions are held out."""
+    """No stage trains on a held-out frame. Practice counts as labelled, until `with_guesses`."""
 
     dataset: Dataset
     actions: Column
@@ -40,10 +40,12 @@ class Demonstrations:
         require(
             ACTION in dataset.types,
             f"{dataset.path} has no actions, and a policy needs some to know what its own are. "
-            "Add a CSV beside a few of the videos, and import again.",
+            "Add a CSV beside a few of the videos, and import again. Or let it find out, with "
+            "--env ENV --practice STEPS.",
         )
         episodes, true = episode_spans(dataset), dataset.column(ACTION)
-        labelled, given = with_values(episodes, true.known, 2), dataset.actions_and_guesses
+        shown, practice = np.split(episodes, [dataset.episode_of(np.array(dataset.practice_start))])
+        labelled, given = with_values(shown, true.known, 2), dataset.actions_and_guesses
         if most is not None:
             require(
                 most <= len(labelled),
@@ -53,14 +55,21 @@ class Demonstrations:
             # A smaller number takes some of the episodes that a larger one does.
             chosen = np.random.default_rng(seed).permutation(len(labelled))[:most]
             labelled = labelled[np.sort(chosen)]
-            given = Column(true.type, true.values, true.known & _within(dataset, labelled))
-        training, held_out = split(labelled, (1 - HELD_OUT, HELD_OUT), seed, 2)
+            given = Column(
+                true.type, true.values, true.known & _within(dataset, labelled, practice)
+            )
+        divided = [labelled if len(labelled) else shown, *[practice] * bool(len(practice))]
+        parts = [split(each, (1 - HELD_OUT, HELD_OUT), seed, 2) for each in divided]
+        training, held_out = map(np.concatenate, zip(*parts, strict=True))
         # Where an episode is cut in time, this also leaves out the gap between its parts.
-        unused = _within(dataset, labelled) & ~_within(dataset, training)
+        unused = _within(dataset, *divided) & ~_within(dataset, training)
         spans = known_runs(episodes, ~unused)[0]
+        if not len(labelled):
+            training = training[training[:, 0] >= dataset.practice_start]
         data = Demonstrations(dataset, given, spans, training, held_out, len(labelled))
+        judged = data if len(practice) else data.as_judged()
         require(
-            len(data.scored) and len(data.true),
+            len(judged.scored) and len(judged.true),
             f"{dataset.path} has too few actions to hold some out. Label more of it.",
         )
         return data
@@ -92,14 +101,27 @@ class Demonstrations:
 
     @cached_property
     def missing(self) -> Rows:
-        """Those of them that would be trained on."""
-        return self.unknown[_within(self.dataset, self.spans)[self.unknown]]
+        """Those of them that would be trained on, or judged by."""
+        judged = self.held_out[: 0 if self.labelled_episodes else None]
+        return self.unknown[_within(self.dataset, self.spans, judged)[self.unknown]]
 
     def with_guesses(self, guesses: NDArray[Any]) -> "Demonstrations":
-        """Fill in the actions that are `missing`."""
+        """Fill in the actions that are `missing`, and hide the practice's, which is no example."""
         values, known = self.actions.values.copy(), self.actions.known.copy()
         values[self.missing], known[self.missing] = guesses, True
-        return replace(self, actions=Column(self.actions.type, values, known))
+        known[self.dataset.practice_start :] = False
+        actions = Column(self.actions.type, values, known)
+        return replace(self, actions=actions, labelled=self._shown(self.labelled))
+
+    def as_judged(self) -> "Demonstrations":
+        """Where no demonstration has true actions, a policy can be held only against guesses."""
+        if self.labelled_episodes:
+            return self
+        dataset = self.dataset.with_column(ACTION, self.actions)
+        return replace(self, dataset=dataset, labelled=self._shown(self.spans))
+
+    def _shown(self, spans: Spans) -> Spans:
+        return np.asarray(spans[spans[:, 0] < self.dataset.practice_start])
 
     def folds(self, seed: int) -> list["Demonstrations"]:
         """Hold each part of the labelled training episodes out in turn."""
@@ -118,7 +140,7 @@ class Demonstrations:
 
     def _with_true_actions(self, spans: Spans) -> Rows:
         frames = frames_of(spans)
-        return frames[self.dataset.column(ACTION).known[frames]]
+        return frames[self.dataset.column(ACTION).known[frames] & self.actions.known[frames]]
 
     def _moving(self, frames: Rows) -> Rows:
         return frames if self.paused is None else np.setdiff1d(frames, self.paused, True)
@@ -135,7 +157,7 @@ class Demonstrations:
         return pieces[: max(FOLDS, int(np.searchsorted(np.diff(pieces).cumsum(), FOLDED_FRAMES)))]
 
 
-def _within(dataset: Dataset, spans: Spans) -> NDArray[np.bool_]:
+def _within(dataset: Dataset, *spans: Spans) -> NDArray[np.bool_]:
     marked = np.zeros(len(dataset.frames), bool)
-    marked[frames_of(spans)] = True
+    marked[frames_of(np.concatenate(spans))] = True
     return marked

@@ -1,6 +1,6 @@
 """From a dataset to an agent."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,7 +11,9 @@ import torch
 from vidrep.agents.familiarity import REMEMBERED, Familiarity
 from vidrep.agents.policy import InputSpec
 from vidrep.agents.storage import POLICY, save_policy
+from vidrep.collecting.practice import PracticeRequest, steps_in
 from vidrep.core import folders, ranks
+from vidrep.core.contents import own
 from vidrep.core.errors import check_names, require
 from vidrep.core.files import PathLike
 from vidrep.core.limits import enough_memory
@@ -34,8 +36,10 @@ from vidrep.imitation.stages import Stages
 from vidrep.nn.encoder import Encoder
 from vidrep.runs.results import ActionError, ImitationSummary
 from vidrep.runs.run import versions
-from vidrep.runs.tensors import load_tensors, remove_checkpoints
+from vidrep.runs.tensors import load_tensors, remove_checkpoints, save_tensors
 from vidrep.training.launch import on_devices
+
+GUESSES = "guesses.safetensors"
 
 
 class Method(NamedTuple):
@@ -60,6 +64,9 @@ def imitate(
     *,
     method: str = PIPELINE,
     encoder: PathLike | Encoder | None = None,
+    env: str | None = None,
+    practice: int | None = None,
+    env_noise: str | Sequence[str] = (),
     device: str = "auto",
     devices: int | None = None,
     overwrite: bool = False,
@@ -71,7 +78,8 @@ def imitate(
     )
     check_names("method", METHODS, method)
     asked, folder = build(ImitateSettings, settings), Path(out)
-    work = prepare(open_dataset(data), method, METHODS[method].plan, encoder, asked, device)
+    plan, practising = METHODS[method].plan, PracticeRequest.of(env, practice, env_noise)
+    work = prepare(open_dataset(data), method, plan, encoder, asked, device, practising)
     request: Settings = {"method": method, **work.request}
     earlier = {"method": REPLACED if method == PIPELINE else method, **work.as_format_2(asked)}
     request = work.request_in(folder, "agent", request, earlier, overwrite)
@@ -80,9 +88,10 @@ def imitate(
             load_tensors(place / POLICY)
             resumed_from = folders.read_manifest(place, "agent")["steps"]
         else:
-            _introduce(work.stages)
-            stages, shared = work.begin(place)
-            cloned = METHODS[method].run(stages, work.data, shared)
+            stages, divided, shared = work.begin(place)
+            _introduce(stages)
+            cloned = METHODS[method].run(stages, divided, shared)
+            cloned = cloned._replace(data=cloned.data.as_judged())
             error = held_out_error(cloned.data, planned(stages, cloned.data, cloned.policy))
             if ranks.is_first():
                 _finish(place, stages, cloned, error, request)
@@ -108,10 +117,18 @@ def _finish(
     readings = {name: _reading(dataset, INPUT + name) for name in policy.observation.inputs}
     spec = replace(policy.spec, readings=readings)
     save_policy(folder, policy, familiar, {"kind": "cloned", **asdict(spec)})
+    shown = dataset.practice_start
+    if not data.labelled_episodes:  # for `evaluate`
+        guesses = {"values": data.actions.values[:shown], "known": data.actions.known[:shown]}
+        save_tensors(
+            own(folder, GUESSES), {"actions": {k: torch.tensor(x) for k, x in guesses.items()}}
+        )
     outcome = {
         "settings": asdict(stages.config) | {"noise": stages.noise.specs()},
         "observation": policy.observation.describe(),
-        "episodes": len(dataset.episodes),
+        "episodes": int((dataset.starts[1:] <= shown).sum()),
+        "unguessed": unguessed(dataset),
+        "practice_steps": steps_in(request),
         "labelled_episodes": data.labelled_episodes,
         "held_out": np.unique(dataset.episode_of(data.scored)).tolist(),
         "discrete": data.actions.type.discrete,
@@ -126,6 +143,12 @@ def _finish(
     }
     folders.finish(folder, "agent", {**request, **error, **outcome})
     remove_checkpoints(folder)
+
+
+def unguessed(dataset: Dataset) -> str:
+    """Return the fingerprint of what `label` made this from, or else its own."""
+    source = dataset.origin.get("command") == "label" and dataset.origin.get("dataset")
+    return source or dataset.fingerprint
 
 
 def _reading(dataset: Dataset, column: str) -> InputSpec:

@@ -1,11 +1,13 @@
 """Write an inverse model's guesses into a copy of a dataset, apart from its true actions."""
 
 import shutil
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NotRequired
 
 import numpy as np
 
+from vidrep.collecting.practice import PracticeRequest, steps_in
 from vidrep.core import folders
 from vidrep.core.contents import record
 from vidrep.core.errors import require
@@ -39,6 +41,7 @@ class Labelled(ActionError):
     guessed_episodes: int
     labelled_episodes: int
     discrete: bool
+    practice_steps: NotRequired[int]
     score: float
     """On held-out episodes: the accuracy of discrete guesses, or the R² of continuous ones."""
     chance: float
@@ -51,6 +54,9 @@ def label(
     out: PathLike,
     *,
     encoder: PathLike | Encoder | None = None,
+    env: str | None = None,
+    practice: int | None = None,
+    env_noise: str | Sequence[str] = (),
     device: str = "auto",
     overwrite: bool = False,
     **settings: Any,
@@ -72,9 +78,10 @@ def label(
         encoder,
         asked,
         device,
+        PracticeRequest.of(env, practice, env_noise),
     )
     require(
-        len(work.data.unknown),
+        work.practising or len(work.data.unknown),
         f"Every step of {dataset.path} has its action, so there is nothing to guess.",
     )
     earlier = work.as_format_2(asked if asked.minutes else fill(asked, {"steps": FORMAT_2_STEPS}))
@@ -82,7 +89,7 @@ def label(
     request = work.request_in(folder, "dataset", today, then, overwrite)
     with folders.claim(folder, "dataset", request, overwrite) as place:
         if not folders.is_finished(place):
-            _guess(work, place, request)
+            _guess(work, dataset, place, request)
     result = folders.typed(
         Labelled, {**Dataset(folder).origin["guesses"], "path": str(folder)}, folder
     )
@@ -95,13 +102,13 @@ def label(
     return result
 
 
-def _guess(work: Prepared, folder: Path, request: Settings) -> None:
-    dataset, rows, (stages, encoder) = work.data.dataset, work.data.unknown, work.begin(folder)
+def _guess(work: Prepared, source: Dataset, folder: Path, request: Settings) -> None:
+    stages, divided, encoder = work.begin(folder)
     assert encoder is not None
-    data = seen_by(stages, work.data, encoder)
+    dataset, rows, data = divided.dataset, divided.unknown, seen_by(stages, divided, encoder)
     guesser = best_guesser(stages, "inverse", data, encoder)
     if stages.config.tune and isinstance(guesser, InverseModel):
-        guesser = InverseModel(stages, "tune", work.data, encoder.for_tuning())
+        guesser = InverseModel(stages, "tune", divided, encoder.for_tuning())
     true = dataset.column(ACTION)
     values, known = np.zeros_like(true.values), np.zeros_like(true.known)
     values[rows], known[rows] = guesser(rows), True
@@ -110,7 +117,7 @@ def _guess(work: Prepared, folder: Path, request: Settings) -> None:
         compared = values[hidden], true.values[hidden], true.values[data.true]
         error = action_error(*compared, dataset.components[ACTION])
     first = 0
-    for number, shard in enumerate(dataset._shards):
+    for number, shard in enumerate(source._shards):
         frames, index = shards.paths(folder, number)
         record(folder, frames.name, index.name)
         own = slice(first, first := first + shard.starts[-1])
@@ -127,17 +134,18 @@ def _guess(work: Prepared, folder: Path, request: Settings) -> None:
         **error,
         "guessed_episodes": len(np.unique(dataset.episode_of(rows))),
         "labelled_episodes": data.labelled_episodes,
+        "practice_steps": steps_in(request),
         "discrete": discrete,
         "score": 1 - error["action_error"] / scale,
         "chance": chance,
     }
     finish_dataset(
         folder,
-        len(dataset._shards),
+        len(source._shards),
         dataset.cameras,
         labels=dataset.labels,
         noise=dataset.noise,
-        origin={**request, "guesses": guesses, "recordings": recordings_of(dataset)},
+        origin={**request, "guesses": guesses, "recordings": recordings_of(source)},
         action_repeat=dataset.action_repeat,
         rate=dataset.rate,
         relative=dataset.relative_components,

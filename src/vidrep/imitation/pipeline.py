@@ -39,7 +39,7 @@ def pipeline(stages: Stages, data: Demonstrations, encoder: Encoder | None) -> C
     seen, guesser, inverse = _guessed(stages, "inverse", data, encoder)
     seen = without_pauses(stages, seen, encoder)
     frames = replace(seen, dataset=data.dataset)
-    reading = _best_reading(stages, seen, frames, encoder)
+    reading = _best_reading(stages, seen.as_judged(), frames.as_judged(), encoder)
     if reading == PIXELS:
         stages.budget.merge("clone", PIXELS)
         network = untrained(stages, data, "policy", stages.observation.history)

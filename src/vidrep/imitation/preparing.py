@@ -3,8 +3,11 @@
 import copy
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
+from vidrep.collecting.practice import Practice, PracticeRequest
 from vidrep.core import folders, ranks
 from vidrep.core.devices import pick_device
 from vidrep.core.errors import require
@@ -12,6 +15,7 @@ from vidrep.core.files import REQUEST, PathLike, read_document
 from vidrep.core.migrations import DEFAULTS
 from vidrep.core.progress import say
 from vidrep.core.settings import Settings, fill
+from vidrep.data.columns import ACTION
 from vidrep.data.dataset import Dataset
 from vidrep.data.observations import ObservationSpec
 from vidrep.data.reading import Observations, choose
@@ -20,6 +24,7 @@ from vidrep.imitation.budget import Budget, Stage
 from vidrep.imitation.demonstrations import Demonstrations
 from vidrep.imitation.encoders import PRETRAIN, best_dimming, job_for, pretrained, pretraining
 from vidrep.imitation.forecast import forecast
+from vidrep.imitation.rounds import in_rounds, round_ends
 from vidrep.imitation.settings import PIPELINE, REPLACED, ImitateSettings
 from vidrep.imitation.stages import Stages
 from vidrep.imitation.timing import timing
@@ -42,6 +47,7 @@ class Prepared:
     job: Job | None
     """Without a given encoder: what would build one."""
     request: Settings
+    practising: Callable[[Path], "Begun"] | None = None
 
     def as_format_2(self, asked: ImitateSettings) -> Settings:
         """Return the request as format 2 wrote it, when all methods had the same defaults."""
@@ -70,17 +76,27 @@ class Prepared:
                     folders.remove(each)
         return ranks.agreed(request)
 
-    def begin(self, folder: Path) -> tuple[Stages, Encoder | None]:
-        """Say what is planned. Return the stages, and the encoder, if they share one."""
-        stages, config = replace(self.stages, folder=folder), self.stages.config
-        forecast(stages, self.data, self.job.encoder if self.job else self.given)
+    def begin(self, folder: Path) -> "Begun":
+        """Say what is planned, and do any pretraining and practice."""
+        if self.practising:
+            return self.practising(folder)
+        stages, config, data = replace(self.stages, folder=folder), self.stages.config, self.data
+        forecast(stages, data, self.job.encoder if self.job else self.given)
+        encoder = None
         if self.given is not None:
-            return stages, copy.deepcopy(self.given).to(stages.device)
-        if self.method == PIPELINE:
-            return stages, pretrained(stages, self.data, best_dimming(stages, self.data))
-        if config.slow or is_pretrained(config.architecture):
-            return stages, pretrained(stages, self.data, "colours" if config.foreground else None)
-        return stages, None
+            encoder = copy.deepcopy(self.given).to(stages.device)
+        elif self.method == PIPELINE:
+            encoder = pretrained(stages, data, best_dimming(stages, data))
+        elif config.slow or is_pretrained(config.architecture):
+            encoder = pretrained(stages, data, "colours" if config.foreground else None)
+        return Begun(stages, data, encoder)
+
+
+class Begun(NamedTuple):
+    stages: Stages
+    data: Demonstrations
+    encoder: Encoder | None
+    """If the stages share one."""
 
 
 def prepare(
@@ -90,9 +106,17 @@ def prepare(
     encoder: PathLike | Encoder | None,
     asked: ImitateSettings,
     device: str,
+    practice: PracticeRequest | None = None,
 ) -> Prepared:
     """`plan` gives the stages that follow any pretraining, for an encoder that is tuned or not."""
     config, given = asked.resolved(method, encoder is not None), _given(encoder)
+    if practice:
+        require(method == PIPELINE, f"Only `{PIPELINE}` practises. Leave out --method.")
+        again = partial(
+            prepare, method=method, plan=plan, encoder=given, asked=asked, device=device
+        )
+        reads = _observation(dataset, config, given)
+        return _with_practice(Practice(practice, dataset, reads, config.seed), again, asked)
     noise = sample_noise(config.noise, dataset.noise)
     recorded = asdict(config) | {"noise": noise.specs()}
     data = Demonstrations.of(without_strays(dataset), config.labelled_episodes, config.seed)
@@ -129,6 +153,31 @@ def prepare(
         "settings": recorded,
     }
     return Prepared(method, stages, data, given, job, request)
+
+
+def _with_practice(
+    practice: Practice, again: Callable[[Dataset], Prepared], asked: ImitateSettings
+) -> Prepared:
+    """The settings are checked on made-up actions, and the work is planned once there are real."""
+
+    def divided(dataset: Dataset) -> Demonstrations:
+        return Demonstrations.of(without_strays(dataset), asked.labelled_episodes, asked.seed)
+
+    def practising(folder: Path) -> Begun:
+        stages, data, encoder = again(practice.round(folder, 0, round_ends(practice)[0])).begin(
+            folder
+        )
+        assert encoder is not None
+        return Begun(*in_rounds(practice, stages, data, encoder, asked, divided), encoder)
+
+    require(
+        (ACTION not in practice.dataset.types and not asked.labelled_episodes)
+        or len(divided(practice.dataset).missing),
+        f"{practice.dataset.path} lacks no action, so practice has nothing to teach. Leave it out.",
+    )
+    work = again(practice.rehearsal())
+    request = {**work.request, "practice": practice.asked.recorded()}
+    return replace(work, request=request, practising=practising)
 
 
 def _given(encoder: PathLike | Encoder | None) -> Encoder | None:

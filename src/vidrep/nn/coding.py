@@ -79,6 +79,16 @@ class Coordinates(nn.Module):
         return torch.cat([others[0], angles, others[1]], dim=-1).index_select(-1, self.order)
 
 
+def ranges_of(
+    components: Components, levels: tuple[tuple[float, ...], ...]
+) -> tuple[tuple[float, float], ...]:
+    """An angle may take its whole turn, and a quaternion either sign."""
+    ends = [(own[0], own[-1]) for own in levels]
+    for place, each in enumerate(components):
+        ends[place] = (-1.0, 1.0) if each.kind == "quaternion" else each.turn or ends[place]
+    return tuple(ends)
+
+
 class ActionCoding(nn.Module):
     """Between chunks of continuous actions [N, chunk, ...] and what a head predicts."""
 
@@ -88,11 +98,8 @@ class ActionCoding(nn.Module):
         """`ranges` has each component's least value first and its greatest last."""
         super().__init__()
         self.coordinates, self._targets = Coordinates(components), [x.target for x in components]
-        ends = [
-            (-1.0, 1.0) if each.kind == "quaternion" else each.turn or (own[0], own[-1])
-            for each, own in zip(components, ranges, strict=True)
-        ]
-        self.register_buffer("ranges", torch.tensor(ends), persistent=False)
+        ends = torch.tensor(ranges_of(components, ranges))
+        self.register_buffer("ranges", ends, persistent=False)
 
     def forward(self, actions: Tensor, observation: Mapping[str, Tensor]) -> Tensor:
         values = actions.reshape(*actions.shape[:2], -1)

@@ -31,6 +31,7 @@ class RunSummary(_Folder):
     """The actions, rewards and labels that the objective learnt from."""
     left_out: NotRequired[dict[str, float]]
     """For `foreground`: the share of each camera's pixels that it took for distractors."""
+    practice_steps: NotRequired[int]
     best_step: int
     validation: dict[str, float]
     codebook: dict[str, float] | None
@@ -80,6 +81,8 @@ class ImitationSummary(_Folder, ActionError):
     observation: str
     episodes: int
     labelled_episodes: int
+    """If none, the action error is against guesses."""
+    practice_steps: NotRequired[int]
     held_out: NotRequired[list[int]]
     """The numbers of the episodes that the errors are of."""
     choices: NotRequired[dict[str, Choice]]

@@ -1,18 +1,23 @@
 """From a dataset and an objective to a run."""
 
 import shutil
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import torch
 
+from vidrep.collecting.practice import Practice, PracticeRequest, steps_in
 from vidrep.core import folders, ranks
 from vidrep.core.contents import own
+from vidrep.core.errors import require
 from vidrep.core.files import PathLike
 from vidrep.core.limits import enough_memory
 from vidrep.core.progress import say
-from vidrep.core.settings import Settings
+from vidrep.core.settings import Settings, build
+from vidrep.data.columns import ACTION
 from vidrep.data.dataset import Dataset, open_dataset
+from vidrep.data.reading import choose
 from vidrep.nn.features import encode_frames
 from vidrep.nn.pretrained import COMPONENT_FRAMES
 from vidrep.objectives.base import Objective
@@ -24,6 +29,7 @@ from vidrep.training.continuing import EXTENDED, Start, extension
 from vidrep.training.job import Job
 from vidrep.training.launch import on_devices
 from vidrep.training.loop import TrainingState
+from vidrep.training.settings import PretrainSettings
 
 WHITENING_FRAMES = 10_000
 
@@ -37,6 +43,9 @@ def pretrain(
     objective: str | type[Objective] = "forward",
     options: Settings | None = None,
     init: PathLike | None = None,
+    env: str | None = None,
+    practice: int | None = None,
+    env_noise: str | Sequence[str] = (),
     device: str = "auto",
     devices: int | None = None,
     compiled: bool = False,
@@ -47,14 +56,31 @@ def pretrain(
     """Train an encoder into the folder `out`, or resume there, and return the run's summary.
 
     `options` are the objective's own; `settings` are the fields of `PretrainSettings`. `init` is a
-    run to start from. With `devices`, a script must guard the call as for `study`.
+    run to start from. An agent first acts at random for `practice` steps in `env`, if those are
+    given. With `devices`, a script must guard the call as for `study`.
     """
     if tensorboard:
         check_tensorboard()
     folder = Path(out)
     dataset, start = open_dataset(data), None if init is None else Start.of(Path(init))
     defaults = folders.defaults_of(folder, overwrite)
-    job = Job(dataset, objective, options or {}, settings, device, defaults, start)
+
+    def job_on(dataset: Dataset) -> Job:
+        return Job(dataset, objective, options or {}, settings, device, defaults, start)
+
+    practising = None
+    if asked := PracticeRequest.of(env, practice, env_noise):
+        given = build(PretrainSettings, start.settings(settings, dataset) if start else settings)
+        reads = choose(dataset, given.camera or list(dataset.cameras)[:1], given.vector, 1)
+        practising = Practice(asked, dataset, reads, given.seed)
+    job = job_on(practising.rehearsal() if practising else dataset)
+    if asked:
+        require(
+            ACTION in _columns(job),
+            f"{job.name} uses no actions, so practice has nothing to teach it. Leave that out, or "
+            "choose an objective such as acro.",
+        )
+        job.request["practice"] = asked.recorded()
     request, extending = job.request if overwrite else job.request_for(folder), False
     if not overwrite:
         former, extending = ranks.agreed(
@@ -74,6 +100,10 @@ def pretrain(
         else:
             if extending and ranks.is_first():
                 _inherit_curves(folder, work)
+            if practising:
+                planned = job
+                job = job_on(practising.round(work, 0, practising.asked.steps))
+                job.request, job.start = planned.request, planned.start
             resumed_from = _train(job, work, compiled, tensorboard)
     summary = folders.summary(folder, "run", RunSummary)
     summary["resumed_from"] = resumed_from
@@ -119,13 +149,18 @@ def _whiten(job: Job) -> None:
         encoder.whitening.fit(torch.from_numpy(features))
 
 
+def _columns(job: Job) -> list[str]:
+    windows = filter(None, (job.objective.window, job.objective.labelled_window))
+    return sorted({name for window in windows for name in window.columns})
+
+
 def _save(job: Job, folder: Path, state: TrainingState) -> None:
     encoder = job.encoder
     save_encoder(folder, encoder)
     save_tensors(folder / HEADS, {"heads": job.objective.state_dict()})
-    windows = filter(None, (job.objective.window, job.objective.labelled_window))
     outcome = {
-        "columns": sorted({name for window in windows for name in window.columns}),
+        "columns": _columns(job),
+        "practice_steps": steps_in(job.request),
         "left_out": job.objective.pixels_left_out(),
         "preset": job.preset,
         "observation": encoder.observation.describe(),

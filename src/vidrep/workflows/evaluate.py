@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from vidrep.core.contents import own
+from vidrep.core.errors import VidrepError
 from vidrep.core.files import PathLike, check_new_file
 from vidrep.core.host import was_launched
 from vidrep.core.limits import enough_memory
@@ -51,6 +52,9 @@ def imitate(
     *,
     method: str = PIPELINE,
     encoder: PathLike | Encoder | None = None,
+    env: str | None = None,
+    practice: int | None = None,
+    env_noise: str | Sequence[str] = (),
     device: str = "auto",
     devices: int | None = None,
     overwrite: bool = False,
@@ -58,13 +62,17 @@ def imitate(
 ) -> ImitationSummary:
     """Train an agent into the folder `out`, or resume there, and write its `report.html`.
 
-    See `ImitateSettings`. With `devices`, a script must guard the call as for `study`.
+    It first acts for `practice` steps in `env`, if those are given. See `ImitateSettings`.
+    With `devices`, a script must guard the call as for `study`.
     """
     summary = training.imitate(
         data,
         out,
         method=method,
         encoder=encoder,
+        env=env,
+        practice=practice,
+        env_noise=env_noise,
         device=device,
         devices=devices,
         overwrite=overwrite,
@@ -72,5 +80,10 @@ def imitate(
     )
     if not (Path(out, REPORT).exists() or (was_launched() and os.environ["RANK"] != "0")):
         page = own(Path(out), REPORT)
-        say(f"{evaluate(out, data, page, device=device)['verdict']}\nThe evidence is in {page}.")
+        try:
+            say(
+                f"{evaluate(out, data, page, device=device)['verdict']}\nThe evidence is in {page}."
+            )
+        except VidrepError as error:
+            say(f"The agent is saved, without a report. {error}")
     return summary

@@ -1,0 +1,71 @@
+"""How an agent practises. What it does must vary in ways that no frame foretells."""
+
+import math
+from typing import Any
+
+import numpy as np
+import scipy.special
+from gymnasium import Space
+from gymnasium.spaces import Box
+from numpy.typing import NDArray
+
+from vidrep.agents.agent import Agent
+from vidrep.data.observations import Arrays
+
+# The correlation of successive random actions. Jerks show what one action does, and lasting ones
+# get somewhere.
+PERSISTENCE = (0.0, 0.7, 0.9, 0.98)
+REPEATS = (0.0, 0.5)  # the same for classes, as the chance of taking the last one again
+PAST_LIMITS = 1.1  # so that some actions are at their limits
+LEAST_NOISE = 0.03  # of half the range, or the chance of a random class
+STRETCH = 50  # steps with one persistence and one amount of noise
+
+
+class Explorer:
+    """Acts at random, or follows `agent` with noise."""
+
+    def __init__(self, space: Space[Any], rng: np.random.Generator, agent: Agent | None) -> None:
+        self._space, self._rng, self._agent = space, rng, agent
+        self._convert = agent and agent.policy.actions.converter(space)
+        space.seed(int(rng.integers(2**31)))
+
+    def begin(self) -> None:
+        self._steps, self._last = 0, self._space.sample()
+        self._drift = self._rng.normal(size=self._space.shape)
+        if self._agent:
+            self._agent.reset()
+
+    def act(self, observation: Arrays) -> NDArray[Any]:
+        """Return [1, ...] for the observation of one episode."""
+        space, rng, planned = self._space, self._rng, None
+        smooth = is_continuous(space)
+        if self._steps % STRETCH == 0:
+            self._persistence = rng.choice(PERSISTENCE if smooth else REPEATS)
+            self._noise = LEAST_NOISE ** rng.random()
+        self._steps += 1
+        if self._agent and self._convert:
+            planned = self._convert(self._agent.act_in_batch(observation))[0]
+        if smooth:
+            assert isinstance(space, Box)
+            self._last = self._number(space, planned)
+        elif planned is not None:
+            self._last = space.sample() if rng.random() < self._noise else planned
+        elif rng.random() >= self._persistence:
+            self._last = space.sample()
+        return np.asarray(self._last, space.dtype)[None]
+
+    def _number(self, space: Box, planned: NDArray[Any] | None) -> NDArray[Any]:
+        low, high = space.low.astype(np.float64), space.high.astype(np.float64)
+        fresh = self._rng.normal(size=space.shape)
+        if planned is None:
+            self._drift = self._persistence * self._drift
+            self._drift += math.sqrt(1 - self._persistence**2) * fresh
+            offset = PAST_LIMITS * scipy.special.erf(self._drift / math.sqrt(2))
+        else:
+            offset = self._noise * fresh
+        centre = (low + high) / 2 if planned is None else planned
+        return np.asarray(np.clip(centre + offset * (high - low) / 2, low, high))
+
+
+def is_continuous(space: Space[Any]) -> bool:
+    return isinstance(space, Box) and np.issubdtype(space.dtype, np.floating)

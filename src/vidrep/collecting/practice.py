@@ -1,0 +1,267 @@
+"""Let an agent act in one environment, and record what it saw and did beside the demonstrations.
+
+No reward and no label is read.
+"""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from gymnasium import Space
+from gymnasium.spaces import Box
+from numpy.typing import NDArray
+
+from vidrep.agents.agent import Agent
+from vidrep.agents.policy import greatest_action
+from vidrep.agents.scoring import held
+from vidrep.agents.viewer import Viewer, drawing_size
+from vidrep.collecting.exploring import Explorer, is_continuous
+from vidrep.core import folders, ranks
+from vidrep.core.contents import own, record
+from vidrep.core.errors import require
+from vidrep.core.limits import check_number
+from vidrep.core.progress import progress
+from vidrep.core.settings import Settings, derive_seed
+from vidrep.data import shards
+from vidrep.data.columns import ACTION, Column, ColumnType
+from vidrep.data.components import Component, made_up_names
+from vidrep.data.dataset import Dataset
+from vidrep.data.geometry import describe
+from vidrep.data.manifest import finish_dataset
+from vidrep.data.observations import Arrays, ObservationSpec
+from vidrep.data.reading import Observations, choose
+from vidrep.envs.batch import BatchEnv
+from vidrep.envs.registry import REPEATING, family, make_batch_env
+from vidrep.nn.preprocess import Preprocess
+from vidrep.noise.spec import Noise, parse_noise
+
+FOLDER = "practice"
+TALLY = "steps.tally"  # a byte for each step, so that those of a killed command count too
+FEWEST_STEPS, FEWEST_EPISODES, SHARDS, MOST_HELD = 100, 20, 40, 2000
+RATES_DIFFER = 0.15
+
+
+@dataclass(frozen=True)
+class PracticeRequest:
+    env: str
+    steps: int
+    noise: Noise
+
+    @staticmethod
+    def of(
+        env: str | None, steps: int | None, noise: str | Sequence[str]
+    ) -> "PracticeRequest | None":
+        if env is None and steps is None and not noise:
+            return None
+        require(env and steps is not None, "To practise, give both --env and --practice STEPS.")
+        assert env is not None
+        assert steps is not None
+        check_number("practice", steps, FEWEST_STEPS)
+        require(ranks.count() == 1, "One process practises. Leave out --devices.")
+        return PracticeRequest(
+            env, steps, parse_noise([noise] if isinstance(noise, str) else noise)
+        )
+
+    def recorded(self) -> Settings:
+        return {"env": self.env, "steps": self.steps, "noise": self.noise.specs()}
+
+
+def steps_in(request: Mapping[str, Any]) -> int:
+    return int(request.get("practice", {}).get("steps", 0))
+
+
+@dataclass
+class _Episode:
+    seen: list[Arrays]
+    actions: list[NDArray[Any]] = field(default_factory=list)
+    ending: int = shards.TRUNCATED
+
+
+class Practice:
+    """Refuses an environment that does not fit the demonstrations, before it takes a step."""
+
+    def __init__(
+        self, asked: PracticeRequest, dataset: Dataset, reads: ObservationSpec, seed: int
+    ) -> None:
+        self.asked, self.dataset, self._seed = asked, dataset, seed
+        self._names = Observations(dataset, reads).sources
+        cameras, inputs = ([self._names[n] for n in own] for own in (reads.cameras, reads.inputs))
+        self._spec = choose(dataset, cameras, inputs, 1)
+        self._resize = {name: Preprocess(each) for name, each in self._spec.cameras.items()}
+        self._hold = 1 if family(asked.env) in REPEATING else dataset.action_repeat
+        with self._opened(0) as (env, view):
+            self._check(env, view(env.rows))
+            self._type = self._action_type(env.action_space)
+
+    def rehearsal(self) -> Dataset:
+        """Return the demonstrations with made-up actions, to check settings on before any step."""
+        kind, known = self._type, np.ones(len(self.dataset.frames), bool)
+        known[self.dataset.starts[1:] - 1] = False
+        values = np.random.default_rng(0).integers(2, size=(len(known), *kind.shape))
+        names = kind.components or made_up_names(ACTION, math.prod(kind.shape))
+        components = tuple(
+            Component(name, "class" if kind.discrete else "number") for name in names
+        )
+        column = Column(kind, values if kind.discrete else values * 1.0, known)
+        return self.dataset.with_column(ACTION, column, components)
+
+    def taken(self, result: Path) -> int:
+        tally = result / FOLDER / TALLY
+        return tally.stat().st_size if tally.exists() else 0
+
+    def round(self, result: Path, number: int, end: int, agent: Agent | None = None) -> Dataset:
+        """Act until `end` steps have been taken in all, at random if there is no `agent`.
+
+        Return the demonstrations, followed by the practice up to this round.
+        """
+        record(result, FOLDER)
+        request = {"practice": self.asked.recorded(), "for": self.dataset.fingerprint}
+        with folders.claim(result / FOLDER, "dataset", request) as folder:
+            if self.taken(result) < end:
+                self._record(folder, number, end - self.taken(result), agent)
+            rounds = [shards.Shard(folder, n).notes["round"] for n in range(_shard_count(folder))]
+            finish_dataset(
+                folder,
+                len(rounds),
+                self._spec.cameras,
+                labels={},
+                noise=self.asked.noise.specs(),
+                origin=request,
+                action_repeat=self.dataset.action_repeat,
+                rate=self.dataset.rate,
+                relative=self.dataset.relative_components,
+            )
+        return self.dataset.followed_by(Dataset(folder, sum(each <= number for each in rounds)))
+
+    def _record(self, folder: Path, number: int, steps: int, agent: Agent | None) -> None:
+        seed = derive_seed(self._seed, "practice", number, steps)
+        longest = min(np.diff(self.dataset.starts).max(), self.asked.steps // FEWEST_EPISODES)
+        longest, enough = np.clip(longest, 4, MOST_HELD), min(MOST_HELD, self.asked.steps // SHARDS)
+        episodes: list[_Episode] = []
+        with (
+            self._opened(seed) as (env, view),
+            own(folder, TALLY).open("ab", buffering=0) as tally,
+            progress("Practising", steps, "steps") as advance,
+        ):
+            explorer = Explorer(env.action_space, np.random.default_rng(seed), agent)
+            try:
+                while steps:
+                    explorer.begin()
+                    episodes.append(episode := _Episode([self._stored(view(env.rows))]))
+                    for _ in range(min(steps, longest)):
+                        action = explorer.act(
+                            {n: episode.seen[-1][x] for n, x in self._names.items()}
+                        )
+                        steps -= tally.write(b".")
+                        step = held(env, action, self._hold)
+                        advance(1)
+                        if env.shows_terminal_frame or not step.terminated[0]:
+                            episode.seen.append(self._stored(view(env.rows)))
+                            episode.actions.append(self._as_recorded(action))
+                        if step.ended[0]:
+                            episode.ending = (
+                                shards.TERMINATED if step.terminated[0] else episode.ending
+                            )
+                            break
+                    if sum(len(each.actions) for each in episodes) >= enough:
+                        full, episodes = episodes, []
+                        self._write(folder, number, full)
+                    if steps:
+                        env.reset(env.rows)
+            finally:  # steps on a real machine are dear
+                self._write(folder, number, episodes)
+
+    def _write(self, folder: Path, number: int, episodes: list[_Episode]) -> None:
+        if not (episodes := [each for each in episodes if each.actions]):
+            return
+        cameras, shapes = self._spec.cameras, (x.shape for x in self._spec.cameras.values())
+        with shards.write_shard(folder, _shard_count(folder), *shapes) as shard:
+            shard.notes["round"] = number
+            for episode in episodes:
+                seen = episode.seen[: len(episode.actions) + 1]
+                for step in seen:
+                    shard.add_step([step[name][0] for name in cameras])
+                shard.end_episode(
+                    actions=episode.actions,
+                    inputs={n: [x[n][0] * 1.0 for x in seen] for n in self._spec.inputs},
+                    ending=episode.ending,
+                    types={ACTION: self._type},
+                )
+
+    def _as_recorded(self, action: NDArray[Any]) -> NDArray[Any]:
+        """A movement that was held adds up."""
+        moves = np.isin(self.dataset.action_components, self.dataset.relative_components)
+        times = np.where(moves, self.dataset.action_repeat, 1) if moves.any() else 1
+        return np.asarray((action.ravel() * times).reshape(self._type.shape))
+
+    @torch.no_grad()
+    def _stored(self, seen: Arrays) -> Arrays:
+        for name, resize in self._resize.items():
+            frames = resize.at_stored_size(torch.from_numpy(seen[name]))
+            levels = (255 * frames).round().clamp(0, 255) if frames.is_floating_point() else frames
+            seen[name] = levels.byte().numpy()
+        return seen
+
+    @contextmanager
+    def _opened(self, seed: int) -> Iterator[tuple[BatchEnv, Viewer]]:
+        asked, repeat = self.asked, self.dataset.action_repeat // self._hold
+        size = drawing_size(self._spec)
+        with make_batch_env(asked.env, 1, asked.noise, size, repeat, rewards=False) as env:
+            env.seed(seed)
+            env.reset(env.rows)
+            yield env, Viewer(env, self._spec, Noise(), seed)
+
+    def _check(self, env: BatchEnv, seen: Arrays) -> None:
+        name, dataset = self.asked.env, self.dataset
+        for camera, geometry in self._spec.cameras.items():
+            require(
+                (shape := seen[camera].shape[1:]) in geometry.accepted,
+                f"{name} shows {describe(shape)}, and {dataset.path} was made of "
+                f"{' or '.join(map(describe, geometry.accepted))}. Record at that size.",
+            )
+        for key, size in self._spec.inputs.items():
+            require(
+                seen[key].size == size,
+                f"The input {key!r} has {seen[key].size} numbers in {name}, and {size} in "
+                f"{dataset.path}. Import the same ones, or leave it out with --vector.",
+            )
+        if env.rate and dataset.rate:
+            require(
+                abs((rate := env.rate / self._hold) / dataset.rate - 1) <= RATES_DIFFER,
+                f"{name} takes {rate:g} steps a second, and {dataset.path} has {dataset.rate:g}. "
+                f"Import with --fps {rate:g}. Save videos of one frame a step at that rate.",
+            )
+
+    def _action_type(self, space: Space[Any]) -> ColumnType:
+        name, path, offered = self.asked.env, self.dataset.path, space.shape or ()
+        bounds = (space.low, space.high) if isinstance(space, Box) else (0, greatest_action(space))
+        require(
+            np.isfinite(bounds).all() and np.abs(bounds).max() < 1e6,
+            f"{name} takes {space}. Give its actions limits, within which it is safe to practise.",
+        )
+        if ACTION not in self.dataset.types:
+            return ColumnType(not is_continuous(space), offered)
+        kind, column = self.dataset.types[ACTION], self.dataset.column(ACTION)
+        fits = kind.discrete != is_continuous(space) and math.prod(kind.shape) == math.prod(offered)
+        if fits := fits and not kind.names:
+            values, (low, high) = column.values[column.known].reshape(-1, *offered), bounds
+            slack = 0 if kind.discrete else (high - low) / 10
+            outside = (values < low - slack) | (values > high + slack)
+            fits = bool(self.dataset.relative_components) or outside.sum() <= 0.01 * outside.size
+        require(
+            fits,
+            f"{name} takes {space}, and the actions of {path} are "
+            f"{'discrete' if kind.discrete else 'continuous'} {kind.describe()} that do not fit. "
+            "Import them in the environment's units, with --continuous or --discrete, or without.",
+        )
+        return kind
+
+
+def _shard_count(folder: Path) -> int:
+    return next(number for number in count() if not shards.has_shard(folder, number))

@@ -1,0 +1,67 @@
+"""Practise in rounds, each with a policy from the practice before it (Torabi et al., 2018).
+
+Random play may never reach what the demonstrations show. An agent that copies them does.
+"""
+
+import copy
+from collections.abc import Callable
+from dataclasses import replace
+
+from vidrep.agents.agent import Agent
+from vidrep.collecting.practice import Practice
+from vidrep.core.contents import own
+from vidrep.core.files import read_document, write_document
+from vidrep.core.settings import Settings
+from vidrep.data.dataset import Dataset
+from vidrep.imitation.clone import cloned
+from vidrep.imitation.demonstrations import Demonstrations
+from vidrep.imitation.encoders import seen_by
+from vidrep.imitation.inverse import InverseModel
+from vidrep.imitation.settings import ImitateSettings
+from vidrep.imitation.stages import Stages
+from vidrep.imitation.timing import timing
+from vidrep.nn.encoder import Encoder
+
+ENDS = (0.4, 0.6, 0.8, 1.0)  # of each round, as shares of all steps; the first is random
+TRIALS = 5  # a round's models train as long as this many of cross-validation's
+TIMING = "timing.json"
+
+
+def round_ends(practice: Practice) -> list[int]:
+    return [round(share * practice.asked.steps) for share in ENDS]
+
+
+def in_rounds(
+    practice: Practice,
+    stages: Stages,
+    data: Demonstrations,
+    encoder: Encoder,
+    asked: ImitateSettings,
+    divided: Callable[[Dataset], Demonstrations],
+) -> tuple[Stages, Demonstrations]:
+    """Go on from the first round. Return all the data, and stages that suit the guessed actions."""
+    folder = stages.folder
+    assert folder is not None
+    brief = replace(stages, folder=None, budget=copy.copy(stages.budget))
+    brief.budget.trial_updates *= TRIALS
+
+    def guessed(data: Demonstrations) -> Demonstrations:
+        seen = seen_by(brief, data, encoder)
+        return seen.with_guesses(InverseModel(brief, "round", seen, encoder)(seen.missing))
+
+    for number, end in list(enumerate(round_ends(practice)))[1:]:
+        agent = None
+        if practice.taken(folder) < end:
+            seen = guessed(data)
+            trial = _timed(brief, timing(seen, asked), asked, encoder)
+            agent = Agent(cloned(trial, "round", seen, encoder))
+        data = divided(practice.round(folder, number, end, agent))
+    if not (folder / TIMING).exists():  # stored, since checkpoints have its shapes
+        write_document(own(folder, TIMING), "agent", timing(guessed(data), asked))
+    return _timed(stages, read_document(folder / TIMING, "agent"), asked, encoder), data
+
+
+def _timed(stages: Stages, found: Settings, asked: ImitateSettings, encoder: Encoder) -> Stages:
+    config = replace(stages.config, **{k: getattr(asked, k) or x for k, x in found.items()})
+    history = max(config.history, encoder.observation.history)
+    return replace(stages, config=config, observation=replace(stages.observation, history=history))

@@ -1,0 +1,179 @@
+import gymnasium
+import numpy as np
+import pytest
+from gymnasium import spaces
+
+import vidrep
+from vidrep.data.films import save_mp4
+
+QUICK = {"slow": True, "foreground": False, "steps": 300, "batch_size": 64}
+TINY = QUICK | {"steps": 8}
+
+
+class Poison:
+    def __float__(self):
+        raise AssertionError("the reward was read")
+
+
+class Chase(gymnasium.Env):
+    """A hand, in the lower half, is to get below the goal in the upper half."""
+
+    observation_space = spaces.Box(0, 255, (16, 16, 3), np.uint8)
+    dt, steps, stop_at = 0.1, 0, None
+
+    def __init__(self, smooth, pays):
+        self.action_space = spaces.Box(-1, 1, (1,)) if smooth else spaces.Discrete(3)
+        self.smooth, self.pays = smooth, pays
+
+    def reset(self, seed=None, options=None):
+        super().reset(seed=seed)
+        self.goal, self.hand = self.np_random.uniform(2, 13, 2)
+        return self.frame(), {}
+
+    def step(self, action):
+        Chase.steps += 1
+        if Chase.steps == Chase.stop_at:
+            raise KeyboardInterrupt
+        self.hand = np.clip(self.hand + (action[0] if self.smooth else action - 1), 1, 14)
+        reward = float(abs(self.goal - self.hand) < 1.5)
+        return self.frame(), reward if self.pays else Poison(), False, False, {}
+
+    def frame(self):
+        rows = np.exp(-((np.arange(16) - np.repeat([self.goal, self.hand], 8)[:, None]) ** 2) / 18)
+        return np.repeat(255 * rows[..., None], 3, axis=2).astype(np.uint8)
+
+    def best(self):
+        move = np.clip(self.goal - self.hand, -1, 1)
+        return np.array([move]) if self.smooth else int(np.rint(move)) + 1
+
+
+def env(smooth=False, pays=False):
+    if (name := f"Chase{smooth}{pays}-v0") not in gymnasium.registry:
+        given = {"smooth": smooth, "pays": pays}
+        gymnasium.register(
+            name, Chase, max_episode_steps=16, kwargs=given, disable_env_checker=True
+        )
+    return f"gym:{name}"
+
+
+def demonstrations(smooth=False, count=80, labelled=0):
+    game, episodes = Chase(smooth, True), []
+    for number in range(count):
+        frames, actions = [game.reset(number)[0]], []
+        for _ in range(9):
+            actions.append(game.best())
+            frames.append(game.step(actions[-1])[0])
+        episodes.append({"frames": np.array(frames)})
+        episodes[-1] |= {"actions": np.array(actions)} if number < labelled else {}
+    return episodes
+
+
+def imported(folder, **options):
+    return vidrep.import_data(demonstrations(**options), folder / "data", size="16x16")
+
+
+@pytest.fixture(autouse=True)
+def counted(monkeypatch):
+    monkeypatch.setattr(Chase, "steps", 0)
+
+
+@pytest.mark.parametrize("smooth", [False, True])
+def test_compressed_video_without_actions_or_a_reward_gives_a_policy(smooth, tmp_path, cli):
+    for number, each in enumerate(demonstrations(smooth)):
+        save_mp4(tmp_path / "videos" / f"{number}.mp4", each["frames"], 10)
+    data, Chase.steps = vidrep.import_data(tmp_path / "videos", tmp_path / "data", size="16x16"), 0
+    words = ("--slow", True, "--foreground", False, "--steps", 300, "--batch-size", 64)
+    agent = tmp_path / "agent"
+    summary = cli(
+        "imitate", data.path, "--out", agent, "--env", env(smooth), "--practice", 1500, *words
+    )
+    assert Chase.steps == summary["practice_steps"] == 1500
+    assert (summary["episodes"], summary["labelled_episodes"]) == (80, 0)
+    practice = vidrep.open_dataset(agent / "practice")
+    assert sum(len(each.actions) for each in practice.episodes) == 1500
+    assert not practice.labels
+    assert all(each.rewards is None for each in practice.episodes)
+    # Of 16 steps, an agent that stands still is paid in about 4.
+    assert vidrep.play(agent, env(smooth, pays=True), episodes=40)["return"] > 10
+    assert "only how well it copies its own guesses" in (agent / "report.html").read_text()
+
+
+def test_a_stopped_command_resumes_and_every_step_counts(tmp_path, monkeypatch):
+    data, Chase.steps = imported(tmp_path, labelled=4), 0
+    given = TINY | {"env": env(), "practice": 400}
+    for step in (90, 255):
+        monkeypatch.setattr(Chase, "stop_at", step)
+        with pytest.raises(KeyboardInterrupt):
+            vidrep.imitate(data, tmp_path / "agent", **given)
+    for _ in range(2):
+        summary = vidrep.imitate(data, tmp_path / "agent", **given)
+    assert (Chase.steps, summary["labelled_episodes"]) == (400, 4)
+    assert set(summary["held_out"]) < {0, 1, 2, 3}
+    practice = vidrep.open_dataset(tmp_path / "agent" / "practice")
+    assert sum(len(each.actions) for each in practice.episodes) == 398
+
+
+def test_label_guesses_from_practice_and_its_copy_can_be_imitated(tmp_path):
+    data, out = imported(tmp_path), tmp_path / "guessed"
+    result = vidrep.label(data, out, env=env(), practice=800, **QUICK | {"steps": 100})
+    guessed = [each.actions for each in vidrep.open_dataset(out).episodes]
+    true = [each["actions"] for each in demonstrations(labelled=80)]
+    assert np.equal(guessed, true).mean() > 0.9
+    assert result["practice_steps"] == 800
+    assert vidrep.imitate(out, tmp_path / "agent", **TINY)["labelled_episodes"] == 0
+
+
+def test_the_whole_pipeline_and_pretraining_take_practice(tmp_path):
+    data, given = imported(tmp_path, smooth=True), {"env": env(True), "practice": 200}
+    small = {"steps": 16, "batch_size": 16, "features": 16}
+    assert vidrep.imitate(data, tmp_path / "agent", **given, **small)["inverse"]["held_out_steps"]
+    Chase.steps = 0
+    for _ in range(2):
+        run = vidrep.pretrain(data, tmp_path / "run", objective="acro", **given, **small)
+    assert (run["columns"], run["practice_steps"], Chase.steps) == (["action"], 200, 200)
+
+
+def test_what_does_not_fit_is_refused_before_the_first_step(tmp_path, static):
+    for number, each in enumerate(demonstrations(count=3)):
+        save_mp4(tmp_path / "videos" / f"{number}.mp4", each["frames"], 30)
+    quick = vidrep.import_data(tmp_path / "videos", tmp_path / "quick", size="16x16")
+    bare, keyed = imported(tmp_path / "bare"), imported(tmp_path / "keyed", labelled=9)
+    whole, Chase.steps = imported(tmp_path / "whole", labelled=80), 0
+    for data, changes, message in (
+        (static(9, 9), {}, "shows 16x16 RGB, and .* was made of 8x8"),
+        (quick, {}, "takes 10 steps a second, and .* has 30"),
+        (keyed, {"env": env(smooth=True)}, "takes Box.* discrete"),
+        (whole, {}, "lacks no action"),
+        (bare, {"head": "flow"}, "is for continuous actions"),
+        (bare, {"method": "clone"}, "Only `pipeline` practises"),
+        (bare, {"env": None}, "give both --env and --practice"),
+    ):
+        with pytest.raises(vidrep.VidrepError, match=message):
+            vidrep.imitate(data, tmp_path / "agent", **{"env": env(), "practice": 200} | changes)
+    with pytest.raises(vidrep.VidrepError, match="forward uses no actions"):
+        vidrep.pretrain(bare, tmp_path / "run", env=env(), practice=200)
+    assert Chase.steps == 0
+
+
+@pytest.mark.parametrize("smooth", [False, True])
+def test_ppo_begins_where_the_teaching_ended_and_improves_on_it(smooth, tmp_path):
+    """The demonstrator stops two pixels short of what is paid."""
+    episodes = demonstrations(smooth, labelled=80)
+    for each in episodes:
+        each["frames"][:, :8] = np.roll(each["frames"][:, :8], 2, axis=2)
+    data = vidrep.import_data(episodes, tmp_path / "data", size="16x16")
+    timing = {"chunk": 2, "execute": 2} if smooth else {}
+    vidrep.imitate(data, taught := tmp_path / "taught", **QUICK | {"steps": 60}, **timing)
+    game, given = env(smooth, pays=True), {"rollout": 32, "batch_size": 64, "episodes": 160}
+    still = vidrep.rl(taught, game, tmp_path / "still", steps=256, learning_rate=0, **given)
+    before = vidrep.play(taught, game, episodes=20)["returns"]
+    assert vidrep.play(still["path"], game, episodes=20)["returns"] == before
+    summary = vidrep.rl(
+        taught, game, tmp_path / "better", steps=6000, gamma=0.8, learning_rate=0.003, **given
+    )
+    assert summary["return"] > still["return"] + 2
+    assert (
+        vidrep.export_agent(tmp_path / "better", tmp_path / "policy.pt2")["execute"] == 1 + smooth
+    )
+    with pytest.raises(vidrep.VidrepError, match="by PPO already"):
+        vidrep.rl(tmp_path / "better", game)
