@@ -10,7 +10,6 @@ import json
 import math
 import os
 import sys
-import time
 from pathlib import Path
 
 import numpy as np
@@ -51,7 +50,7 @@ def random_play(task, episodes):
     own = {
         "pusht": {"input": "state"},
         "cheetah": {"noise": VIDEO, "action_repeat": 2},
-        "gridworld": {"noise": BEHIND},
+        "gridworld": {"noise": BEHIND, "policy": "random"},
     }[task]
     return vidrep.collect(TASKS[task][1], RUNS / f"{task}-random", episodes=episodes, **own)
 
@@ -86,15 +85,11 @@ def spoil(task):
 def spoilt(task):
     """Train with the default settings on the spoilt data, as its owner would."""
     (data, faults), agent = spoil(task), RUNS / f"{task}-spoilt"
-    trained, began = vidrep.imitate(data, agent), time.perf_counter()
+    imitate(data, agent)
     ranking = vidrep.evaluate(agent, data, RUNS / f"{task}.html", overwrite=True)["ranking"]
-    seconds = time.perf_counter() - began
     worst = {each["episode"] for each in ranking[: math.floor(0.15 * len(ranking))]}
     found = {kind: [n in worst for n, own in faults.items() if own == kind] for kind in FAULTS}
-    return {
-        "found": {kind: [sum(own), len(own)] for kind, own in found.items()},
-        "seconds": {"imitate": trained["seconds"], "evaluate": round(seconds, 1)},
-    }
+    return {kind: {"found": sum(own), "of": len(own)} for kind, own in found.items()}
 
 
 def part_of(task, first, stop):

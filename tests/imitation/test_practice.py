@@ -111,6 +111,20 @@ def test_a_stopped_command_resumes_and_every_step_counts(tmp_path, monkeypatch):
     assert set(summary["held_out"]) < {0, 1, 2, 3}
     practice = vidrep.open_dataset(tmp_path / "agent" / "practice")
     assert sum(len(each.actions) for each in practice.episodes) == 398
+    vidrep.imitate(data, tmp_path / "agent", overwrite=True, **given | {"batch_size": 32})
+    assert Chase.steps == 400
+    assert vidrep.open_dataset(practice.path).fingerprint == practice.fingerprint
+
+
+def test_video_that_is_quicker_than_the_machine_serves_at_the_machine_s_rate(tmp_path):
+    for number, each in enumerate(demonstrations(count=12)):
+        save_mp4(tmp_path / "videos" / f"{number}.mp4", each["frames"].repeat(3, axis=0), 30)
+    data = vidrep.import_data(tmp_path / "videos", tmp_path / "data", size="16x16", fps=10)
+    Chase.steps = 0
+    vidrep.imitate(data, taught := tmp_path / "agent", env=env(), practice=100, **TINY)
+    assert (data.action_repeat, vidrep.load_agent(taught).action_repeat, Chase.steps) == (3, 1, 100)
+    vidrep.rl(taught, env(pays=True), tmp_path / "better", steps=16, rollout=2, episodes=1)
+    assert vidrep.evaluate(tmp_path / "better", data)["episodes"] == vidrep.info(taught)["held_out"]
 
 
 def test_label_guesses_from_practice_and_its_copy_can_be_imitated(tmp_path):
@@ -128,7 +142,8 @@ def test_the_whole_pipeline_and_pretraining_take_practice(tmp_path):
     small = {"steps": 16, "batch_size": 16, "features": 16}
     assert vidrep.imitate(data, tmp_path / "agent", **given, **small)["inverse"]["held_out_steps"]
     Chase.steps = 0
-    for _ in range(2):
+    for steps in (2, 2, 4):
+        small["steps"] = steps
         run = vidrep.pretrain(data, tmp_path / "run", objective="acro", **given, **small)
     assert (run["columns"], run["practice_steps"], Chase.steps) == (["action"], 200, 200)
 
@@ -162,7 +177,7 @@ def test_ppo_begins_where_the_teaching_ended_and_improves_on_it(smooth, tmp_path
     for each in episodes:
         each["frames"][:, :8] = np.roll(each["frames"][:, :8], 2, axis=2)
     data = vidrep.import_data(episodes, tmp_path / "data", size="16x16")
-    timing = {"chunk": 2, "execute": 2} if smooth else {}
+    timing = {"chunk": 2, "execute": 2}
     vidrep.imitate(data, taught := tmp_path / "taught", **QUICK | {"steps": 60}, **timing)
     game, given = env(smooth, pays=True), {"rollout": 32, "batch_size": 64, "episodes": 160}
     still = vidrep.rl(taught, game, tmp_path / "still", steps=256, learning_rate=0, **given)
@@ -172,8 +187,6 @@ def test_ppo_begins_where_the_teaching_ended_and_improves_on_it(smooth, tmp_path
         taught, game, tmp_path / "better", steps=6000, gamma=0.8, learning_rate=0.003, **given
     )
     assert summary["return"] > still["return"] + 2
-    assert (
-        vidrep.export_agent(tmp_path / "better", tmp_path / "policy.pt2")["execute"] == 1 + smooth
-    )
+    assert vidrep.export_agent(tmp_path / "better", tmp_path / "policy.pt2")["execute"] == 2
     with pytest.raises(vidrep.VidrepError, match="by PPO already"):
         vidrep.rl(tmp_path / "better", game)

@@ -80,6 +80,8 @@ class ActionSpec:
             if box is not None:
                 whole = np.issubdtype(box.dtype, np.integer)
                 actions = np.clip(np.rint(actions) if whole else actions, box.low, box.high)
+            elif isinstance(space, spaces.MultiDiscrete):  # a policy has one set of classes for all
+                actions = np.minimum(actions, space.nvec - 1)
             return actions.astype(space.dtype)
 
         return convert

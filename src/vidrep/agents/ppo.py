@@ -1,10 +1,12 @@
 """Stable-Baselines3's PPO on a frozen encoder."""
 
 import os
+import shutil
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+import torch
 from torch import nn
 
 from vidrep.agents.action_scaling import spell_space
@@ -14,11 +16,12 @@ from vidrep.agents.ppo_training import PpoTrainer
 from vidrep.agents.refined_policy import RefinedPolicy
 from vidrep.agents.refining import RefiningEnv, RefiningTrainer
 from vidrep.agents.settings import RLSettings
-from vidrep.agents.storage import POLICY, load_agent, stored_fingerprint
+from vidrep.agents.storage import GUESSES, POLICY, load_agent, stored_fingerprint
 from vidrep.agents.vec_env import TrainingEnv
 from vidrep.agents.viewer import drawing_size
 from vidrep.core import folders
-from vidrep.core.devices import CPU, all_seeded, pick_device
+from vidrep.core.contents import own
+from vidrep.core.devices import all_seeded, pick_device
 from vidrep.core.errors import VidrepError, require
 from vidrep.core.files import PathLike, kind_of
 from vidrep.core.limits import enough_memory
@@ -53,7 +56,7 @@ def rl(
     defaults = folders.defaults_of(Path(out) if out else None, overwrite)
     if isinstance(run, str | os.PathLike) and kind_of(Path(run)) == "agent":
         config: Any = build(RLSettings, settings).resolved(env, defaults, taught=True)
-        return _refine(Path(run), env, out, config, overwrite, defaults)
+        return _refine(Path(run), env, out, config, pick_device(device), overwrite, defaults)
     config = build(RLSettings, settings).resolved(env, defaults)
     noise = parse_noise(config.noise)
     require(
@@ -104,6 +107,7 @@ def _refine(
     env: str,
     out: PathLike | None,
     config: Any,
+    device: torch.device,
     overwrite: bool,
     defaults: folders.Defaults,
 ) -> PpoSummary:
@@ -128,15 +132,18 @@ def _refine(
     size, repeat = drawing_size(taught.observation), taught.actions.repeat // hold
     with (
         make_batch_env(env, config.envs, noise, size, repeat) as simulator,
-        all_seeded(derive_seed(config.seed, "policy")),
+        all_seeded(derive_seed(config.seed, "policy"), device),
     ):
-        policy = RefinedPolicy(taught, config.hidden)
+        policy = RefinedPolicy(taught, config.hidden).to(device)
         training_env = RefiningEnv(simulator, policy, noise.per_sample(), hold)
         with folders.claim(folder, "agent", request, overwrite, defaults) as work:
             if not folders.is_finished(work):
                 arguments = {"net_arch": [config.hidden] * 2, "activation_fn": nn.ReLU}
-                RefiningTrainer(training_env, simulator, arguments, config, CPU).train(work)
-                _finish(work, simulator, {**request, DEFAULTS: defaults})
+                RefiningTrainer(training_env, simulator, arguments, config, device).train(work)
+                if (agent / GUESSES).exists():
+                    shutil.copyfile(agent / GUESSES, own(work, GUESSES))
+                lesson = folders.read_manifest(agent, "agent")  # for `evaluate`
+                _finish(work, simulator, {**request, "teaching": lesson, DEFAULTS: defaults})
     return folders.summary(folder, "agent", PpoSummary)
 
 

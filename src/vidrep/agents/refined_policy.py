@@ -14,7 +14,9 @@ LEAST_LOGIT = -8.0  # so that no choice is ruled out for ever
 
 
 class Correction(nn.Module):
-    """From `RefinedPolicy.read` to the logits of classes, or to an offset for a plan of numbers."""
+    """From `RefinedPolicy.read` to the logits of a plan's first classes, or to an offset."""
+
+    barred: Tensor
 
     def __init__(self, taught: ClonedPolicy, hidden: int) -> None:
         super().__init__()
@@ -26,10 +28,11 @@ class Correction(nn.Module):
         )
         nn.init.zeros_(last.weight)
         nn.init.zeros_(last.bias)
+        self.register_buffer("barred", torch.zeros(self._logits))  # what the environment lacks
 
     def forward(self, read: Tensor) -> Tensor:
         found: Tensor = self.layers(read)
-        return found + read[:, -self._logits :] if self._logits else found
+        return found + read[:, -self._logits :] - 1e4 * self.barred if self._logits else found
 
 
 class RefinedPolicy(Policy):
@@ -43,8 +46,7 @@ class RefinedPolicy(Policy):
         )
         self.observation, self.actions = taught.observation, taught.actions
         self.readings = taught.readings
-        if not self.actions.discrete:
-            self.chunk, self.execute = taught.chunk, taught.execute
+        self.chunk, self.execute = taught.chunk, taught.execute
         self.log_std = nn.Parameter(torch.zeros(len(self.actions.ranges)))
         self.register_buffer("ends", torch.tensor(self.actions.ranges).T.float(), persistent=False)
 
@@ -78,7 +80,8 @@ class RefinedPolicy(Policy):
     def corrected(self, plan: Tensor, chosen: Tensor) -> Tensor:
         """Return the actions for PPO's choices [N, components]."""
         if self.actions.discrete:
-            actions = self.taught.head.levels.T.gather(0, chosen)
+            first = self.taught.head.levels.T.gather(0, chosen)
+            actions = torch.cat([first[:, None], plan[:, 1:]], dim=1)
         else:
             actions = plan + (SPREAD * self._reach() * chosen)[:, None]
             actions = (
@@ -89,3 +92,8 @@ class RefinedPolicy(Policy):
 
     def _reach(self) -> Tensor:
         return (self.ends[1] - self.ends[0]) / 2
+
+
+def taught_part(policy: Policy) -> ClonedPolicy | None:
+    own = policy.taught if isinstance(policy, RefinedPolicy) else policy
+    return own if isinstance(own, ClonedPolicy) else None

@@ -25,7 +25,7 @@ from vidrep.envs.batch import BatchEnv
 from vidrep.nn.encoder import as_tensors
 from vidrep.noise.spec import Noise
 
-LARGEST_CHANGE = 0.01  # of the policy in one update, as a KL divergence
+LARGEST_CHANGE = 0.01  # of the policy in one update, as a KL divergence; it stops at 1.5 times this
 
 
 class RefiningEnv(BatchVecEnv):
@@ -33,7 +33,10 @@ class RefiningEnv(BatchVecEnv):
         self._env, self.policy, self._noise, self.hold = env, policy, noise, hold
         self._convert = policy.actions.converter(env.action_space)
         self._history = History(env.count, policy.observation.history)
-        size, levels = policy.taught.head.levels.shape
+        size, levels = (classes := policy.taught.head.levels).shape
+        if isinstance(env.action_space, spaces.MultiDiscrete):
+            counts = classes.new_tensor(env.action_space.nvec.reshape(-1, 1))
+            policy.correction.barred.copy_((classes >= counts).flatten())
         choices = (
             spaces.MultiDiscrete([levels] * size)
             if policy.actions.discrete
@@ -51,7 +54,8 @@ class RefiningEnv(BatchVecEnv):
         return read
 
     def step_async(self, actions: NDArray[Any]) -> None:
-        self._actions = self.policy.corrected(self._plan, torch.from_numpy(actions)).numpy()
+        chosen = torch.from_numpy(actions).to(self._plan.device)
+        self._actions = self.policy.corrected(self._plan, chosen).cpu().numpy()
 
     def step_wait(self) -> VecEnvStepReturn:
         """An episode that ends within a plan is begun again when the plan is over."""
@@ -77,7 +81,7 @@ class RefiningEnv(BatchVecEnv):
     def _read(self, seen: Arrays) -> tuple[NDArray[Any], torch.Tensor]:
         tensors = as_tensors(self.policy.observation, seen, self.policy.ends.device)
         read, plan = self.policy.read(tensors)
-        return read.numpy(), plan
+        return read.cpu().numpy(), plan
 
 
 class RefiningTrainer(PpoTrainer):

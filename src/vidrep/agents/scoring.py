@@ -79,6 +79,8 @@ def held(env: BatchEnv, actions: NDArray[Any], steps: int) -> Step:
     """A row that ends meanwhile is begun again, since all rows step together, and is ignored."""
     first = latest = env.step(actions)
     for _ in range(steps - 1):
+        if first.ended.all():
+            break
         if latest.ended.any():
             env.reset(np.flatnonzero(latest.ended))
         latest, over = env.step(actions), first.ended

@@ -26,6 +26,7 @@ from vidrep.runs.run import ENCODER, read_encoder, rebuilt
 from vidrep.runs.tensors import damaged, load_tensors, save_tensors
 
 POLICY = "policy.safetensors"
+GUESSES = "guesses.safetensors"  # of an agent whose demonstrations have no true actions
 Weights = Mapping[str, Tensor]
 
 

@@ -18,6 +18,7 @@ PERSISTENCE = (0.0, 0.7, 0.9, 0.98)
 REPEATS = (0.0, 0.5)  # the same for classes, as the chance of taking the last one again
 PAST_LIMITS = 1.1  # so that some actions are at their limits
 LEAST_NOISE = 0.03  # of half the range, or the chance of a random class
+MOST_CHOICES = 100
 STRETCH = 50  # steps with one persistence and one amount of noise
 
 
@@ -64,8 +65,12 @@ class Explorer:
         else:
             offset = self._noise * fresh
         centre = (low + high) / 2 if planned is None else planned
-        return np.asarray(np.clip(centre + offset * (high - low) / 2, low, high))
+        action = np.clip(centre + offset * (high - low) / 2, low, high)
+        return np.asarray(action if space.dtype.kind == "f" else np.rint(action))
 
 
 def is_continuous(space: Space[Any]) -> bool:
-    return isinstance(space, Box) and np.issubdtype(space.dtype, np.floating)
+    """Whole numbers count too, if there are many."""
+    return isinstance(space, Box) and bool(
+        space.dtype.kind == "f" or (1.0 * space.high - space.low).max() > MOST_CHOICES
+    )

@@ -4,6 +4,7 @@ No reward and no label is read.
 """
 
 import math
+import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -25,8 +26,9 @@ from vidrep.collecting.exploring import Explorer, is_continuous
 from vidrep.core import folders, ranks
 from vidrep.core.contents import own, record
 from vidrep.core.errors import require
+from vidrep.core.files import PARTIAL
 from vidrep.core.limits import check_number
-from vidrep.core.progress import progress
+from vidrep.core.progress import progress, say
 from vidrep.core.settings import Settings, derive_seed
 from vidrep.data import shards
 from vidrep.data.columns import ACTION, Column, ColumnType
@@ -44,6 +46,7 @@ from vidrep.noise.spec import Noise, parse_noise
 FOLDER = "practice"
 TALLY = "steps.tally"  # a byte for each step, so that those of a killed command count too
 FEWEST_STEPS, FEWEST_EPISODES, SHARDS, MOST_HELD = 100, 20, 40, 2000
+SHORT_EPISODE = 32
 RATES_DIFFER = 0.15
 
 
@@ -94,8 +97,11 @@ class Practice:
         cameras, inputs = ([self._names[n] for n in own] for own in (reads.cameras, reads.inputs))
         self._spec = choose(dataset, cameras, inputs, 1)
         self._resize = {name: Preprocess(each) for name, each in self._spec.cameras.items()}
-        self._hold = 1 if family(asked.env) in REPEATING else dataset.action_repeat
+        self._repeat = 1
         with self._opened(0) as (env, view):
+            # A dataset that skips frames of a quicker video may have the environment's own rate.
+            most = round(env.rate / dataset.rate) if env.rate and dataset.rate else math.inf
+            self._repeat = int(max(1, min(most, dataset.action_repeat)))
             self._check(env, view(env.rows))
             self._type = self._action_type(env.action_space)
 
@@ -111,6 +117,10 @@ class Practice:
         column = Column(kind, values if kind.discrete else values * 1.0, known)
         return self.dataset.with_column(ACTION, column, components)
 
+    @property
+    def _hold(self) -> int:
+        return 1 if family(self.asked.env) in REPEATING else self._repeat
+
     def taken(self, result: Path) -> int:
         tally = result / FOLDER / TALLY
         return tally.stat().st_size if tally.exists() else 0
@@ -121,7 +131,13 @@ class Practice:
         Return the demonstrations, followed by the practice up to this round.
         """
         record(result, FOLDER)
-        request = {"practice": self.asked.recorded(), "for": self.dataset.fingerprint}
+        request = {
+            "practice": self.asked.recorded(),
+            "for": self.dataset.fingerprint,
+            "reads": self._spec.describe(),
+            "seed": self._seed,
+        }
+        _inherit(result, request)
         with folders.claim(result / FOLDER, "dataset", request) as folder:
             if self.taken(result) < end:
                 self._record(folder, number, end - self.taken(result), agent)
@@ -133,7 +149,7 @@ class Practice:
                 labels={},
                 noise=self.asked.noise.specs(),
                 origin=request,
-                action_repeat=self.dataset.action_repeat,
+                action_repeat=self._repeat,
                 rate=self.dataset.rate,
                 relative=self.dataset.relative_components,
             )
@@ -141,8 +157,11 @@ class Practice:
 
     def _record(self, folder: Path, number: int, steps: int, agent: Agent | None) -> None:
         seed = derive_seed(self._seed, "practice", number, steps)
-        longest = min(np.diff(self.dataset.starts).max(), self.asked.steps // FEWEST_EPISODES)
-        longest, enough = np.clip(longest, 4, MOST_HELD), min(MOST_HELD, self.asked.steps // SHARDS)
+        longest = np.clip(self.asked.steps // FEWEST_EPISODES, SHORT_EPISODE, MOST_HELD)
+        longest = min(longest, np.diff(self.dataset.starts).max())
+        enough = min(MOST_HELD, self.asked.steps // SHARDS)
+        if self._repeat > 1:
+            say(f"Each action is held for {self._repeat} of the environment's steps.")
         episodes: list[_Episode] = []
         with (
             self._opened(seed) as (env, view),
@@ -197,8 +216,11 @@ class Practice:
     def _as_recorded(self, action: NDArray[Any]) -> NDArray[Any]:
         """A movement that was held adds up."""
         moves = np.isin(self.dataset.action_components, self.dataset.relative_components)
-        times = np.where(moves, self.dataset.action_repeat, 1) if moves.any() else 1
-        return np.asarray((action.ravel() * times).reshape(self._type.shape))
+        times = np.where(moves, self._repeat, 1) if moves.any() else 1
+        return np.asarray(
+            (action.ravel() * times).reshape(self._type.shape),
+            int if self._type.discrete else float,
+        )
 
     @torch.no_grad()
     def _stored(self, seen: Arrays) -> Arrays:
@@ -210,7 +232,7 @@ class Practice:
 
     @contextmanager
     def _opened(self, seed: int) -> Iterator[tuple[BatchEnv, Viewer]]:
-        asked, repeat = self.asked, self.dataset.action_repeat // self._hold
+        asked, repeat = self.asked, self._repeat // self._hold
         size = drawing_size(self._spec)
         with make_batch_env(asked.env, 1, asked.noise, size, repeat, rewards=False) as env:
             env.seed(seed)
@@ -233,14 +255,16 @@ class Practice:
             )
         if env.rate and dataset.rate:
             require(
-                abs((rate := env.rate / self._hold) / dataset.rate - 1) <= RATES_DIFFER,
-                f"{name} takes {rate:g} steps a second, and {dataset.path} has {dataset.rate:g}. "
-                f"Import with --fps {rate:g}. Save videos of one frame a step at that rate.",
+                abs(env.rate / self._repeat / dataset.rate - 1) <= RATES_DIFFER,
+                f"{name} takes {env.rate:g} steps a second, and {dataset.path} has "
+                f"{dataset.rate:g}. Import with --fps {env.rate:g}. If the videos have one frame "
+                "for each step, save them at that rate.",
             )
 
     def _action_type(self, space: Space[Any]) -> ColumnType:
         name, path, offered = self.asked.env, self.dataset.path, space.shape or ()
-        bounds = (space.low, space.high) if isinstance(space, Box) else (0, greatest_action(space))
+        greatest = np.asarray(getattr(space, "nvec", greatest_action(space) + 1)) - 1
+        bounds = (space.low, space.high) if isinstance(space, Box) else (0 * greatest, greatest)
         require(
             np.isfinite(bounds).all() and np.abs(bounds).max() < 1e6,
             f"{name} takes {space}. Give its actions limits, within which it is safe to practise.",
@@ -253,7 +277,9 @@ class Practice:
             values, (low, high) = column.values[column.known].reshape(-1, *offered), bounds
             slack = 0 if kind.discrete else (high - low) / 10
             outside = (values < low - slack) | (values > high + slack)
-            fits = bool(self.dataset.relative_components) or outside.sum() <= 0.01 * outside.size
+            fits = bool(
+                self.dataset.relative_components
+            ) or outside.sum() <= 0.01 * outside.size * (not kind.discrete)
         require(
             fits,
             f"{name} takes {space}, and the actions of {path} are "
@@ -261,6 +287,16 @@ class Practice:
             "Import them in the environment's units, with --continuous or --discrete, or without.",
         )
         return kind
+
+
+def _inherit(result: Path, request: Settings) -> None:
+    """A result that replaces another, as with new training settings, takes its practice over."""
+    earlier, own = result.parent / FOLDER, result / FOLDER
+    same = result.name == folders.REPLACEMENT and folders.stored_request(earlier, "dataset")
+    if same and not own.exists() and not folders.changes(earlier, "dataset", request):
+        say(f"The practice in {earlier} is used again. Remove it first to practise anew.")
+        copy = shutil.copytree(earlier, result / f"{PARTIAL}{FOLDER}", dirs_exist_ok=True)
+        copy.rename(own)
 
 
 def _shard_count(folder: Path) -> int:

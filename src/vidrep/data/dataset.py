@@ -164,7 +164,7 @@ class Dataset:
             return frames
 
         view.fingerprint = digest([self.fingerprint, practice.fingerprint])
-        view.types = practice.types | self.types
+        view.types, view.action_repeat = practice.types | self.types, practice.action_repeat
         view.components = practice.components | self.components
         view.starts = np.concatenate([self.starts, start + practice.starts[1:]])
         view._endings = np.concatenate([self._endings, practice._endings])

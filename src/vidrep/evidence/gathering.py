@@ -6,9 +6,9 @@ from typing import Any, NamedTuple, TypedDict
 
 import numpy as np
 
-from vidrep.agents.cloned_policy import ClonedPolicy
 from vidrep.agents.policy import Policy
-from vidrep.agents.storage import load_agent
+from vidrep.agents.refined_policy import taught_part
+from vidrep.agents.storage import GUESSES, load_agent
 from vidrep.collecting.practice import RATES_DIFFER
 from vidrep.core import folders
 from vidrep.core.errors import require
@@ -23,7 +23,7 @@ from vidrep.evidence.recordings import Curves, EpisodeEvidence, Recordings
 from vidrep.evidence.smoothness import Smoothness, smoothness
 from vidrep.evidence.trial import Rows, Trial, Values
 from vidrep.imitation.demonstrations import Demonstrations
-from vidrep.imitation.imitate import GUESSES, unguessed
+from vidrep.imitation.imitate import unguessed
 from vidrep.importing.names import parse_episodes
 from vidrep.runs.tensors import load_tensors
 
@@ -68,6 +68,7 @@ class Gathered(NamedTuple):
 
 def gather(agent: Path, dataset: Dataset, episodes: Sequence[str | int], device: str) -> Gathered:
     policy, manifest = load_agent(agent, device).policy, folders.read_manifest(agent, "agent")
+    manifest = manifest.get("teaching", manifest)
     guessed = not (ACTION in dataset.types and dataset.column(ACTION).known.any())
     require(
         not guessed
@@ -136,11 +137,12 @@ def gather(agent: Path, dataset: Dataset, episodes: Sequence[str | int], device:
 
 
 def _with_its_guesses(dataset: Dataset, agent: Path, policy: Policy) -> Dataset:
-    assert isinstance(policy, ClonedPolicy)
+    taught = taught_part(policy)
+    assert taught is not None
     stored, kind = load_tensors(agent / GUESSES)[0]["actions"], policy.actions
     values, known = stored["values"].numpy(), stored["known"].numpy()
     column = Column(ColumnType(kind.discrete, kind.shape, kind.names), values, known)
-    return dataset.with_column(ACTION, column, policy.spec.components[ACTION])
+    return dataset.with_column(ACTION, column, taught.spec.components[ACTION])
 
 
 def _known_and_unseen(dataset: Dataset, manifest: dict[str, Any]) -> tuple[Any, Rows]:

@@ -4,7 +4,6 @@ from typing import TypedDict
 
 import numpy as np
 
-from vidrep.agents.cloned_policy import ClonedPolicy
 from vidrep.evidence.trial import Rows, Trial, Values, mean_of
 
 SLACK = 0.02  # of the recordings' range
@@ -24,7 +23,7 @@ class Smoothness(TypedDict):
 def smoothness(trial: Trial, scored: Rows, plans: Values) -> dict[str, Smoothness]:
     execute, trained = trial.policy.execute, np.transpose(trial.policy.actions.ranges)
     recorded = trial.actions[trial.known]
-    if isinstance(trial.policy, ClonedPolicy):  # a few other recordings need not reach as far
+    if trial.taught:  # a few other recordings need not reach as far
         recorded = np.concatenate([recorded, trained])
     taken = plans[:, :execute]
     steps = trial.errors(trial.taken(scored, 1), trial.taken(scored))

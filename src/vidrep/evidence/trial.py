@@ -13,6 +13,7 @@ from torch.nn.functional import one_hot
 
 from vidrep.agents.cloned_policy import ClonedPolicy
 from vidrep.agents.policy import Policy
+from vidrep.agents.refined_policy import taught_part
 from vidrep.core.devices import CPU
 from vidrep.core.errors import require, some_names
 from vidrep.data.columns import ACTION, INPUT, Column
@@ -42,7 +43,8 @@ class Trial:
             dataset, ACTION, policy.actions.components, int(np.prod(policy.actions.shape))
         )
         own = with_targets_in(dataset.components, ())[ACTION]
-        spec = policy.spec.components if isinstance(policy, ClonedPolicy) else {}
+        self.taught = taught_part(policy)
+        spec = self.taught.spec.components if self.taught else {}
         self.components = spec.get(ACTION) or tuple(own[place] for place in order)
         self.names = [own[place].name for place in order]
         for name, size in policy.observation.inputs.items():
@@ -119,7 +121,7 @@ class Trial:
     @torch.no_grad()
     def vectors(self, rows: Rows) -> Tensor:
         """Return what the policy sees in each frame by itself, without its inputs or a history."""
-        encoder = self.policy.body.encoder if isinstance(self.policy, ClonedPolicy) else None
+        encoder = self.taught.body.encoder if self.taught else None
         spec = self.source.spec if encoder is None else encoder.observation
         source, found = Observations(self.dataset, replace(spec, history=1)), []
         for part in self._batches(len(rows), Observations(self.dataset, spec)):

@@ -2,7 +2,8 @@
 
 import math
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import NamedTuple
 
 STORED_UPDATES = 20  # on stored vectors, which together count as one on frames
@@ -36,6 +37,12 @@ class Budget:
     @property
     def seconds(self) -> float:
         return time.monotonic() - self._began
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        before = self.seconds
+        yield
+        self._began = time.monotonic() - before
 
     def merge(self, first: str, name: str) -> None:
         """Give one stage on frames all that was meant for those from `first` on."""

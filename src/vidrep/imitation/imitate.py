@@ -10,7 +10,7 @@ import torch
 
 from vidrep.agents.familiarity import REMEMBERED, Familiarity
 from vidrep.agents.policy import InputSpec
-from vidrep.agents.storage import POLICY, save_policy
+from vidrep.agents.storage import GUESSES, POLICY, save_policy
 from vidrep.collecting.practice import PracticeRequest, steps_in
 from vidrep.core import folders, ranks
 from vidrep.core.contents import own
@@ -38,8 +38,6 @@ from vidrep.runs.results import ActionError, ImitationSummary
 from vidrep.runs.run import versions
 from vidrep.runs.tensors import load_tensors, remove_checkpoints, save_tensors
 from vidrep.training.launch import on_devices
-
-GUESSES = "guesses.safetensors"
 
 
 class Method(NamedTuple):

@@ -7,6 +7,8 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 from vidrep.collecting.practice import Practice, PracticeRequest
 from vidrep.core import folders, ranks
 from vidrep.core.devices import pick_device
@@ -170,10 +172,11 @@ def _with_practice(
         assert encoder is not None
         return Begun(*in_rounds(practice, stages, data, encoder, asked, divided), encoder)
 
+    dataset = practice.dataset
+    known = dataset.actions_and_guesses.known if ACTION in dataset.types else np.zeros(0, bool)
     require(
-        (ACTION not in practice.dataset.types and not asked.labelled_episodes)
-        or len(divided(practice.dataset).missing),
-        f"{practice.dataset.path} lacks no action, so practice has nothing to teach. Leave it out.",
+        not (known.any() or asked.labelled_episodes) or len(divided(dataset).missing),
+        f"{dataset.path} lacks no action, so practice has nothing to teach. Leave it out.",
     )
     work = again(practice.rehearsal())
     request = {**work.request, "practice": practice.asked.recorded()}

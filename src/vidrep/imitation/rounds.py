@@ -55,7 +55,8 @@ def in_rounds(
             seen = guessed(data)
             trial = _timed(brief, timing(seen, asked), asked, encoder)
             agent = Agent(cloned(trial, "round", seen, encoder))
-        data = divided(practice.round(folder, number, end, agent))
+        with stages.budget.paused():
+            data = divided(practice.round(folder, number, end, agent))
     if not (folder / TIMING).exists():  # stored, since checkpoints have its shapes
         write_document(own(folder, TIMING), "agent", timing(guessed(data), asked))
     return _timed(stages, read_document(folder / TIMING, "agent"), asked, encoder), data
