@@ -1,9 +1,13 @@
+import gymnasium
 import numpy as np
 import onnxruntime
 import pytest
 import safetensors.torch
 
 import vidrep
+from vidrep.agents.policy import ActionSpec
+from vidrep.agents.scoring import held
+from vidrep.envs.batch import Step
 
 SMALL = {"method": "clone", "steps": 2, "batch_size": 4, "features": 4, "history": 3}
 
@@ -67,3 +71,21 @@ def test_an_empty_or_cut_short_policy_is_named_as_damaged(cli_error, tmp_path):
             ["export", "--out", tmp_path / "a.pt2"],
         ):
             assert "policy.safetensors is damaged" in cli_error(*words, folder)
+
+
+def test_a_held_action_is_paid_until_its_episode_ends_and_a_movement_is_shared_out():
+    class Counting:
+        ages, limits = np.zeros(2, int), np.array([2, 9])
+
+        def step(self, actions):
+            self.ages = self.ages + 1
+            return Step(actions * 1.0, self.ages == self.limits, np.zeros(2, bool))
+
+        def reset(self, rows):
+            self.ages[rows] = 0
+
+    step = held(Counting(), np.array([1, 10]), 3)
+    assert (step.rewards.tolist(), step.terminated.tolist()) == ([2, 30], [True, False])
+    spec = ActionSpec((2,), False, repeat=4, components=("dx", "grip"), relative=("dx",))
+    convert = spec.converter(gymnasium.spaces.Box(-9, 9, (2,)))
+    assert convert(np.array([[8.0, 8.0]])).tolist() == [[2, 8]]

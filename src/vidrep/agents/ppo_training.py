@@ -145,7 +145,9 @@ class PpoTrainer:
         seed = derive_seed(config.seed, "scoring", end)
         noise = parse_noise(config.noise).per_sample()
         hold = self.env.hold
-        return roll_out(self.agent, self.simulator, episodes, noise, seed, watch, hold=hold).score()
+        return roll_out(
+            self.agent, self.simulator, episodes, noise, seed, watch, lambda _: None, hold
+        ).score()
 
     def _conclude(self, folder: Path) -> Score:
         """Take the final score, and with it a film and what the agent's frames look like."""

@@ -1,5 +1,6 @@
 """Keep a stray value, such as a logger's 9999, from setting the scale of an action or an input."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -17,7 +18,7 @@ GAP = 20  # times the range of the others, with nothing in between
 LONGEST = 2  # steps; what lasts longer, as a trigger's press does, is taken to be meant
 
 
-def without_strays(dataset: "Dataset") -> "Dataset":
+def without_strays(dataset: "Dataset", tell: Callable[[str], None] = say) -> "Dataset":
     """Return a view for training, in which each stray value repeats the step before it."""
 
     def screen(name: str, column: Column) -> Column:
@@ -28,7 +29,7 @@ def without_strays(dataset: "Dataset") -> "Dataset":
         for place in range(values.shape[1]):
             if (stray := strays_in(values[rows, place])).any():
                 first, values = rows[stray][0], values.copy()
-                say(
+                tell(
                     f"Component {place} of {name} is {values[first, place]:g} at "
                     f"{_place(dataset, first)}, far from its other values. Training reads that "
                     f"row, and {stray.sum() - 1} more like it, as the step before."

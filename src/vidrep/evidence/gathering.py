@@ -76,7 +76,7 @@ def gather(agent: Path, dataset: Dataset, episodes: Sequence[str | int], device:
         f"{dataset.path} has no true actions to compare the agent's with. Give a dataset that has.",
     )
     require(policy.observation.cameras, f"{agent} reads no camera. Use `vidrep play` to score it.")
-    dataset = without_strays(dataset)
+    dataset = without_strays(dataset, tell=lambda _: None)  # training has named them
     if guessed:
         dataset = _with_its_guesses(dataset, agent, policy)
         known = dataset.column(ACTION).known.copy()

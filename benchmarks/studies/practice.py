@@ -1,0 +1,41 @@
+"""Learn from recordings without their actions, by practising, and then play.
+
+    python benchmarks/studies/practice.py TASK [SEED [STEPS]]
+
+It needs the datasets of record.py, and Push-T as pusht.toml says. Agents go to runs/practice. On
+gridworld, `rl` then goes on from the agent.
+"""
+
+import os
+import sys
+from pathlib import Path
+
+from record import BEHIND, UNSEEN, VIDEO
+
+import vidrep
+
+RUNS = Path("runs", "practice")
+TASKS = {  # the dataset, the environment, the steps, the noise in practice and in play, episodes
+    "pendulum": ("pendulum", "gym:Pendulum-v1", 20_000, (), (), 100),
+    "gridworld": ("maze", "gridworld", 5000, BEHIND, BEHIND, 1000),
+    "pusht": ("pusht", "pusht", 20_000, (), (), 200),
+    "cheetah": ("cheetah-video", "dmc:cheetah-run", 50_000, VIDEO, UNSEEN, 40),
+}
+
+
+def learn(task, seed=0, steps=None):
+    name, env, usual, practised, played, episodes = TASKS[task]
+    bare = vidrep.import_data(Path("data", name), RUNS / task, action_share=0)
+    agent = RUNS / f"{task}-{seed}-{(steps := steps or usual)}"
+    vidrep.imitate(
+        bare, agent, env=env, practice=steps, env_noise=practised, vector="none", seed=seed
+    )
+    score = vidrep.play(agent, env, noise=played, episodes=episodes, seed=seed)
+    print(task, seed, steps, {key: score.get(key) for key in ("return", "return_error", "success")})
+    if task == "gridworld":
+        print(vidrep.rl(agent, env, noise=played, seed=seed)["curve"])
+
+
+if __name__ == "__main__":
+    os.chdir(Path(__file__).parent)
+    learn(sys.argv[1], *map(int, sys.argv[2:]))
