@@ -71,15 +71,13 @@ def _trivial(trial: Trial, found: Accuracy) -> tuple[Level, str]:
     if len(weak) == len(moving) or shares["agent"] >= 1:
         return "bad", f"It was not shown to do better than always giving {usual}."
     text = f"Its error is {shares['agent']:.0%} of that of always giving {usual}."
-    if worse := [
-        n for n in weak if (moving[n]["error"] or 0) > WORSE * moving[n]["baselines"]["mean"]
-    ]:
-        return "doubt", f"{text} It does far worse than that for {some_names(worse, 6)}."
+    worse = [n for n in weak if (moving[n]["error"] or 0) > WORSE * moving[n]["baselines"]["mean"]]
     if weak:
-        text += f" It does no better than that for {some_names(weak, 6)}."
+        text += f" It does {'far worse' if worse else 'no better'} than that for "
+        text += f"{some_names(worse or weak, 6)}."
     if trial.policy.observation.inputs and shares["agent"] > MARGIN * shares["inputs"]:
         return "doubt", f"{text} A linear map of its inputs does better: {shares['inputs']:.0%}."
-    return "note" if weak else "good", text
+    return "doubt" if worse else "note" if weak else "good", text
 
 
 def _looks(trial: Trial, found: Accuracy) -> tuple[Level, str]:
@@ -122,7 +120,10 @@ def _smooth(trial: Trial, found: Mapping[str, Smoothness]) -> tuple[Level, str]:
     within, between = (float(np.median(each)) for each in ratios.values())
     text = f"Between plans its action changes {between:.1f} times as much as in a recorded step"
     text += f", and within a plan {within:.1f} times." if trial.policy.execute > 1 else "."
-    return "doubt" if max(within, between / trial.policy.execute**0.5) > JUMPY else "good", text
+    if max(within, between / trial.policy.execute**0.5) > JUMPY:
+        return "doubt", text
+    # The recordings did not follow its last plan, as a machine would, so this overstates a jump.
+    return "note" if between > JUMPY else "good", text
 
 
 def _shifted(trial: Trial, errors: Mapping[int, float]) -> tuple[Level, str]:
