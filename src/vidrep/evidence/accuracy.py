@@ -85,7 +85,8 @@ def accuracy(trial: Trial, scored: Rows, fitted: Rows) -> Accuracy:
         }
     shares = {name: _share(values, errors["mean"]) for name, values in errors.items()}
     acted = np.less(places, execute)
-    share = _share(errors["agent"][acted], errors["mean"][acted])
+    # Carrying its inputs on lowers a policy's error, and does nothing for the task.
+    share = _share(*(errors[name][acted] for name in ("agent", "mean", "without_cameras")))
     return Accuracy(components, 1 - share, shares, plans)
 
 
@@ -125,9 +126,12 @@ def _errors(errors: Mapping[str, Values], where: object) -> Errors:
     return {"error": means["agent"], "baselines": trivial}
 
 
-def _share(errors: Values, of_mean: Values) -> float:
-    """Components count alike whatever their units. Those that never move do not count."""
-    pairs = [(mean_of(errors[..., n]), mean_of(of_mean[..., n])) for n in range(errors.shape[-1])]
+def _share(errors: Values, *others: Values) -> float:
+    """Of the best of `others`. Components count alike, but not those that never move."""
+    pairs = [
+        (mean_of(errors[..., n]), min(mean_of(each[..., n]) or 0 for each in others))
+        for n in range(errors.shape[-1])
+    ]
     shares = [own / usual for own, usual in pairs if own is not None and usual and usual > 1e-9]
     return float(np.minimum(shares, WORST_SHARE).mean()) if shares else 1.0
 

@@ -44,7 +44,7 @@ class Evaluation(TypedDict):
     steps: int
     verdict: str
     score: float
-    """For ranking agents on the same steps. 1 is perfect, and 0 is as good as the mean action."""
+    """For ranking agents on the same steps. 1 is perfect, and 0 is no better than being blind."""
     components: dict[str, ComponentEvidence]
     smoothness: dict[str, Smoothness]
     findings: dict[str, Finding]
