@@ -28,7 +28,7 @@ from vidrep.core.limits import enough_memory
 from vidrep.core.migrations import DEFAULTS
 from vidrep.core.settings import Settings, build, derive_seed, digest, without_unset
 from vidrep.envs.batch import BatchEnv
-from vidrep.envs.registry import REPEATING, family, make_batch_env
+from vidrep.envs.registry import make_batch_env, steps_to_hold
 from vidrep.nn.encoder import Encoder
 from vidrep.noise.spec import parse_noise
 from vidrep.runs.metrics import read_metrics
@@ -128,7 +128,7 @@ def _refine(
     }
     folder = Path(out) if out else _default_folder(agent, env, request)
     require(folder.resolve() != agent.resolve(), f"{folder} is the agent. Choose another --out.")
-    hold = 1 if family(env) in REPEATING else taught.actions.repeat
+    hold = steps_to_hold(env, taught.actions.repeat)
     size, repeat = drawing_size(taught.observation), taught.actions.repeat // hold
     with (
         make_batch_env(env, config.envs, noise, size, repeat) as simulator,

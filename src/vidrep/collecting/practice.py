@@ -14,15 +14,13 @@ from typing import Any
 
 import numpy as np
 import torch
-from gymnasium import Space
-from gymnasium.spaces import Box
 from numpy.typing import NDArray
 
 from vidrep.agents.agent import Agent
-from vidrep.agents.policy import greatest_action
 from vidrep.agents.scoring import held
 from vidrep.agents.viewer import Viewer, drawing_size
-from vidrep.collecting.exploring import Explorer, is_continuous
+from vidrep.collecting.exploring import Explorer
+from vidrep.collecting.fitting import action_type, check_view, repeat_for
 from vidrep.core import folders, ranks
 from vidrep.core.contents import own, record
 from vidrep.core.errors import require
@@ -31,15 +29,14 @@ from vidrep.core.limits import check_number
 from vidrep.core.progress import progress, say
 from vidrep.core.settings import Settings, derive_seed
 from vidrep.data import shards
-from vidrep.data.columns import ACTION, Column, ColumnType
+from vidrep.data.columns import ACTION, Column
 from vidrep.data.components import Component, made_up_names
 from vidrep.data.dataset import Dataset
-from vidrep.data.geometry import describe
 from vidrep.data.manifest import finish_dataset
 from vidrep.data.observations import Arrays, ObservationSpec
 from vidrep.data.reading import Observations, choose
 from vidrep.envs.batch import BatchEnv
-from vidrep.envs.registry import REPEATING, family, make_batch_env
+from vidrep.envs.registry import make_batch_env, steps_to_hold
 from vidrep.nn.preprocess import Preprocess
 from vidrep.noise.spec import Noise, parse_noise
 
@@ -47,7 +44,6 @@ FOLDER = "practice"
 TALLY = "steps.tally"  # a byte for each step, so that those of a killed command count too
 FEWEST_STEPS, FEWEST_EPISODES, SHARDS, MOST_HELD = 100, 20, 40, 2000
 SHORT_EPISODE = 32
-RATES_DIFFER = 0.15
 
 
 @dataclass(frozen=True)
@@ -67,9 +63,7 @@ class PracticeRequest:
         assert steps is not None
         check_number("practice", steps, FEWEST_STEPS)
         require(ranks.count() == 1, "One process practises. Leave out --devices.")
-        return PracticeRequest(
-            env, steps, parse_noise([noise] if isinstance(noise, str) else noise)
-        )
+        return PracticeRequest(env, steps, parse_noise(noise))
 
     def recorded(self) -> Settings:
         return {"env": self.env, "steps": self.steps, "noise": self.noise.specs()}
@@ -99,11 +93,11 @@ class Practice:
         self._resize = {name: Preprocess(each) for name, each in self._spec.cameras.items()}
         self._repeat = 1
         with self._opened(0) as (env, view):
-            # A dataset that skips frames of a quicker video may have the environment's own rate.
-            most = round(env.rate / dataset.rate) if env.rate and dataset.rate else math.inf
-            self._repeat = int(max(1, min(most, dataset.action_repeat)))
-            self._check(env, view(env.rows))
-            self._type = self._action_type(env.action_space)
+            check_view(asked.env, dataset, self._spec, view(env.rows))
+            self._repeat = repeat_for(asked.env, dataset, env.rate)
+            self._type = action_type(asked.env, dataset, env.action_space)
+        moves = np.isin(dataset.action_components, dataset.relative_components)
+        self._times = np.where(moves, self._repeat, 1) if moves.any() else 1
 
     def rehearsal(self) -> Dataset:
         """Return the demonstrations with made-up actions, to check settings on before any step."""
@@ -119,7 +113,7 @@ class Practice:
 
     @property
     def _hold(self) -> int:
-        return 1 if family(self.asked.env) in REPEATING else self._repeat
+        return steps_to_hold(self.asked.env, self._repeat)
 
     def taken(self, result: Path) -> int:
         tally = result / FOLDER / TALLY
@@ -215,10 +209,8 @@ class Practice:
 
     def _as_recorded(self, action: NDArray[Any]) -> NDArray[Any]:
         """A movement that was held adds up."""
-        moves = np.isin(self.dataset.action_components, self.dataset.relative_components)
-        times = np.where(moves, self._repeat, 1) if moves.any() else 1
         return np.asarray(
-            (action.ravel() * times).reshape(self._type.shape),
+            (action.ravel() * self._times).reshape(self._type.shape),
             int if self._type.discrete else float,
         )
 
@@ -238,55 +230,6 @@ class Practice:
             env.seed(seed)
             env.reset(env.rows)
             yield env, Viewer(env, self._spec, Noise(), seed)
-
-    def _check(self, env: BatchEnv, seen: Arrays) -> None:
-        name, dataset = self.asked.env, self.dataset
-        for camera, geometry in self._spec.cameras.items():
-            require(
-                (shape := seen[camera].shape[1:]) in geometry.accepted,
-                f"{name} shows {describe(shape)}, and {dataset.path} was made of "
-                f"{' or '.join(map(describe, geometry.accepted))}. Record at that size.",
-            )
-        for key, size in self._spec.inputs.items():
-            require(
-                seen[key].size == size,
-                f"The input {key!r} has {seen[key].size} numbers in {name}, and {size} in "
-                f"{dataset.path}. Import the same ones, or leave it out with --vector.",
-            )
-        if env.rate and dataset.rate:
-            require(
-                abs(env.rate / self._repeat / dataset.rate - 1) <= RATES_DIFFER,
-                f"{name} takes {env.rate:g} steps a second, and {dataset.path} has "
-                f"{dataset.rate:g}. Import with --fps {env.rate:g}. If the videos have one frame "
-                "for each step, save them at that rate.",
-            )
-
-    def _action_type(self, space: Space[Any]) -> ColumnType:
-        name, path, offered = self.asked.env, self.dataset.path, space.shape or ()
-        greatest = np.asarray(getattr(space, "nvec", greatest_action(space) + 1)) - 1
-        bounds = (space.low, space.high) if isinstance(space, Box) else (0 * greatest, greatest)
-        require(
-            np.isfinite(bounds).all() and np.abs(bounds).max() < 1e6,
-            f"{name} takes {space}. Give its actions limits, within which it is safe to practise.",
-        )
-        if ACTION not in self.dataset.types:
-            return ColumnType(not is_continuous(space), offered)
-        kind, column = self.dataset.types[ACTION], self.dataset.column(ACTION)
-        fits = kind.discrete != is_continuous(space) and math.prod(kind.shape) == math.prod(offered)
-        if fits := fits and not kind.names:
-            values, (low, high) = column.values[column.known].reshape(-1, *offered), bounds
-            slack = 0 if kind.discrete else (high - low) / 10
-            outside = (values < low - slack) | (values > high + slack)
-            fits = bool(
-                self.dataset.relative_components
-            ) or outside.sum() <= 0.01 * outside.size * (not kind.discrete)
-        require(
-            fits,
-            f"{name} takes {space}, and the actions of {path} are "
-            f"{'discrete' if kind.discrete else 'continuous'} {kind.describe()} that do not fit. "
-            "Import them in the environment's units, with --continuous or --discrete, or without.",
-        )
-        return kind
 
 
 def _inherit(result: Path, request: Settings) -> None:

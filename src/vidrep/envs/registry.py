@@ -33,6 +33,11 @@ def family(name: str) -> str:
     return name.partition(":")[0]
 
 
+def steps_to_hold(name: str, repeat: int) -> int:
+    """Return for how many steps the caller must hold an action, where the simulator cannot."""
+    return 1 if family(name) in REPEATING else repeat
+
+
 def make_batch_env(
     name: str,
     count: int,

@@ -20,7 +20,7 @@ from vidrep.core.settings import Names, build, derive_seed, digest
 from vidrep.data.films import WIDTH, save_film
 from vidrep.data.observations import Arrays
 from vidrep.data.pictures import resized
-from vidrep.envs.registry import REPEATING, family, make_batch_env
+from vidrep.envs.registry import family, make_batch_env, steps_to_hold
 from vidrep.noise.spec import parse_noise
 from vidrep.runs.results import Score
 
@@ -69,7 +69,7 @@ def play(
     check_new_file(path, overwrite or out is None, *VIDEO_FRAMES)
     count, film = min(episodes, side_by_side), list[NDArray[np.uint8]]()
     size, seed = drawing_size(player.observation), derive_seed(config.seed, "play")
-    hold = 1 if family(env) in REPEATING else player.action_repeat
+    hold = steps_to_hold(env, player.action_repeat)
     with (
         make_batch_env(env, count, noise, size, player.action_repeat // hold) as simulator,
         progress("Playing", episodes, "episodes") as advance,

@@ -9,7 +9,7 @@ import numpy as np
 from vidrep.agents.policy import Policy
 from vidrep.agents.refined_policy import taught_part
 from vidrep.agents.storage import GUESSES, load_agent
-from vidrep.collecting.practice import RATES_DIFFER
+from vidrep.collecting.fitting import RATES_DIFFER
 from vidrep.core import folders
 from vidrep.core.errors import require
 from vidrep.data.columns import ACTION, Column, ColumnType
