@@ -77,6 +77,24 @@ def test_an_agent_that_cannot_predict_the_actions_is_not_to_be_run(made, tmp_pat
     assert found["score"] < 0
 
 
+def test_where_actions_change_slowly_the_score_looks_past_the_first_step(tmp_path):
+    rng, recorded, found = np.random.default_rng(0), [], {}
+    for _ in range(30):
+        phase = np.arange(60) / 12 + rng.uniform(0, 7)
+        shades = 127 + 120 * np.stack([np.sin(phase), np.cos(phase), 0 * phase], axis=1)
+        frames = np.tile(shades[:, None, None], (1, 12, 16, 1)).astype(np.uint8)
+        recorded.append({"frames": frames, "actions": np.sin(phase[:-1, None])})
+    data, usual = imported(tmp_path / "data", recorded), {"head": "regression", "execute": 1}
+    for chunk in (1, 8):
+        vidrep.imitate(
+            data, agent := tmp_path / f"{chunk}", slow=True, steps=20, chunk=chunk, **usual
+        )
+        found[chunk] = vidrep.evaluate(agent, data)
+        [own] = found[chunk]["components"].values()
+        assert own["error"] < 0.1 * own["baselines"]["mean"]
+    assert found[1]["score"] < 0.8 < 0.9 < found[8]["score"]
+
+
 def test_spoilt_episodes_come_first_and_a_shift_is_measured(made, tmp_path):
     recorded = episodes(2)
     recorded[5]["actions"] = recorded[6]["actions"]

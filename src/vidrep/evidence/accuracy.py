@@ -2,13 +2,17 @@
 
 import warnings
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import NamedTuple, TypedDict
 
 import numpy as np
 import scipy.stats
 
+from vidrep.data.columns import ACTION
+from vidrep.data.splits import episode_spans
 from vidrep.evidence.readout import folds_of, held_out
 from vidrep.evidence.trial import Rows, Trial, Values, mean_of
+from vidrep.imitation.timing import steady_steps
 
 HISTORY = 4  # steps of the inputs that the linear map reads, at least
 BLOCKS = 20  # neighbouring steps err alike, so a difference is tested over this many stretches
@@ -84,10 +88,19 @@ def accuracy(trial: Trial, scored: Rows, fitted: Rows) -> Accuracy:
             "beats_mean": _is_gain(own["mean"] - own["agent"]),
         }
     shares = {name: _share(values, errors["mean"]) for name, values in errors.items()}
-    acted = np.less(places, execute)
-    # Carrying its inputs on lowers a policy's error, and does nothing for the task.
-    share = _share(*(errors[name][acted] for name in ("agent", "mean", "without_cameras")))
-    return Accuracy(components, 1 - share, shares, plans)
+    return Accuracy(components, _score(trial, scored, plans, unseen, usual), shares, plans)
+
+
+def _score(trial: Trial, scored: Rows, plans: Values, unseen: Values, usual: Values) -> float:
+    """Where actions change slowly, one step says little. So a short plan's last action is held."""
+    actions = replace(trial.dataset.column(ACTION), known=trial.known)
+    steady = steady_steps(trial.dataset, actions, episode_spans(trial.dataset), scored)
+    errors = []
+    for step in range(max(steady, trial.policy.execute)):
+        place, true = min(step, trial.policy.chunk - 1), trial.taken(scored, step)
+        # Carrying its inputs on lowers a policy's error, and does nothing for the task.
+        errors.append([trial.errors(x, true) for x in (plans[:, place], unseen[:, place], usual)])
+    return 1 - _share(*np.swapaxes(errors, 0, 1))
 
 
 def _elsewhere(trial: Trial, scored: Rows, fitted: Rows) -> Rows:

@@ -9,9 +9,11 @@ import numpy as np
 import torch
 
 from vidrep.core.settings import Settings
-from vidrep.data.columns import ACTION
+from vidrep.data.columns import ACTION, Column
+from vidrep.data.dataset import Dataset
+from vidrep.data.splits import Spans
 from vidrep.data.windows import chunk_rows
-from vidrep.imitation.demonstrations import Demonstrations
+from vidrep.imitation.demonstrations import Demonstrations, Rows
 from vidrep.imitation.settings import ImitateSettings
 from vidrep.nn.coding import Coordinates
 
@@ -24,7 +26,7 @@ SAMPLE = 4096
 def timing(data: Demonstrations, given: ImitateSettings) -> Settings:
     """Return the history, chunk, execute and head that go with the settings that are given."""
     discrete = data.actions.type.discrete
-    steady = 1 if discrete else _steady_steps(data)
+    steady = steady_steps(data.dataset, data.actions, data.spans, data.learnt)
     execute = given.execute or min(steady, max(1, (given.chunk or 2 * steady) // 2))
     return {
         "history": 2 if discrete or execute > 1 else 3,
@@ -34,14 +36,15 @@ def timing(data: Demonstrations, given: ImitateSettings) -> Settings:
     }
 
 
-def _steady_steps(data: Demonstrations) -> int:
-    """Return for how many steps the actions stay alike, or 1 if that is few."""
-    rate, actions = data.dataset.rate, data.actions
-    most = min(MOST_STEPS, int(LONGEST_SECONDS * rate)) if rate else LONGEST_STEPS
-    sample = data.learnt[:: -(-len(data.learnt) // SAMPLE)]
-    rows = chunk_rows(data.spans, actions.known, sample, most + 1)
+def steady_steps(dataset: Dataset, actions: Column, spans: Spans, starts: Rows) -> int:
+    """Return for how many steps from `starts` on the actions stay alike, or 1 if that is few."""
+    if actions.type.discrete:
+        return 1
+    most = min(MOST_STEPS, int(LONGEST_SECONDS * dataset.rate)) if dataset.rate else LONGEST_STEPS
+    sample = starts[:: -(-len(starts) // SAMPLE)]
+    rows = chunk_rows(spans, actions.known, sample, most + 1)
     raw = torch.from_numpy(actions.values[rows].reshape(*rows.shape, -1))
-    values = Coordinates(data.dataset.components[ACTION])(raw).numpy()
+    values = Coordinates(dataset.components[ACTION])(raw).numpy()
     variance = values[:, 0].var(axis=0)
     if not (moving := variance > 1e-12).any():
         return 1
