@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 import vidrep
 from vidrep import VidrepError
-from vidrep.data import dataset as dataset_module
+from vidrep.data import frame_store
 
 
 @given(
@@ -81,7 +81,7 @@ def test_missing_values_are_masked_and_names_agree_across_shards(store):
 
 def test_more_shards_than_may_be_open_are_all_readable(static, monkeypatch):
     expected = static(2, 2, 2, 2, 2).frames[:]
-    monkeypatch.setattr(dataset_module, "OPEN_SHARDS", 2)
+    monkeypatch.setattr(frame_store, "OPEN_SHARDS", 2)
     np.testing.assert_array_equal(static(2, 2, 2, 2, 2, per_shard=1).frames[::-1], expected[::-1])
 
 
@@ -117,3 +117,13 @@ def test_indexing_pixels_reads_only_the_frames_named(static, monkeypatch, key, c
     )
     np.testing.assert_array_equal(data.frames[key], whole[key])
     assert read == [count]
+
+
+@pytest.mark.parametrize("side", [2, 12, 160])  # sizes of one, two and four bytes
+def test_pictures_of_any_size_are_found_in_any_order(store, side):
+    rng = np.random.default_rng(0)
+    frames = rng.integers(256, size=(300, side, side, 3), dtype=np.uint8)
+    frames[rng.random(300) < 0.5] = 0
+    data = store([{"frames": part} for part in np.split(frames, [1, 64, 129, 257])], per_shard=2)
+    order = rng.permutation(300)
+    np.testing.assert_array_equal(data.frames[order], frames[order])

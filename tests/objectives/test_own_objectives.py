@@ -160,4 +160,4 @@ def test_the_check_masks_the_anchor_of_an_objective_that_asks_for_it(gridworld):
             return super().loss(encoder, batch)
 
     check_objective(Masked, gridworld, {"outline": 1})
-    assert not gridworld._maps
+    assert not gridworld._store._maps

@@ -1,8 +1,5 @@
 """Read a stored dataset."""
 
-import math
-import mmap
-import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -10,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import zstandard
 from numpy.typing import NDArray
 
 from vidrep.core.errors import check_names, require
@@ -19,15 +15,13 @@ from vidrep.core.settings import digest
 from vidrep.data import columns, shards
 from vidrep.data.columns import Column
 from vidrep.data.components import Components
-from vidrep.data.frames import Frames
+from vidrep.data.frame_store import FrameStore
+from vidrep.data.frames import Frames, Read
 from vidrep.data.geometry import Geometry
 from vidrep.data.manifest import read_dataset_manifest
 from vidrep.data.meaning import components_of
 from vidrep.data.shard_notes import Entry
 from vidrep.data.shards import Shard
-
-# Each memory map holds a file descriptor, of which macOS allows 256 by default.
-OPEN_SHARDS = max(128, min(8192, os.sysconf("SC_OPEN_MAX") // 4) if hasattr(os, "sysconf") else 0)
 
 
 class Dataset:
@@ -53,7 +47,8 @@ class Dataset:
         for shard, expected in zip(self._shards, manifest.shards, strict=True):
             if shard.sha256 != expected:
                 raise shard.damaged(shard.index_path)
-        self._firsts = np.cumsum([0, *(shard.starts[-1] for shard in self._shards)])
+        self._store = FrameStore(self._shards, self.cameras)
+        self._read: Read = self._store.read
         lengths = np.concatenate([np.diff(shard.starts) for shard in self._shards])
         self.starts: NDArray[np.int64] = np.concatenate([[0], np.cumsum(lengths)])
         """The first frame of each episode, and then the number of frames."""
@@ -62,15 +57,13 @@ class Dataset:
         self._endings = np.concatenate([shard.endings for shard in self._shards])
         self._columns: dict[str, Column] = {}
         self._read_column: Callable[[str], Column] | None = None
-        self._maps: dict[int, mmap.mmap] = {}
 
     def __reduce__(self) -> tuple[Callable[[Path, str], "Dataset"], tuple[Path, str]]:
         return _reopen, (self.path, self.fingerprint)
 
     def close(self) -> None:
         """Let go of the files, so that Windows can remove them. Reading opens them again."""
-        while self._maps:
-            self._maps.popitem()[1].close()
+        self._store.close()
 
     def __repr__(self) -> str:
         return f"<Dataset {self.path}: {len(self.episodes)} episodes, {len(self.frames)} frames>"
@@ -168,7 +161,7 @@ class Dataset:
         view.components = practice.components | self.components
         view.starts = np.concatenate([self.starts, start + practice.starts[1:]])
         view._endings = np.concatenate([self._endings, practice._endings])
-        view._columns, view._read_column, vars(view)["_read"] = {}, read_column, read
+        view._columns, view._read_column, view._read = {}, read_column, read
         return view
 
     def screened_by(self, screen: Callable[[str, Column], Column]) -> "Dataset":
@@ -193,33 +186,12 @@ class Dataset:
             names = [columns.LABEL + label for label in self.labels] if labelled else [name]
             read = [shard.read_columns(names) for shard in self._shards]
             for each in names:
-                parts = [(int(self._firsts[n]), r[each]) for n, r in enumerate(read) if each in r]
+                placed = zip(self._store.firsts[:-1].tolist(), read, strict=True)
+                parts = [(first, own[each]) for first, own in placed if each in own]
                 column = columns.assemble(self.types[each], len(self.frames), parts)
                 column.values.flags.writeable = False
                 self._columns[each] = column
         return self._columns[name]
-
-    def _read(self, indices: NDArray[np.int64], camera: str) -> NDArray[np.uint8]:
-        flat, shape = indices.ravel(), self.cameras[camera].shape
-        numbers = np.searchsorted(self._firsts, flat, side="right") - 1
-        rows = (flat - self._firsts[numbers]) * len(self.cameras) + list(self.cameras).index(camera)
-        frames = np.empty((len(flat), math.prod(shape)), np.uint8)
-        decompress = zstandard.ZstdDecompressor().decompress
-        for position, (number, row) in enumerate(zip(numbers.tolist(), rows.tolist(), strict=True)):
-            shard = self._shards[number]
-            packed = self._packed(number, shard.offsets.item(row), shard.offsets.item(row + 1))
-            try:
-                frames[position] = np.frombuffer(decompress(packed), np.uint8)
-            except (zstandard.ZstdError, ValueError, MemoryError) as error:
-                raise shard.damaged(shard.frames_path) from error
-        return frames.reshape(*indices.shape, *shape)
-
-    def _packed(self, number: int, start: int, stop: int) -> bytes:
-        if (found := self._maps.get(number)) is None:
-            if len(self._maps) >= OPEN_SHARDS:  # one map for one frame would cost far more
-                return self._shards[number].read_frames(start, stop)
-            found = self._maps[number] = self._shards[number].map_frames()
-        return found[start:stop]
 
 
 @dataclass(frozen=True)

@@ -74,7 +74,7 @@ def finish_dataset(
     labelled = [name.removeprefix(LABEL) for name in types if name.startswith(LABEL)]
     content = {
         "episodes": episodes,
-        "frames": sum(int(shard.starts[-1]) for shard in shards),
+        "frames": sum(shard.frame_count for shard in shards),
         "columns": {name: each.to_json() for name, each in types.items()},
         "labels": {name: asdict(labels.get(name, Label())) for name in labelled},
         "noise": list(noise),

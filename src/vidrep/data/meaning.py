@@ -47,7 +47,7 @@ def _sample(
             for name, column in shard.read_columns(types).items():
                 parts[name].append((rows, column))
             ends.append(rows + shard.starts[1:] - 1)
-            rows += int(shard.starts[-1])
+            rows += shard.frame_count
     goes_on = np.ones(rows, bool)
     goes_on[np.concatenate(ends)] = False
     return {name: assemble(types[name], rows, parts[name]) for name in types}, goes_on

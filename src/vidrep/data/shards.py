@@ -11,7 +11,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -196,18 +196,30 @@ class Shard:
         self.sha256 = ""
         """A hash of the index, which holds a hash of the frames."""
         arrays = self._read_index()
-        self.offsets: NDArray[np.int64] = arrays["offsets"].copy()
-        self.starts: NDArray[np.int64] = arrays["starts"].copy()
+        offsets, lengths = arrays["offsets"], np.diff(arrays["starts"])
+        self.frame_count = int(lengths.sum())
+        self.largest_picture = int(np.diff(offsets).max(initial=0))
+        """In bytes."""
+        self._lengths = lengths.astype(np.min_scalar_type(lengths.max(initial=0)))
         self.endings: NDArray[np.uint8] = arrays["endings"].copy()
         header = json.loads(arrays["header"].tobytes())
-        self.types = {n: ColumnType.from_json(each) for n, each in header["columns"].items()}
+        self.types = {n: _column_type(json.dumps(each)) for n, each in header["columns"].items()}
         self.notes: Notes = header["notes"]
         for name, own in noted_components(self.notes).items():
             if name in self.types and math.prod(self.types[name].shape) == len(own):
                 self.types[name] = replace(self.types[name], components=own)
-        if not self.frames_path.exists() or self.frames_path.stat().st_size != self.offsets[-1]:
+        if not self.frames_path.exists() or self.frames_path.stat().st_size != offsets[-1]:
             raise self.damaged(self.frames_path)
         self._stamp = _stamp(self.frames_path.stat())
+
+    @property
+    def starts(self) -> NDArray[np.int64]:
+        return np.concatenate([[0], np.cumsum(self._lengths, dtype=np.int64)])
+
+    def read_offsets(self) -> NDArray[np.int64]:
+        return self._read_index()["offsets"]
+
+    offsets = cached_property(read_offsets)
 
     def read_columns(self, names: Iterable[str]) -> dict[str, Column]:
         arrays = self._read_index()
@@ -288,6 +300,11 @@ def merged_types(shards: Sequence[Shard]) -> dict[str, ColumnType]:
     return columns.with_guesses_alike(
         {n: columns.merge_types(n, [x.types[n] for x in shards if n in x.types]) for n in names}
     )
+
+
+@lru_cache(1024)  # a dataset's shards mostly have the same
+def _column_type(text: str) -> ColumnType:
+    return ColumnType.from_json(json.loads(text))
 
 
 def _stamp(status: os.stat_result) -> tuple[int, int, int]:

@@ -9,6 +9,8 @@ from vidrep.core.errors import require
 from vidrep.data.dataset import Dataset
 from vidrep.data.splits import Spans, known_runs
 
+BLOCK = 32
+
 
 @dataclass(frozen=True)
 class Window:
@@ -62,37 +64,43 @@ def chunk_rows(
 class WindowSampler:
     """Draws the gap uniformly, and then uniformly one of the anchors that have room for it.
 
-    With `by_episode`, each anchor is weighted by one over the length of its episode. Anchors are
-    kept as runs, so memory follows the number of episodes, and not that of frames.
+    With `by_episode`, each anchor is weighted by one over the length of its episode. For each gap
+    in turn, every run of anchors takes a stretch of one axis, as long as its weight. Only the
+    edges of blocks of runs are kept, so that millions of episodes need little memory.
     """
 
     def __init__(
         self, dataset: Dataset, spans: Spans, window: Window, by_episode: bool = False
     ) -> None:
         self.window = window
-        runs, owners = spans, np.arange(len(spans))
+        runs = episodes = spans
         for name in window.columns:
-            runs, within = known_runs(runs, dataset.column(name).known)
-            owners = owners[within]
-        firsts, stops, ends = runs[:, 0], runs[:, 1], spans[owners, 1]
+            runs, owners = known_runs(runs, dataset.column(name).known)
+            episodes = episodes[owners]
         needs = f" that starts with a known {' and '.join(window.columns)}" * bool(window.columns)
         require(
-            (ends - firsts).max(initial=0) >= window.length,
+            (episodes[:, 1] - runs[:, 0]).max(initial=0) >= window.length,
             f"One part of {dataset.path} has no run of {window.length} frames{needs}. "
             f"Add more episodes. {window.remedy}",
         )
-        weights = 1 / (ends - spans[owners, 0]) if by_episode else np.ones(len(runs))
-        self._firsts, self._weights = firsts, weights
-        # For each gap in turn, every run takes a stretch of one axis, as long as its weight.
-        counts, kept = [], []
-        for gap in range(window.gap[0], window.gap[1] + 1):
-            fitting = np.minimum(stops, ends - (window.frames - 1) * gap) - firsts
-            kept.append(np.flatnonzero(fitting > 0))
-            counts.append(fitting[kept[-1]])
-        self._anchors = int(counts[0].sum())
-        self._runs, self._counts = np.concatenate(kept), np.concatenate(counts)
-        self._edges = np.concatenate([[0], np.cumsum(self._counts * weights[self._runs])])
-        self._gaps = np.cumsum([0, *map(len, kept)])
+        self._runs, self._episodes, self._by_episode = runs, episodes, by_episode
+        self._blocks = -(-len(runs) // BLOCK)
+        every, lengths = np.arange(self._blocks), []
+        for gap in range(window.gap[1], window.gap[0] - 1, -1):
+            counts, weights = self._anchors_in(every, gap)
+            lengths.append((counts * weights).sum(axis=1))
+        self._anchors = int(counts.sum())
+        self._edges = np.concatenate([[0], np.cumsum(lengths[::-1])])
+
+    def _anchors_in(
+        self, blocks: NDArray[np.int64], gaps: int | NDArray[np.int64]
+    ) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
+        """Return [blocks, BLOCK]: how many anchors of each run have room, and their weight."""
+        numbers = BLOCK * blocks[:, None] + np.arange(BLOCK)
+        runs, episodes = (x.take(numbers, 0, mode="clip") for x in (self._runs, self._episodes))
+        stops = np.minimum(runs[..., 1], episodes[..., 1] - (self.window.frames - 1) * gaps)
+        counts = (stops - runs[..., 0]).clip(min=0) * (numbers < len(self._runs))
+        return counts, 1 / np.diff(episodes)[..., 0] if self._by_episode else np.ones(counts.shape)
 
     def __len__(self) -> int:
         """The number of anchors."""
@@ -102,13 +110,16 @@ class WindowSampler:
         self, count: int, rng: np.random.Generator
     ) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
         """Return frame numbers [window.frames, count] and gaps [count]."""
-        choices = rng.integers(len(self._gaps) - 1, size=count)
-        first, after = self._gaps[choices], self._gaps[choices + 1]
-        places = rng.uniform(self._edges[first], self._edges[after])
-        stretches = np.minimum(np.searchsorted(self._edges, places, side="right"), after) - 1
-        runs = self._runs[stretches]
-        offsets = ((places - self._edges[stretches]) / self._weights[runs]).astype(np.int64)
-        anchors = self._firsts[runs] + np.minimum(offsets, self._counts[stretches] - 1)
-        gaps = self.window.gap[0] + choices
+        choices = rng.integers(self.window.gap[1] - self.window.gap[0] + 1, size=count)
+        gaps, first = self.window.gap[0] + choices, choices * self._blocks
+        least, most = self._edges[first], self._edges[first + self._blocks]
+        places = np.minimum(rng.uniform(least, most), np.nextafter(most, 0))
+        blocks = np.searchsorted(self._edges, places, side="right") - 1
+        counts, weights = self._anchors_in(blocks - first, gaps[:, None])
+        ends = np.cumsum(counts * weights, axis=1)
+        places = np.minimum(places - self._edges[blocks], np.nextafter(ends[:, -1], 0))
+        own = np.arange(count), (ends <= places[:, None]).sum(axis=1)
+        offsets = counts[own] - np.ceil((ends[own] - places) / weights[own]).astype(np.int64)
+        anchors = self._runs[BLOCK * (blocks - first) + own[1], 0] + offsets.clip(min=0)
         frames = anchors + np.arange(self.window.frames)[:, None] * gaps
         return np.insert(frames, 1, anchors + 1, axis=0) if self.window.successor else frames, gaps

@@ -120,7 +120,7 @@ def _guess(work: Prepared, source: Dataset, folder: Path, request: Settings) -> 
     for number, shard in enumerate(source._shards):
         frames, index = shards.paths(folder, number)
         record(folder, frames.name, index.name)
-        own = slice(first, first := first + shard.starts[-1])
+        own = slice(first, first := first + shard.frame_count)
         with atomic(frames) as temporary:
             shutil.copyfile(shard.frames_path, temporary)
         changed = {GUESS: Column(true.type, values[own], known[own])}

@@ -168,6 +168,6 @@ def _noise(settings: ImportSettings, parents: Sequence[Dataset | None]) -> list[
 def _with_actions(shard: Shard) -> NDArray[np.bool_]:
     found = shard.read_columns([ACTION])
     known = (
-        found[ACTION].known if found and shard.endings.size else np.zeros(shard.starts[-1], bool)
+        found[ACTION].known if found and shard.endings.size else np.zeros(shard.frame_count, bool)
     )
     return np.diff(np.concatenate([[0], np.cumsum(known)])[shard.starts]) > 0
