@@ -1,58 +1,77 @@
 """The default updates, beside their arithmetic at the rate of a matrix product."""
 
+import os
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
+from unittest import mock
 
+import numpy as np
 import torch
 from torch.utils.flop_counter import FlopCounterMode
 
 import vidrep
 from benchmarks.timing import Row, alternate
-from vidrep.core.devices import CPU, has_mixed_precision
-from vidrep.data.reading import Observations
+from vidrep.core.devices import CPU, PRECISION, has_mixed_precision
+from vidrep.data.columns import ACTION, to_column
+from vidrep.data.components import Component
 from vidrep.imitation.clone import PredictActions, new_policy
-from vidrep.imitation.encoders import untrained
+from vidrep.imitation.encoders import seen_by
 from vidrep.imitation.imitate import METHODS
 from vidrep.imitation.preparing import prepare
-from vidrep.imitation.settings import ImitateSettings
+from vidrep.imitation.settings import PIPELINE, ImitateSettings
+from vidrep.imitation.vectors import source_for
 from vidrep.training.batches import Batches, Sampling
 from vidrep.training.feed import Feed
 from vidrep.training.job import Job
 from vidrep.training.loop import Schedule, Trainer
 
-SIDE = 1536
+SIDES, UPDATES = {"cpu": 1536, "cuda": 8192}, 10
 
 
 def against_arithmetic(work: str, trainer: Trainer, target: str) -> Iterator[Row]:
+    """The product has the precision that the update uses."""
+    device, side = trainer.device, SIDES[trainer.device.type]
+    trainer.training.feed.preload()
     with FlopCounterMode(display=False) as counter:
         trainer.update()
     gflop = counter.get_total_flops() / 1e9
-    squares = {"float32": torch.rand(SIDE, SIDE)}
-    if has_mixed_precision(CPU):
-        squares["bfloat16"] = squares["float32"].bfloat16()
-    products = (lambda x=x: x @ x for x in squares.values())
-    five, *others = alternate(lambda: [trainer.update() for _ in range(5)], *products, rounds=8)
-    for name, seconds in zip(squares, others, strict=True):
-        rate = 2 * SIDE**3 / 1e9 / seconds
-        arithmetic = f"{gflop:.1f} GFLOP at {rate:.0f} a second in {name}"
-        yield work, f"{200 * five:.0f} ms", arithmetic, f"{five / 5 * rate / gflop:.2f}x", target
-
-
-def defaults(folder: Path) -> Iterator[Row]:
-    noise = "diamonds:count=20,size=8,background"
-    data = vidrep.collect("gridworld", folder / "busy", frames=10_000, size="64x64", noise=noise)
-    for objective in ("forward", "foreground"):
-        job = Job(data, objective, {}, {}, "cpu")
-        job.adapt()
-        yield from against_arithmetic(f"`{objective}` update", job.trainer(folder), "1.5x")
-    work = prepare(data, "clone", METHODS["clone"].plan, None, ImitateSettings(), "cpu")
-    config = work.stages.config
-    network = untrained(work.stages, work.data, "policy", config.history)
-    policy = new_policy(work.stages, work.data, network)
-    loss, sampling = PredictActions(policy), Sampling(keep_uint8=True, shift=config.shift)
-    batches = Batches(
-        Feed(Observations(data, policy.observation), CPU), work.data.spans, loss.window, sampling
+    precision = "bfloat16" if has_mixed_precision(device) else "float32"
+    square = torch.rand(side, side, device=device, dtype=getattr(torch, precision))
+    updates, product = alternate(  # `item` waits for the device, as an update does
+        lambda: [trainer.update() for _ in range(UPDATES)],
+        lambda: (square @ square)[0, 0].item(),
+        rounds=8,
     )
+    seconds, rate = updates / UPDATES, 2 * side**3 / 1e9 / product
+    arithmetic = f"{gflop:.2f} GFLOP at {rate:.0f} a second in {precision}"
+    yield work, f"{1000 * seconds:.1f} ms", arithmetic, f"{seconds * rate / gflop:.2f}x", target
+
+
+def trainers(folder: Path, device: torch.device) -> Iterator[tuple[str, Trainer]]:
+    data = vidrep.collect("gridworld", folder / "updated", frames=5000, size="96x96")
+    for objective in ("keypoints", "forward"):
+        job = Job(data, objective, {}, {}, str(device))
+        job.adapt()
+        yield f"`{objective}`, 96x96", job.trainer(folder)
+    places = to_column(ACTION, np.random.default_rng(0).normal(size=(len(data.frames), 2)))
+    data = data.with_column(ACTION, places, (Component("x", "number"), Component("y", "number")))
+    asked = ImitateSettings(head="flow", history=2, chunk=16, execute=8)
+    work = prepare(data, PIPELINE, METHODS[PIPELINE].plan, None, asked, str(device))
+    work.job.adapt()
+    encoder, config = work.job.encoder.freeze(), work.stages.config
+    seen = seen_by(work.stages, work.data, encoder)
+    seen = replace(seen, actions=places)
+    policy = new_policy(work.stages, seen, encoder)
+    loss, feed = PredictActions(policy), Feed(source_for(policy.body, seen.dataset), device)
+    batches = Batches(feed, seen.spans, loss.window, Sampling(keep_uint8=True))
     schedule = Schedule(config.steps, config.batch_size, config.learning_rate, True, 1000, 0, 0)
-    trainer = Trainer(policy.body, loss, (batches, batches), schedule, folder)
-    yield from against_arithmetic("`imitate` update", trainer, "1.5x")
+    yield "A `flow` head", Trainer(policy.body, loss, (batches, batches), schedule, None)
+
+
+def defaults(folder: Path, device: torch.device = CPU) -> Iterator[Row]:
+    """Where updates are in bfloat16, they are also timed in float32."""
+    for precision in ["auto", "float32"][: 1 + has_mixed_precision(device)]:
+        with mock.patch.dict(os.environ, {PRECISION: precision}):
+            for name, trainer in trainers(folder, device):
+                yield from against_arithmetic(name, trainer, "2x")

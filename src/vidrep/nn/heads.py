@@ -43,4 +43,9 @@ class Decoder(nn.Module):
         count, rows, columns, _ = maps.shape
         patches: Tensor = self.paint(maps).view(count, rows, columns, PATCH, -1)
         frames = patches.transpose(2, 3).reshape(count, rows * PATCH, columns * PATCH, -1)
-        return frames[:, : self.shape[0], : self.shape[1]]
+        return cut_to(frames, self.shape)
+
+
+def cut_to(frames: Tensor, shape: Shape) -> Tensor:
+    """The gradient of a slice is a copy, even if the slice is the whole."""
+    return frames if frames.shape[1:] == shape else frames[:, : shape[0], : shape[1]]

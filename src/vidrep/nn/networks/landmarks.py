@@ -6,9 +6,11 @@ half of the features are a linear reading of the map.
 """
 
 import math
+from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import conv2d
 
 from vidrep.data.geometry import Shape
 from vidrep.nn.networks.base import Network, convolve, layer, patches
@@ -22,6 +24,17 @@ SKETCH_CHANNELS = 8
 def centres(cells: int) -> Tensor:
     """Return the places of the cells along one side."""
     return REACH * ((2 * torch.arange(cells) + 1) / cells - 1)
+
+
+def _dilated(block: Any, maps: Tensor) -> Tensor:
+    """A CPU finds the weights' gradient twice as fast from interleaved maps without dilation."""
+    (count, height, width, channels), gap = maps.shape, block.dilation[0]
+    if not (block.training and maps.is_cpu) or gap == 1 or height % gap or width % gap:
+        return convolve(block, maps)
+    apart = maps.view(count, height // gap, gap, width // gap, gap, -1).permute(0, 2, 4, 1, 3, 5)
+    found = conv2d(apart.flatten(0, 2).permute(0, 3, 1, 2), block.weight, block.bias, padding=1)
+    together = found.permute(0, 2, 3, 1).view(apart.shape).permute(0, 3, 1, 4, 2, 5)
+    return together.reshape(count, height, width, channels)
 
 
 class Landmarks(Network):
@@ -50,7 +63,7 @@ class Landmarks(Network):
     def maps(self, frames: Tensor) -> list[Tensor]:
         maps = convolve(self.stem, frames)
         for block in self.blocks:
-            maps = maps + convolve(block, maps).relu_()
+            maps = maps + _dilated(block, maps).relu_()
         return [maps]
 
     def summarise(self, maps: list[Tensor]) -> Tensor:
