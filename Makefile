@@ -4,18 +4,24 @@ BIN := .venv/bin
 PUSHT_NEEDS := opencv-python-headless pymunk shapely
 
 LEROBOT ?= build/lerobot
+DEVICE ?= cuda
 
-.PHONY: install demo test lint docs bench wheel lerobot-check
+.PHONY: install demo test lint docs bench gpu-check wheel lerobot-check
 
 install: .venv/installed
 
-.venv/installed: pyproject.toml constraints.txt
+# vidrep without any extra, which is all that the demo needs.
+.venv/core: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable .
+	touch $@
+
+.venv/installed: .venv/core
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[all,dev]' $(PUSHT_NEEDS)
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --no-deps gym-pusht
 	touch $@
 
-demo: install
+demo: .venv/core
 	$(BIN)/vidrep demo
 
 test: install
@@ -33,6 +39,10 @@ docs: install
 
 bench: install
 	$(BIN)/python -m benchmarks
+
+# Runs the device's tests, the update benchmarks, an `imitate` and an export.
+gpu-check: install
+	$(BIN)/python -m benchmarks.device_check $(DEVICE) build/gpu-check.json
 
 # LeRobot needs Python 3.12 and an older PyAV, so it gets an environment of its own.
 $(LEROBOT)/bin/python:
