@@ -7,6 +7,8 @@ import copy
 from collections.abc import Callable
 from dataclasses import replace
 
+import numpy as np
+
 from vidrep.agents.agent import Agent
 from vidrep.collecting.practice import Practice
 from vidrep.core.contents import own
@@ -15,11 +17,11 @@ from vidrep.core.settings import Settings
 from vidrep.data.dataset import Dataset
 from vidrep.imitation.clone import cloned
 from vidrep.imitation.demonstrations import Demonstrations
-from vidrep.imitation.encoders import seen_by
 from vidrep.imitation.inverse import InverseModel
 from vidrep.imitation.settings import ImitateSettings
 from vidrep.imitation.stages import Stages
 from vidrep.imitation.timing import timing
+from vidrep.imitation.vectors import with_vectors
 from vidrep.nn.encoder import Encoder
 
 ENDS = (0.4, 0.6, 0.8, 1.0)  # of each round, as shares of all steps; the first is random
@@ -44,9 +46,13 @@ def in_rounds(
     assert folder is not None
     brief = replace(stages, folder=None, budget=copy.copy(stages.budget))
     brief.budget.trial_updates *= TRIALS
+    encoded: Dataset | None = None
 
     def guessed(data: Demonstrations) -> Demonstrations:
-        seen = seen_by(brief, data, encoder)
+        nonlocal encoded
+        frames = np.arange(len(data.dataset.frames))
+        encoded = with_vectors(data.dataset, encoder, frames, stages.noise, encoded)
+        seen = replace(data, dataset=encoded)
         return seen.with_guesses(InverseModel(brief, "round", seen, encoder)(seen.missing))
 
     for number, end in list(enumerate(round_ends(practice)))[1:]:

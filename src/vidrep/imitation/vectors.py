@@ -12,11 +12,17 @@ from vidrep.nn.sliding import VECTORS, Sliding
 from vidrep.noise.spec import Noise
 
 
-def with_vectors(dataset: Dataset, encoder: Encoder, frames: Rows, noise: Noise) -> Dataset:
-    """Return a view that has the vectors of `frames`."""
+def with_vectors(
+    dataset: Dataset, encoder: Encoder, frames: Rows, noise: Noise, earlier: Dataset | None = None
+) -> Dataset:
+    """Return a view that has the vectors of `frames`. `earlier` is such a view of its beginning."""
     values = np.zeros((len(dataset.frames), encoder.features), np.float32)
     known = np.zeros(len(values), bool)
-    values[frames], known[frames] = encode_frames(encoder, dataset, frames, noise, 0), True
+    if earlier is not None:
+        stored, count = earlier.column(INPUT + VECTORS), len(earlier.frames)
+        values[:count], known[:count] = stored.values, stored.known
+    if len(frames := frames[~known[frames]]):
+        values[frames], known[frames] = encode_frames(encoder, dataset, frames, noise, 0), True
     column = Column(ColumnType(False, (encoder.features,)), values, known)
     return dataset.with_column(INPUT + VECTORS, column)
 
