@@ -77,10 +77,13 @@ def test_a_mistake_leaves_the_page_as_it_was(cli_error, study, tmp_path, text, m
     assert page.read_text() == text
 
 
-@pytest.mark.parametrize("name", sorted(x.name for x in (ROOT / "docs" / "results").glob("*.md")))
+PAGES = [*ROOT.glob("docs/results/*.md"), *ROOT.glob("results/*.md")]
+
+
+@pytest.mark.parametrize("name", sorted(x.relative_to(ROOT).as_posix() for x in PAGES))
 def test_the_published_results_match_their_files(name, tmp_path):
-    page = Path(shutil.copy(ROOT / "docs" / "results" / name, tmp_path))
+    page = Path(shutil.copy(ROOT / name, tmp_path))
     if "<!-- vidrep" not in page.read_text():
         pytest.skip("its figures come from a script")
     vidrep.write_report(sorted((ROOT / "results").glob("*.csv")), page)
-    assert page.read_bytes() == (ROOT / "docs" / "results" / name).read_bytes()
+    assert page.read_bytes() == (ROOT / name).read_bytes()
