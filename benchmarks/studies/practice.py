@@ -3,18 +3,20 @@
     python benchmarks/studies/practice.py TASK [SEED [STEPS]]
 
 It needs the datasets of record.py, and Push-T as pusht.toml says. Agents go to runs/practice. On
-gridworld, `rl` then goes on from the agent.
+gridworld, `rl` then goes on from the agent. The figures go to results/practice.json.
 """
 
+import json
 import os
 import sys
 from pathlib import Path
 
+from filelock import FileLock
 from record import BEHIND, UNSEEN, VIDEO
 
 import vidrep
 
-RUNS = Path("runs", "practice")
+RUNS, RESULTS = Path("runs", "practice"), Path("../../results/practice.json")
 TASKS = {  # the dataset, the environment, the steps, the noise in practice and in play, episodes
     "pendulum": ("pendulum", "gym:Pendulum-v1", 20_000, (), (), 100),
     "gridworld": ("maze", "gridworld", 5000, BEHIND, BEHIND, 1000),
@@ -31,9 +33,14 @@ def learn(task, seed=0, steps=None):
         bare, agent, env=env, practice=steps, env_noise=practised, vector="none", seed=seed
     )
     score = vidrep.play(agent, env, noise=played, episodes=episodes, seed=seed)
-    print(task, seed, steps, {key: score.get(key) for key in ("return", "return_error", "success")})
+    found = {key: score.get(key) for key in ("return", "return_error", "success")}
     if task == "gridworld":
-        print(vidrep.rl(agent, env, noise=played, seed=seed)["curve"])
+        found["rl"] = vidrep.rl(agent, env, noise=played, seed=seed)["curve"]
+    print(task, seed, steps, found)
+    with FileLock(RUNS / ".lock"):
+        results = json.loads(RESULTS.read_text()) if RESULTS.exists() else {}
+        results.setdefault(task, {}).setdefault(str(steps), {})[str(seed)] = found
+        RESULTS.write_text(json.dumps(results, indent=1) + "\n")
 
 
 if __name__ == "__main__":

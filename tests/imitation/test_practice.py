@@ -137,6 +137,40 @@ def test_label_guesses_from_practice_and_its_copy_can_be_imitated(tmp_path):
     assert vidrep.imitate(out, tmp_path / "agent", **TINY)["labelled_episodes"] == 0
 
 
+class Coast(Chase):
+    """The action is a force, which adds little to a step."""
+
+    def __init__(self):
+        super().__init__(True, False)
+
+    def reset(self, seed=None, options=None):
+        found = super().reset(seed)
+        self.hand, self.speed = 7.5, self.np_random.uniform(-0.6, 0.6)
+        return self.frame(), found[1]
+
+    def step(self, action):
+        self.speed += 0.02 * action[0]
+        return super().step([self.speed])
+
+    def frame(self):
+        return (17 * self.hand + np.linspace(0, 1, 768)).reshape(16, 16, 3).astype(np.uint8)
+
+
+def test_a_small_force_is_guessed_from_practice(tmp_path):
+    gymnasium.register("Coast-v0", Coast, max_episode_steps=10, disable_env_checker=True)
+    game, true = Coast(), np.random.default_rng(0).uniform(-1, 1, (60, 9, 1))
+    videos = [
+        np.array([game.reset(number)[0], *(game.step(each)[0] for each in forces)])
+        for number, forces in enumerate(true)
+    ]
+    data = vidrep.import_data(videos, tmp_path / "data", size="16x16")
+    vidrep.label(
+        data, tmp_path / "out", env="gym:Coast-v0", practice=1500, **QUICK | {"steps": 100}
+    )
+    guessed = np.array([each.actions for each in vidrep.open_dataset(tmp_path / "out").episodes])
+    assert np.square(guessed - true)[:, 1:].mean() < 0.65 * true.var()
+
+
 def test_the_whole_pipeline_and_pretraining_take_practice(tmp_path):
     data, given = imported(tmp_path, smooth=True), {"env": env(True), "practice": 200}
     small = {"steps": 16, "batch_size": 16, "features": 16}

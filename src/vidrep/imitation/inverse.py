@@ -20,6 +20,8 @@ from vidrep.runs.results import ActionError
 
 BEFORE, AFTER = 1, 2  # frames around the one that the action is taken from; a force shows late
 READINGS = "a linear map of the inputs"
+# Practice moves fast, so the usual jitter would drown the little that a force adds to a step.
+PRACTISED_JITTER = 0.02
 
 
 def _lead(data: Demonstrations) -> int:
@@ -52,6 +54,8 @@ class InverseModel:
             width=width,
             head="regression" if has_vectors(data.dataset) and not discrete else "levels",
         )
+        if data.dataset.practice_start < len(data.dataset.frames):
+            self.policy.body.set_jitter(PRACTISED_JITTER)
         stages.train(name, data, self.policy.body, PredictActions(self.policy, self.lead))
         self._predict = planned(stages, data, self.policy.eval(), lead=self.lead)
 
@@ -64,8 +68,17 @@ def widths(encoder: Encoder) -> dict[str, int | None]:
     return {"vectors": None, **encoder.network.leading_parts()}
 
 
-def best_guesser(stages: Stages, name: str, data: Demonstrations, encoder: Encoder) -> Guesser:
-    """Return an inverse model, or the linear map of the inputs if that does better."""
+def best_guesser(
+    stages: Stages,
+    name: str,
+    data: Demonstrations,
+    encoder: Encoder,
+    training: Stages | None = None,
+) -> Guesser:
+    """Return an inverse model, or the linear map of the inputs if that does better.
+
+    `training` trains the winner, in place of `stages`.
+    """
 
     def trained(kind: str, own: Stages, part: Demonstrations) -> Guesser:
         if kind == READINGS:
@@ -78,4 +91,4 @@ def best_guesser(stages: Stages, name: str, data: Demonstrations, encoder: Encod
     linear = bool(stages.observation.inputs) and not data.actions.type.discrete
     kinds = [*[READINGS] * linear, *reversed(widths(encoder))]  # of equals, the least wins
     candidates = {kind: partial(error, kind) for kind in kinds}
-    return trained(choose(stages, data, "guessing from", candidates), stages, data)
+    return trained(choose(stages, data, "guessing from", candidates), training or stages, data)

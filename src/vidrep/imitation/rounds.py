@@ -17,7 +17,7 @@ from vidrep.core.settings import Settings
 from vidrep.data.dataset import Dataset
 from vidrep.imitation.clone import cloned
 from vidrep.imitation.demonstrations import Demonstrations
-from vidrep.imitation.inverse import InverseModel
+from vidrep.imitation.inverse import best_guesser
 from vidrep.imitation.settings import ImitateSettings
 from vidrep.imitation.stages import Stages
 from vidrep.imitation.timing import timing
@@ -53,7 +53,7 @@ def in_rounds(
         frames = np.arange(len(data.dataset.frames))
         encoded = with_vectors(data.dataset, encoder, frames, stages.noise, encoded)
         seen = replace(data, dataset=encoded)
-        return seen.with_guesses(InverseModel(brief, "round", seen, encoder)(seen.missing))
+        return seen.with_guesses(best_guesser(stages, "round", seen, encoder, brief)(seen.missing))
 
     for number, end in list(enumerate(round_ends(practice)))[1:]:
         agent = None
