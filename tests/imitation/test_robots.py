@@ -42,6 +42,27 @@ def test_a_chunk_follows_one_way_and_not_the_mean_of_two():
     assert (steps.prod(dim=1) > 0).float().mean() > 0.9
 
 
+def test_long_chunks_of_many_joints_are_sampled_smoothly_and_export(tmp_path):
+    rng, episodes = np.random.default_rng(0), []
+    for _ in range(12):
+        actions = np.sin(np.arange(59)[:, None] / 30 + rng.uniform(0, 6, 20))
+        episodes.append({"frames": rng.integers(256, size=(60, 8, 8, 3)), "actions": actions})
+    data = vidrep.import_data(episodes, tmp_path / "data", size="8x8")
+    given = {"head": "flow", "chunk": 30, "execute": 30, "history": 1, "batch_size": 32}
+    vidrep.imitate(data, agent := tmp_path / "agent", slow=True, steps=15, **given)
+    frame, jumps = data.frames[0], []
+    for sample in (True, False):
+        player = vidrep.load_agent(agent, sample=sample)
+        player.reset()
+        plan = np.array([player.act(frame) for _ in range(30)])
+        jumps.append(np.abs(np.diff(plan, axis=0)).mean())
+    assert max(jumps) < 0.3 * actions.std()
+    vidrep.export_agent(agent, tmp_path / "agent.onnx")
+    session = onnxruntime.InferenceSession(tmp_path / "agent.onnx")
+    [exported] = session.run(None, {"frames": frame[None, None]})
+    np.testing.assert_allclose(exported[0], plan, atol=1e-3)
+
+
 def test_joint_readings_give_the_missing_targets_away(arm, tmp_path):
     assert vidrep.label(arm, tmp_path, steps=1)["score"] > 0.99999
     episode = vidrep.open_dataset(tmp_path).episodes[-1]
