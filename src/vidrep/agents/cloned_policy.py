@@ -41,8 +41,6 @@ class ClonedSpec:
     whitened: bool = False
     """Whether it reads their main directions, at like sizes."""
     head: Head = "levels"
-    directions: int | None = None
-    """How many principal components of a chunk a flow draws; by default all."""
     rate: float | None = None
     components: dict[str, Components] = field(default_factory=dict)
     """Of the action and the inputs, by column. Formats 1 and 2 have none."""
@@ -87,7 +85,7 @@ class ClonedPolicy(Policy):
         shape = (spec.latent or self.body.features, spec.coded or actions, spec.chunk)
         self.head: ActionHead
         if spec.head == "flow":
-            self.head = FlowHead(*shape, 0 if spec.coded else self.body.readings, spec.directions)
+            self.head = FlowHead(*shape, 0 if spec.coded else self.body.readings)
         else:
             self.head = RegressionHead(*shape) if spec.head == "regression" else ActionHead(*shape)
 

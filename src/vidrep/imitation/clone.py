@@ -25,7 +25,6 @@ from vidrep.imitation.vectors import has_vectors, source_for
 from vidrep.nn.action_head import ActionLevels
 from vidrep.nn.coding import ActionCoding
 from vidrep.nn.encoder import Encoder, as_tensors
-from vidrep.nn.flow_head import DIRECTIONS
 from vidrep.nn.sliding import VECTORS
 from vidrep.nn.training_data import TrainingData
 from vidrep.objectives.base import Batch, Objective
@@ -85,8 +84,6 @@ def new_policy(
     if not actions.type.discrete:
         wanted = ActionCoding(spec.components[ACTION], spec.actions.levels)(wanted.float(), read)
         spec = replace(spec, coded=ActionLevels.of(to_column(ACTION, wanted.flatten(0, 1).numpy())))
-        if spec.head == "flow" and wanted[0].numel() > DIRECTIONS:
-            spec = replace(spec, directions=DIRECTIONS)
     with seeded(derive_seed(config.seed, "weights", "head", lead)), torch.no_grad():
         policy = ClonedPolicy(spec, encoder).eval()
         policy.body.adapt_to_data(TrainingData(source_for(policy.body, dataset), data.spans))

@@ -10,7 +10,6 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import mse_loss
 
-from vidrep.core.devices import full_precision
 from vidrep.core.ranks import normal_rows
 from vidrep.nn.action_head import ActionHead, ActionLevels
 
@@ -18,55 +17,38 @@ WIDTH, BLOCKS = 256, 3
 DRAWS = 2  # of noise for each observation
 STEPS = 6  # of Euler's method
 FREQUENCIES = 8
-DIRECTIONS = WIDTH // 2  # the field must carry all of its noise through, so it can have no more
+DIRECTIONS = 32  # the field's strongest, along which a chunk that is wider than it is sampled
 
 
 class FlowHead(ActionHead):
     """Features [N, D] to actions.
 
     The flow gives what `base` leaves. That is the mean chunk, and in agents of format 2 also a
-    linear map of the last `readings` features. With `directions`, it flows in only so many
-    principal components of the chunks.
+    linear map of the last `readings` features.
     """
 
     base: Tensor
     scale: Tensor
-    basis: Tensor | None
 
-    def __init__(
-        self,
-        features: int,
-        actions: ActionLevels,
-        chunk: int,
-        readings: int,
-        directions: int | None = None,
-    ) -> None:
+    def __init__(self, features: int, actions: ActionLevels, chunk: int, readings: int) -> None:
         super().__init__(features, actions, chunk)
         self.size, self._readings = chunk * len(self.levels), readings
         self.register_buffer("base", torch.zeros(readings + 1, self.size))
         self.register_buffer("scale", torch.ones(self.size))
-        self.register_buffer("basis", torch.zeros(directions, self.size) if directions else None)
-        self._flowing = directions or self.size
         self.layers = nn.Sequential(nn.Linear(features, WIDTH), nn.SiLU(), nn.Linear(WIDTH, WIDTH))
-        self.enter = nn.Linear(self._flowing + FREQUENCIES, WIDTH)
+        self.enter = nn.Linear(self.size + FREQUENCIES, WIDTH)
         self.blocks = nn.ModuleList(
             nn.Sequential(
                 nn.LayerNorm(WIDTH), nn.Linear(WIDTH, WIDTH), nn.SiLU(), nn.Linear(WIDTH, WIDTH)
             )
             for _ in range(BLOCKS)
         )
-        self.leave = nn.Linear(WIDTH, self._flowing)
+        self.leave = nn.Linear(WIDTH, self.size)
 
     def fit(self, actions: Tensor) -> None:
         values = actions.flatten(1).double()
         self.base[-1] = values.mean(dim=0)
         self.scale.copy_(values.std(dim=0, correction=0) + 1e-9)
-        if self.basis is not None:
-            centred = (values - values.mean(dim=0)) / self.scale
-            found = torch.svd_lowrank(centred, min(self._flowing, len(values)), niter=4)[2].T
-            self.basis[: len(found)] = found
-            # The directions keep their sizes beside each other, with a mean square of 1.
-            self.scale *= math.sqrt(self.size / self._flowing)
 
     def forward(self, features: Tensor) -> Tensor:
         """Return the field's condition and then the linear map's chunk: [N, WIDTH + size]."""
@@ -77,28 +59,27 @@ class FlowHead(ActionHead):
     def loss(self, logits: Tensor, actions: Tensor) -> Tensor:
         condition, base = logits[:, None].split([WIDTH, self.size], dim=2)
         wanted = (actions.reshape(base.shape) - base.detach()) / self.scale
-        if self.basis is not None:
-            with full_precision(wanted.device):
-                wanted = wanted.float() @ self.basis.T
-        noise, time = normal_rows(logits, DRAWS, self._flowing + 1).split([self._flowing, 1], dim=2)
+        noise, time = normal_rows(logits, DRAWS, self.size + 1).split([self.size, 1], dim=2)
         time = torch.special.ndtr(time)  # uniform from 0 to 1
         velocity = self._velocity(noise + time * (wanted - noise), time, condition)
         return mse_loss(velocity, wanted - noise)
 
     def decode(self, logits: Tensor, chosen: Tensor | None = None) -> Tensor:
-        """Follow the field from the noise `chosen`, or else from the noise's mean."""
+        """Follow the field from the noise `chosen` [N, size], or else from the noise's mean."""
         condition, base = logits.split([WIDTH, self.size], dim=1)
-        point = torch.zeros_like(base[:, : self._flowing]) if chosen is None else chosen
+        point = torch.zeros_like(base) if chosen is None else chosen
         for step in range(STEPS):
             time = torch.full_like(base[:, :1], step / STEPS)
             point = point + self._velocity(point, time, condition) / STEPS
-        point = point if self.basis is None else point @ self.basis
         actions: Tensor = (base + point * self.scale).unflatten(1, (self.chunk, -1))
         actions = actions.maximum(self.levels[:, 0]).minimum(self.levels[:, -1])
         return actions.reshape(-1, self.chunk, *self.actions.shape)
 
     def sample(self, logits: Tensor, generator: torch.Generator) -> Tensor:
-        noise = torch.randn(len(logits), self._flowing, generator=generator)
+        noise = torch.randn(len(logits), self.size, generator=generator)
+        if self.size > WIDTH:  # noise along which the field cannot move would stay in the actions
+            reach = torch.linalg.svd(self.leave.weight.detach().cpu(), False)[0][:, :DIRECTIONS]
+            noise = noise @ reach @ reach.T
         return self.decode(logits, noise.to(logits.device))
 
     def _affine(self, features: Tensor) -> Tensor:
