@@ -1,9 +1,11 @@
 """Learn from recordings without their actions, by practising, and then play.
 
     python benchmarks/studies/practice.py TASK [SEED [STEPS]]
+    python benchmarks/studies/practice.py TASK ppo
 
 It needs the datasets of record.py, and Push-T as pusht.toml says. Agents go to runs/practice. On
-gridworld, `rl` then goes on from the agent. The figures go to results/practice.json.
+gridworld, `rl` then goes on from the agent. `ppo` is the baseline that has the true reward. The
+figures go to results/practice.json, which practice_plot.py draws.
 """
 
 import json
@@ -34,15 +36,34 @@ def learn(task, seed=0, steps=None):
     )
     score = vidrep.play(agent, env, noise=played, episodes=episodes, seed=seed)
     found = {key: score.get(key) for key in ("return", "return_error", "success")}
-    if task == "gridworld":
+    if task == "gridworld" and steps == usual:
         found["rl"] = vidrep.rl(agent, env, noise=played, seed=seed)["curve"]
-    print(task, seed, steps, found)
+    store(task, steps, seed, found)
+
+
+def ppo(task):
+    """On GridWorld the best encoder is `foreground` on raw frames. Elsewhere it is the one that an
+    agent of `learn` pretrained, which a stack of frames gives the velocities."""
+    _, env, usual, _, played, _ = TASKS[task]
+    if task == "gridworld":
+        data = vidrep.collect(env, RUNS / "raw", noise=BEHIND, action_share=0)
+        run, stack = RUNS / "foreground", 1
+        vidrep.pretrain(data, run, objective="foreground", steps=1500)
+    else:
+        run, stack = min(RUNS.glob(f"{task}-*-{usual}/encoder")), 3
+    found = vidrep.rl(run, env, RUNS / f"{task}-ppo", noise=played, frame_stack=stack)
+    store(task, "ppo", 0, found["curve"])
+
+
+def store(task, route, seed, found):
+    print(task, route, seed, found)
     with FileLock(RUNS / ".lock"):
         results = json.loads(RESULTS.read_text()) if RESULTS.exists() else {}
-        results.setdefault(task, {}).setdefault(str(steps), {})[str(seed)] = found
+        results.setdefault(task, {}).setdefault(str(route), {})[str(seed)] = found
         RESULTS.write_text(json.dumps(results, indent=1) + "\n")
 
 
 if __name__ == "__main__":
     os.chdir(Path(__file__).parent)
-    learn(sys.argv[1], *map(int, sys.argv[2:]))
+    task, *rest = sys.argv[1:]
+    ppo(task) if rest == ["ppo"] else learn(task, *map(int, rest))

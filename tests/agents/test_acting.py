@@ -89,3 +89,20 @@ def test_a_held_action_is_paid_until_its_episode_ends_and_a_movement_is_shared_o
     spec = ActionSpec((2,), False, repeat=4, components=("dx", "grip"), relative=("dx",))
     convert = spec.converter(gymnasium.spaces.Box(-9, 9, (2,)))
     assert convert(np.array([[8.0, 8.0]])).tolist() == [[2, 8]]
+
+
+def test_an_episode_cut_off_during_a_held_action_is_reported_once_at_its_last_frame():
+    class Counting:
+        ages, limits = np.zeros(3, int), np.array([1, 2, 9])
+
+        def step(self, actions):
+            self.ages = self.ages + 1
+            return Step(np.zeros(3), np.zeros(3, bool), self.ages == self.limits, None, np.ones(3))
+
+        def reset(self, rows):
+            self.ages[rows] = 0
+
+    env, seen = Counting(), []
+    step = held(env, np.zeros(3), 4, lambda rows: seen.extend((x, env.ages[x]) for x in rows))
+    assert seen == [(0, 1), (1, 2)]
+    assert step.reward_noise.tolist() == [1, 2, 4]

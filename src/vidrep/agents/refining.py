@@ -21,7 +21,7 @@ from vidrep.agents.storage import save_policy
 from vidrep.agents.vec_env import BatchVecEnv
 from vidrep.agents.viewer import Viewer
 from vidrep.data.observations import Arrays
-from vidrep.envs.batch import BatchEnv
+from vidrep.envs.batch import BatchEnv, Rows
 from vidrep.nn.encoder import as_tensors
 from vidrep.noise.spec import Noise
 
@@ -61,13 +61,16 @@ class RefiningEnv(BatchVecEnv):
         """An episode that ends within a plan is begun again when the plan is over."""
         env, infos = self._env, [dict[str, object]() for _ in range(self.num_envs)]
         rewards, over = np.zeros(env.count, np.float32), np.zeros(env.count, bool)
-        for place in range(self.policy.execute):
-            step = held(env, self._convert(self._actions[:, place]), self.hold)
-            rewards += (step.rewards + step.reward_noise) * ~over
-            if len(cut := np.flatnonzero(step.truncated & ~over)):
+
+        def note_last(rows: Rows) -> None:
+            if len(cut := rows[~over[rows]]):
                 lasts = self._read(self._history.peek(self._view(cut), cut))[0]
                 for row, last in zip(cut, lasts, strict=True):
                     infos[row] = {"TimeLimit.truncated": True, "terminal_observation": last}
+
+        for place in range(self.policy.execute):
+            step = held(env, self._convert(self._actions[:, place]), self.hold, note_last)
+            rewards += (step.rewards + step.reward_noise) * ~over
             over |= step.ended
             anew = np.flatnonzero(over if place + 1 == self.policy.execute else step.ended)
             if len(anew):

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from vidrep.agents.agent import Agent
 from vidrep.agents.viewer import Viewer
 from vidrep.data.observations import Arrays
-from vidrep.envs.batch import BatchEnv, Step
+from vidrep.envs.batch import BatchEnv, Rows, Step
 from vidrep.noise.spec import Noise
 from vidrep.runs.results import Score
 
@@ -75,20 +75,31 @@ def roll_out(
     return played
 
 
-def held(env: BatchEnv, actions: NDArray[Any], steps: int) -> Step:
-    """A row that ends meanwhile is begun again, since all rows step together, and is ignored."""
+def held(
+    env: BatchEnv,
+    actions: NDArray[Any],
+    steps: int,
+    on_cut: Callable[[Rows], None] = lambda _: None,
+) -> Step:
+    """A row that ends meanwhile is begun again, since all rows step together, and is ignored.
+
+    `on_cut` gets the rows that a step has cut off, while they still show their last frame.
+    """
     first = latest = env.step(actions)
+    on_cut(np.flatnonzero(first.truncated))
     for _ in range(steps - 1):
         if first.ended.all():
             break
         if latest.ended.any():
             env.reset(np.flatnonzero(latest.ended))
         latest, over = env.step(actions), first.ended
+        on_cut(np.flatnonzero(latest.truncated & ~over))
         before, now = first.success, latest.success
         first = Step(
             first.rewards + latest.rewards * ~over,
             np.where(over, first.terminated, latest.terminated),
             np.where(over, first.truncated, latest.truncated),
             None if before is None or now is None else np.where(over, before, now),
+            first.reward_noise + latest.reward_noise * ~over,
         )
     return first

@@ -13,9 +13,8 @@ from vidrep.core.errors import require
 from vidrep.data.columns import ACTION, ColumnType
 from vidrep.data.dataset import Dataset
 from vidrep.data.geometry import describe
+from vidrep.data.meaning import same_rate
 from vidrep.data.observations import Arrays, ObservationSpec
-
-RATES_DIFFER = 0.15
 
 
 def check_view(name: str, dataset: Dataset, spec: ObservationSpec, seen: Arrays) -> None:
@@ -40,12 +39,11 @@ def repeat_for(name: str, dataset: Dataset, rate: float | None) -> int:
         # A dataset that skips frames of a quicker video may have the environment's own rate.
         repeat = max(1, min(round(rate / dataset.rate), repeat))
         require(
-            abs(rate / repeat / dataset.rate - 1) <= RATES_DIFFER,
+            same_rate(rate / repeat, dataset.rate),
             f"{name} takes {rate:g} steps a second, and {dataset.path} has "
             f"{dataset.rate:g}. Import with --fps {rate:g}. If the videos have one frame "
             "for each step, save them at that rate.",
         )
-
     return repeat
 
 

@@ -10,6 +10,7 @@ from vidrep.data.components import Components, work_out
 from vidrep.data.shards import Shard
 
 SAMPLE_ROWS = 200_000
+SAME_RATE = 1.15  # clocks drift and jitter, and 25 frames a second are not 30
 
 
 def components_of(
@@ -26,6 +27,10 @@ def rate_of(shards: Sequence[Shard], types: Mapping[str, ColumnType]) -> float |
     sample, goes_on = _sample(shards, {TIME: types[TIME]}, TIME)
     times = sample[TIME]
     return rate_of_gaps(np.diff(times.values)[(goes_on & times.known)[:-1] & times.known[1:]])
+
+
+def same_rate(one: float, other: float) -> bool:
+    return max(one, other) <= SAME_RATE * min(one, other)
 
 
 def rate_of_gaps(gaps: NDArray[np.float64]) -> float | None:

@@ -9,11 +9,11 @@ import numpy as np
 from vidrep.agents.policy import Policy
 from vidrep.agents.refined_policy import taught_part
 from vidrep.agents.storage import GUESSES, load_agent
-from vidrep.collecting.fitting import RATES_DIFFER
 from vidrep.core import folders
 from vidrep.core.errors import require
 from vidrep.data.columns import ACTION, Column, ColumnType
 from vidrep.data.dataset import Dataset
+from vidrep.data.meaning import same_rate
 from vidrep.data.splits import episode_spans, frames_of
 from vidrep.data.strays import without_strays
 from vidrep.evaluation.scarcity import least_covered
@@ -118,7 +118,7 @@ def gather(agent: Path, dataset: Dataset, episodes: Sequence[str | int], device:
     speed = (
         dataset.rate / own.rate if dataset.rate and own.rate else own.repeat / dataset.action_repeat
     )
-    if abs(speed - 1) > RATES_DIFFER:
+    if not same_rate(speed, 1):
         note += f" These recordings have {speed:.2g} times the agent's rate. Import them at that."
     evaluation: Evaluation = {
         "path": None,

@@ -14,6 +14,7 @@ from vidrep.core.processes import core_count
 from vidrep.core.progress import progress, say
 from vidrep.data.columns import ACTION, GUESS, INPUT, LABEL, ColumnType, joined
 from vidrep.data.dataset import Dataset
+from vidrep.data.meaning import same_rate
 from vidrep.data.shard_notes import Entry, Skipped
 from vidrep.data.shards import Shard, merged_types
 from vidrep.importing.names import matches
@@ -22,7 +23,6 @@ from vidrep.importing.source import Reading, Source, size_of
 from vidrep.importing.takes import Take, rate_of_dataset, take_of
 from vidrep.importing.wording import matching_of, remarks_on, roles_in
 
-SAME_RATE = 1.15  # clocks drift and jitter, and 25 frames a second are not 30
 MOST_REMARKS = 20
 LFS = b"version https://git-lfs"
 
@@ -138,7 +138,7 @@ class Plan:
             f"another thing in each. Import both into a new dataset with --fps {slow:.4g}, or keep "
             "them apart."
         )
-        return clash * (fast > SAME_RATE * slow)
+        return "" if same_rate(slow, fast) else clash
 
     def check(self, asked: ImportSettings) -> None:
         if self.entries and (error := self.misnamed(asked)):
