@@ -33,6 +33,7 @@ def test_a_dataset_comes_back_with_its_guesses_marked(robot, cli, tmp_path, monk
     stored = vidrep.open_dataset(tmp_path / "guessed")
     for own, theirs in zip(stored.episodes, back.episodes, strict=True):
         np.testing.assert_allclose(theirs.actions, own.actions[:-1], rtol=1e-6)
+        assert theirs.guessed == own.guessed
         np.testing.assert_array_equal(theirs.inputs["state"], own.inputs["state"][:-1])
         assert np.abs(theirs.frames[:].astype(int) - own.cameras["wrist"][:-1]).max() <= 3
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Generator, Iterator
 from contextlib import closing, contextmanager, suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -35,6 +36,7 @@ from vidrep.importing.steps.clocks import Seconds
 from vidrep.importing.steps.rows import Numbers, Timeline
 
 BOOKKEEPING = {"index", "episode_index", "frame_index", "timestamp"}
+GUESSED = "guessed"  # by `vidrep export`
 STATE = re.compile(r"(?:observations?\.)?(states?(?:\..+)?)")
 SEEK_AFTER = 5.0  # seconds; up to here, decoding on is as quick
 IMAGE_ROWS = 32  # read at a time
@@ -99,7 +101,10 @@ def _read(
         f"{'' if rising else ', whose times start over'}. Replace it with a sound copy.",
     )
     times = times if rising else steady
-    short = {re.sub(r"^(observations?|next)\.", "", k): k for k in table if k not in BOOKKEEPING}
+    marked = GUESSED in table and table[GUESSED].dtype == bool
+    guessed = table[GUESSED][rows].ravel() if marked else None
+    plain = [key for key in table if key not in BOOKKEEPING and not (marked and key == GUESSED)]
+    short = {re.sub(r"^(observations?|next)\.", "", key): key for key in plain}
     arrays = {each: LazyArray.of(table[key][rows]) for each, key in short.items()}
     known = Known(whole=True, called={each: layout.component_names(k) for each, k in short.items()})
     films = [
@@ -110,7 +115,9 @@ def _read(
     ]
     return Recording(
         [Film(each, lambda: Timeline(len(rows), times)) for each in films],
-        lambda: rows_of_arrays(name, arrays, (len(rows),), settings, known),
+        lambda: replace(
+            rows_of_arrays(name, arrays, (len(rows),), settings, known), guessed=guessed
+        ),
     )
 
 

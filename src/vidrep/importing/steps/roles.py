@@ -13,7 +13,7 @@ from vidrep.data.components import made_up_names
 from vidrep.importing.names import KEY, MOVEMENT, Selection, matches
 from vidrep.importing.settings import NOTHING, ImportSettings
 from vidrep.importing.steps.key_events import keys_held
-from vidrep.importing.steps.rows import Rows, components_in
+from vidrep.importing.steps.rows import NO_ROW, Rows, components_in, rows_at
 from vidrep.importing.tables.tables import NO_KEYS, RESERVED, Values
 
 SET = re.compile(r"\w\+\w")
@@ -39,6 +39,10 @@ def with_roles(rows: Rows, settings: ImportSettings) -> Steps:
     ready = {name: x for name, x in rows.ready.items() if not name.startswith(INPUT)}
     steps = Steps(ready, dict(rows.types), {REWARD: ["sum"]})
     taken = _take_action(rows, settings, steps)
+    if rows.guessed is not None and not set(taken).isdisjoint(rows.action):
+        action, steps.types[GUESS] = steps.columns[ACTION], steps.types[ACTION]
+        for name, kept in ((ACTION, ~rows.guessed), (GUESS, rows.guessed)):
+            steps.columns[name] = rows_at(action, np.where(kept, np.arange(len(kept)), NO_ROW))
     for selection in settings.inputs():
         taken += _take_input(rows, selection, steps)
     moving = _movements(rows, settings)

@@ -55,6 +55,8 @@ class Rows:
     """The columns that are the action, unless the user names others."""
     shape: tuple[int, ...] | None = None
     """Of that action, where it is one array."""
+    guessed: NDArray[np.bool_] | None = None
+    """Marks the rows in which that action is a guess."""
     ready: Mapping[str, Values] = field(default_factory=dict)
     """Columns whose role is settled, under the names that a dataset gives them."""
     types: Mapping[str, ColumnType] = field(default_factory=dict)
@@ -144,7 +146,9 @@ def rows_of(
     if shape == (1,) and given[parts[0]].dtype.kind != "f":
         shape = ()  # Stable-Baselines3 gives even a discrete action an axis of its own
     chosen = [name for key in parts for name in members[key]]
-    return Rows(origin, length, columns, names, chosen, shape, ready, clock=find_clock(columns))
+    return Rows(
+        origin, length, columns, names, chosen, shape, ready=ready, clock=find_clock(columns)
+    )
 
 
 def _action_parts(origin: str, given: Mapping[str, Values]) -> list[str]:
