@@ -1,4 +1,4 @@
-"""Defend the Center among diamonds: `semi-acro` on bare video and a little practice.
+"""Defend the Center among diamonds: ACRO on actions that were guessed after a little practice.
 
     vidrep study doom-center --only objective=foreground --out benchmarks/studies/runs/doom-center
     python benchmarks/studies/center.py SEED
@@ -30,8 +30,8 @@ def video(seed):
 def learn(seed):
     folder = RUNS / f"center-{seed}"
     bare = vidrep.import_data(video(seed), folder / "bare", action_share=0)
-    practice = {"env": ENV, "practice": STEPS, "env_noise": NOISE}
-    vidrep.pretrain(bare, folder / "run", objective="semi-acro", seed=seed, **practice)
+    vidrep.label(bare, folder / "guessed", env=ENV, practice=STEPS, env_noise=NOISE, seed=seed)
+    vidrep.pretrain(folder / "guessed", folder / "run", objective="acro", seed=seed)
     score = vidrep.rl(folder / "run", ENV, noise=NOISE, seed=seed)
     store("center", STEPS, seed, {key: score[key] for key in ("return", "return_error")})
 

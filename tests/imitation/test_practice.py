@@ -135,6 +135,9 @@ def test_label_guesses_from_practice_and_its_copy_can_be_imitated(tmp_path):
     assert np.equal(guessed, true).mean() > 0.9
     assert result["practice_steps"] == 800
     assert vidrep.imitate(out, tmp_path / "agent", **TINY)["labelled_episodes"] == 0
+    run = vidrep.pretrain(out, tmp_path / "run", objective="acro", steps=100, batch_size=32)
+    assert run["columns"] == ["guessed_action"]
+    assert run["validation"]["accuracy"] > 0.8
 
 
 class Coast(Chase):

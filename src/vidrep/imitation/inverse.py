@@ -13,13 +13,14 @@ from vidrep.imitation.choices import choose
 from vidrep.imitation.clone import Guesser, PredictActions, held_out_error, new_policy, planned
 from vidrep.imitation.demonstrations import Demonstrations, Rows
 from vidrep.imitation.readings import ReadingsModel
+from vidrep.imitation.shifts import ShiftsModel
 from vidrep.imitation.stages import Stages
 from vidrep.imitation.vectors import has_vectors
 from vidrep.nn.encoder import Encoder
 from vidrep.runs.results import ActionError
 
 BEFORE, AFTER = 1, 2  # frames around the one that the action is taken from; a force shows late
-READINGS = "a linear map of the inputs"
+READINGS, SHIFTS = "a linear map of the inputs", "the picture's shifts"
 # Practice moves fast, so the usual jitter would drown the little that a force adds to a step.
 PRACTISED_JITTER = 0.02
 
@@ -75,7 +76,7 @@ def best_guesser(
     encoder: Encoder,
     training: Stages | None = None,
 ) -> Guesser:
-    """Return an inverse model, or the linear map of the inputs if that does better.
+    """Return an inverse model, or a linear map of the inputs or the shifts if that does better.
 
     `training` trains the winner, in place of `stages`.
     """
@@ -83,12 +84,14 @@ def best_guesser(
     def trained(kind: str, own: Stages, part: Demonstrations) -> Guesser:
         if kind == READINGS:
             return ReadingsModel(part, stages.observation.inputs)
+        if kind == SHIFTS:
+            return ShiftsModel(stages, part)
         return InverseModel(own, name, part, encoder, widths(encoder)[kind])
 
     def error(kind: str, trial: Stages, fold: Demonstrations) -> ActionError:
         return held_out_error(fold, trained(kind, trial, fold))
 
     linear = bool(stages.observation.inputs) and not data.actions.type.discrete
-    kinds = [*[READINGS] * linear, *reversed(widths(encoder))]  # of equals, the least wins
+    kinds = [*[READINGS] * linear, *reversed(widths(encoder)), SHIFTS]  # of equals, the first wins
     candidates = {kind: partial(error, kind) for kind in kinds}
     return trained(choose(stages, data, "guessing from", candidates), training or stages, data)

@@ -1,0 +1,72 @@
+"""An inverse model that is linear in how the picture shifts, for a camera that the agent moves.
+
+A network that encodes each frame apart must learn every view before it can compare two, and with
+few labels it memorises them. Block matching compares any two, and needs no training.
+"""
+
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from sklearn.linear_model import RidgeCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from torch import Tensor
+from torch.nn.functional import adaptive_avg_pool2d, avg_pool2d, pad
+
+from vidrep.data.observations import ObservationSpec
+from vidrep.data.reading import Observations
+from vidrep.imitation.demonstrations import Demonstrations, Rows
+from vidrep.imitation.stages import Stages
+from vidrep.nn.training_data import noisy_batches
+
+LONGEST_SIDE, REACH, BLOCKS = 96, 10, 4  # pixels; pixels each way; blocks a side
+MISMATCH = 0.1  # of the usual brightness; no pixel counts for more, so distractors cannot outvote
+MOST_FITTED, AT_ONCE = 4000, 32
+PENALTIES = 10.0 ** np.arange(0, 6)
+
+
+def shift_costs(pairs: Tensor) -> Tensor:
+    """Return how ill each block matches the next frame, shifted across or down: [N, 2, H, W, C]
+    to [N, D]."""
+    grey = pairs.float().mean(dim=4)
+    factor = min(-(-max(grey.shape[2:]) // LONGEST_SIDE), *grey.shape[2:])
+    grey = avg_pool2d(grey, factor)
+    before, after = (grey / (grey.mean(dim=(2, 3), keepdim=True) + 1e-6)).unbind(1)
+    (height, width), after = before.shape[1:], pad(after, (REACH,) * 4, mode="replicate")
+    places = range(2 * REACH + 1)
+    costs = []
+    for top, left in [*((REACH, x) for x in places), *((y, REACH) for y in places)]:
+        errors = before - after[:, top : top + height, left : left + width]
+        costs.append(adaptive_avg_pool2d(errors.abs_().clamp_(max=MISMATCH), BLOCKS))
+    stacked = torch.stack(costs, dim=1)
+    return (stacked - stacked.mean(dim=1, keepdim=True)).flatten(1)
+
+
+class ShiftsModel:
+    def __init__(self, stages: Stages, data: Demonstrations) -> None:
+        spec = ObservationSpec(stages.observation.cameras, {}, 2)
+        self._source, self._noise = Observations(data.dataset, spec, 1), stages.noise
+        self._shape, fitted = data.actions.type.shape, data.learnt
+        fitted = fitted[:: -(-len(fitted) // MOST_FITTED)]
+        wanted = data.actions.values[fitted].reshape(len(fitted), -1)
+        discrete = data.actions.type.discrete
+        self._coding = OneHotEncoder(sparse_output=False) if discrete else StandardScaler()
+        self._map = make_pipeline(StandardScaler(), RidgeCV(PENALTIES))
+        self._map.fit(self._costs(fitted), self._coding.fit_transform(wanted))
+
+    def __call__(self, frames: Rows) -> NDArray[Any]:
+        parts = np.array_split(frames, -(-len(frames) // MOST_FITTED))
+        coded = [self._map.predict(self._costs(each)).reshape(len(each), -1) for each in parts]
+        guesses: NDArray[Any] = self._coding.inverse_transform(np.concatenate(coded))
+        return guesses.reshape(-1, *self._shape)
+
+    def _costs(self, frames: Rows) -> NDArray[np.float64]:
+        batches = noisy_batches(self._source, frames, self._noise, 0, "Matching blocks")
+        costs = [
+            torch.cat([shift_costs(torch.from_numpy(x[first : first + AT_ONCE])) for x in read], 1)
+            for read in (list(each.values()) for each in batches)
+            for first in range(0, len(read[0]), AT_ONCE)
+        ]
+        return torch.cat(costs).double().numpy()
