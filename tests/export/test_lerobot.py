@@ -30,6 +30,9 @@ def test_a_dataset_comes_back_with_its_guesses_marked(robot, cli, tmp_path, monk
     rows = pyarrow.parquet.read_table(tmp_path / "out/data").to_pydict()
     assert rows["guessed"] == [False] * 480 + [True] * 120
     back = vidrep.import_data(tmp_path / "out", tmp_path / "back", camera="wrist", size="12x8")
+    named = vidrep.import_data(tmp_path / "out", tmp_path / "named", action="action[:1]")
+    assert [each.guessed for each in named.episodes] == [each.guessed for each in back.episodes]
+    assert not any(each.get("remarks") for each in back.plan)
     stored = vidrep.open_dataset(tmp_path / "guessed")
     for own, theirs in zip(stored.episodes, back.episodes, strict=True):
         np.testing.assert_allclose(theirs.actions, own.actions[:-1], rtol=1e-6)

@@ -138,6 +138,10 @@ def test_label_guesses_from_practice_and_its_copy_can_be_imitated(tmp_path):
     run = vidrep.pretrain(out, tmp_path / "run", objective="acro", steps=100, batch_size=32)
     assert run["columns"] == ["guessed_action"]
     assert run["validation"]["accuracy"] > 0.8
+    with pytest.raises(vidrep.VidrepError, match="has only guesses"):
+        vidrep.pretrain(out, tmp_path / "semi", objective="semi-acro")
+    verdict = vidrep.compare(out, tmp_path / "compared", objective="acro", steps=2, workers=1)
+    assert "video" in verdict["evidence"]
 
 
 class Coast(Chase):

@@ -24,3 +24,18 @@ def test_a_camera_s_turns_are_guessed_in_scenes_that_no_label_showed(smooth, sto
     found = vidrep.label(data, tmp_path / "guessed", labelled_episodes=5, **quick)
     assert found["held_out_steps"] == 7 * 40
     assert found["score"] > 0.95
+
+
+def test_a_thing_that_enters_a_blank_sky_does_not_upset_the_guesses(store, tmp_path):
+    rng = np.random.default_rng(0)
+    episodes = [panning(rng, True) for _ in range(12)]
+    for each in episodes:
+        each["frames"][:, :7] = rng.integers(199, 202, each["frames"][:, :7].shape)
+    for step, frame in enumerate(episodes[0]["frames"]):
+        frame[:5, step % 19 : step % 19 + 5] = 0
+    true = episodes[0].pop("actions")
+    quick = {"slow": True, "foreground": False, "steps": 200}
+    vidrep.label(store(episodes), tmp_path / "guessed", **quick)
+    guesses = vidrep.open_dataset(tmp_path / "guessed").episodes[0].actions
+    assert np.abs(guesses - true).mean() < 0.15
+    assert np.abs(guesses).max() <= 1

@@ -118,6 +118,10 @@ class Dataset:
         """How `import` read each of its sources."""
         return [entry for shard in self._shards for entry in shard.notes.get("sources", ())]
 
+    def knows(self, column: str) -> bool:
+        """Whether any step has a value. With guesses alone, the action has a type but none."""
+        return column in self.types and bool(self.column(column).known.any())
+
     @cached_property
     def actions_and_guesses(self) -> Column:
         """The actions, with those that `vidrep label` guessed where none are known."""

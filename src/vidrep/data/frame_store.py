@@ -1,4 +1,4 @@
-"""Find any picture in a dataset's shards, while holding only two or three bytes for each."""
+"""Find any picture in a dataset's shards, while holding at most four bytes for each."""
 
 import math
 import mmap

@@ -173,7 +173,7 @@ def _known_by_evidence(dataset: Dataset, labels: dict[str, Label]) -> dict[str, 
     if labels:
         known["labels"] = labelled_frames(dataset, labels)
     columns = {"actions": ACTION, "rewards": REWARD}
-    return known | {k: dataset.column(x).known for k, x in columns.items() if x in dataset.types}
+    return known | {k: dataset.column(x).known for k, x in columns.items() if dataset.knows(x)}
 
 
 def _state_score(labels: ProbeResult | None) -> float | None:

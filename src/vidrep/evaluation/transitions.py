@@ -31,7 +31,7 @@ def score_transitions(
     see the next frame too. A question is left out where there is too little to ask it of.
     """
     scores: dict[str, float] = {}
-    for name in (name for name in QUESTIONS if name in dataset.types):
+    for name in (name for name in QUESTIONS if dataset.knows(name)):
         column = dataset.column(name)
         frames = some_frames([part - (0, 1) for part in parts], column.known, most, seed)
         if min(map(len, frames)) < FEWEST or not all(_varies(column, part) for part in frames):

@@ -69,7 +69,7 @@ class Gathered(NamedTuple):
 def gather(agent: Path, dataset: Dataset, episodes: Sequence[str | int], device: str) -> Gathered:
     policy, manifest = load_agent(agent, device).policy, folders.read_manifest(agent, "agent")
     manifest = manifest.get("teaching", manifest)
-    guessed = not (ACTION in dataset.types and dataset.column(ACTION).known.any())
+    guessed = not dataset.knows(ACTION)
     require(
         not guessed
         or (manifest.get("dataset") == dataset.fingerprint and (agent / GUESSES).exists()),

@@ -109,6 +109,8 @@ def _guess(work: Prepared, source: Dataset, folder: Path, request: Settings) -> 
     guesser = best_guesser(stages, "inverse", data, encoder)
     if stages.config.tune and isinstance(guesser, InverseModel):
         guesser = InverseModel(stages, "tune", divided, encoder.for_tuning())
+    elif stages.config.tune:
+        say("The guesses do not come from the encoder, so it is not tuned.")
     true = dataset.column(ACTION)
     values, known = np.zeros_like(true.values), np.zeros_like(true.known)
     values[rows], known[rows] = guesser(rows), True

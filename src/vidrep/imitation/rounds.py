@@ -55,7 +55,10 @@ def in_rounds(
         seen = replace(data, dataset=encoded)
         return seen.with_guesses(best_guesser(stages, "round", seen, encoder, brief)(seen.missing))
 
-    for number, end in list(enumerate(round_ends(practice)))[1:]:
+    ends = round_ends(practice)
+    if practice.taken(folder) >= ends[1] and not (folder / TIMING).exists():
+        guessed(data)  # practice that is used again must lead to the same choice of a guesser
+    for number, end in list(enumerate(ends))[1:]:
         agent = None
         if practice.taken(folder) < end:
             seen = guessed(data)

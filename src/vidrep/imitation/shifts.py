@@ -9,8 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from sklearn.linear_model import RidgeCV
-from sklearn.pipeline import make_pipeline
+from sklearn.linear_model import Ridge, RidgeCV
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from torch import Tensor
 from torch.nn.functional import adaptive_avg_pool2d, avg_pool2d, pad
@@ -48,19 +47,25 @@ class ShiftsModel:
     def __init__(self, stages: Stages, data: Demonstrations) -> None:
         spec = ObservationSpec(stages.observation.cameras, {}, 2)
         self._source, self._noise = Observations(data.dataset, spec, 1), stages.noise
-        self._shape, fitted = data.actions.type.shape, data.learnt
-        fitted = fitted[:: -(-len(fitted) // MOST_FITTED)]
-        wanted = data.actions.values[fitted].reshape(len(fitted), -1)
+        self._shape, step = data.actions.type.shape, -(-len(data.learnt) // MOST_FITTED)
+        known = data.actions.values[data.learnt].reshape(len(data.learnt), -1)
+        self._range, costs = (
+            (known.min(axis=0), known.max(axis=0)),
+            self._costs(data.learnt[::step]),
+        )
         discrete = data.actions.type.discrete
         self._coding = OneHotEncoder(sparse_output=False) if discrete else StandardScaler()
-        self._map = make_pipeline(StandardScaler(), RidgeCV(PENALTIES))
-        self._map.fit(self._costs(fitted), self._coding.fit_transform(wanted))
+        # A block that was blank in these steps must not be magnified until something enters it.
+        self._scale = np.maximum(costs.std(axis=0), np.sqrt(costs.var(axis=0).mean()) + 1e-9)
+        self._map = RidgeCV(PENALTIES) if len(costs) > 1 else Ridge()
+        self._map.fit(costs / self._scale, self._coding.fit_transform(known[::step]))
 
     def __call__(self, frames: Rows) -> NDArray[Any]:
-        parts = np.array_split(frames, -(-len(frames) // MOST_FITTED))
-        coded = [self._map.predict(self._costs(each)).reshape(len(each), -1) for each in parts]
-        guesses: NDArray[Any] = self._coding.inverse_transform(np.concatenate(coded))
-        return guesses.reshape(-1, *self._shape)
+        guesses = []
+        for part in np.array_split(frames, -(-len(frames) // MOST_FITTED)):
+            coded = self._map.predict(self._costs(part) / self._scale).reshape(len(part), -1)
+            guesses.append(self._coding.inverse_transform(coded).clip(*self._range))
+        return np.concatenate(guesses).reshape(-1, *self._shape)
 
     def _costs(self, frames: Rows) -> NDArray[np.float64]:
         batches = noisy_batches(self._source, frames, self._noise, 0, "Matching blocks")

@@ -22,7 +22,7 @@ class Acro(Objective):
     Options = GapOptions  # type: ignore[assignment]
 
     def build(self, encoder: Encoder, dataset: Dataset) -> None:
-        only_guesses = GUESS in dataset.types and not dataset.column(ACTION).known.any()
+        only_guesses = GUESS in dataset.types and not dataset.knows(ACTION)
         self.column = GUESS if only_guesses else ACTION
         self.window = self.options.window(self.column)
         inputs = 2 * encoder.features + self.options.gap
@@ -38,5 +38,9 @@ def action_head(objective: str, dataset: Dataset, inputs: int, column: str = ACT
         ACTION in dataset.types,
         f"{objective} needs actions, and {dataset.path} has none. Add a CSV beside each video, or "
         "use --objective forward.",
+    )
+    require(
+        dataset.knows(column),
+        f"{objective} needs true actions, and {dataset.path} has only guesses. Use acro.",
     )
     return ColumnHead(dataset.column(column), lambda size: mlp(inputs, 256, size, depth=2))

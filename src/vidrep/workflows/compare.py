@@ -139,7 +139,7 @@ def compare(
 
 
 def _shortlist(dataset: Dataset, bare: Sequence[str] = SHORTLIST) -> Sequence[str]:
-    if ACTION not in dataset.types:
+    if not dataset.knows(ACTION):
         return bare
     steps = len(dataset.frames) - len(dataset.episodes)
     few = dataset.column(ACTION).known.sum() <= steps / 2

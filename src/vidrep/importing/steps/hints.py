@@ -17,7 +17,7 @@ def hints(rows: Rows, steps: Steps, settings: ImportSettings) -> list[str]:
         hint = "If some of them are the action, name them with --action."
         return [f"It has no actions, only the labels {labels}. {hint}"] if labels else []
     actions, seen = steps.columns[ACTION], dict[str, str]()
-    if not (rows.table or known_rows(actions).all()):
+    if not (rows.table or rows.guessed is not None or known_rows(actions).all()):
         return [
             "Some of its steps have no action: none was recorded, or its chunk was not written."
         ]

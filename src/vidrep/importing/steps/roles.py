@@ -39,7 +39,7 @@ def with_roles(rows: Rows, settings: ImportSettings) -> Steps:
     ready = {name: x for name, x in rows.ready.items() if not name.startswith(INPUT)}
     steps = Steps(ready, dict(rows.types), {REWARD: ["sum"]})
     taken = _take_action(rows, settings, steps)
-    if rows.guessed is not None and not set(taken).isdisjoint(rows.action):
+    if rows.guessed is not None and any(map(RESERVED.fullmatch, taken)):
         action, steps.types[GUESS] = steps.columns[ACTION], steps.types[ACTION]
         for name, kept in ((ACTION, ~rows.guessed), (GUESS, rows.guessed)):
             steps.columns[name] = rows_at(action, np.where(kept, np.arange(len(kept)), NO_ROW))
