@@ -4,6 +4,7 @@ import pytest
 from gymnasium import spaces
 
 import vidrep
+from vidrep.collecting.exploring import Explorer
 from vidrep.data.films import save_mp4
 
 QUICK = {"slow": True, "foreground": False, "steps": 300, "batch_size": 64}
@@ -142,6 +143,24 @@ def test_label_guesses_from_practice_and_its_copy_can_be_imitated(tmp_path):
         vidrep.pretrain(out, tmp_path / "semi", objective="semi-acro")
     verdict = vidrep.compare(out, tmp_path / "compared", objective="acro", steps=2, workers=1)
     assert "video" in verdict["evidence"]
+
+
+@pytest.mark.parametrize("pace", [0.2, 3])
+def test_only_practice_that_is_slower_than_the_video_is_made_forceful(pace, tmp_path, monkeypatch):
+    game, episodes, forceful = Chase(True, True), [], []
+    for number in range(20):
+        game.reset(number)
+        moves = (pace * (-1) ** step for step in range(10))
+        episodes.append({"frames": np.array([game.step([move])[0] for move in moves])})
+    data = vidrep.import_data(episodes, tmp_path / "data", size="16x16")
+
+    def explorer(*given):
+        forceful.append(given[-1])
+        return Explorer(*given)
+
+    monkeypatch.setattr("vidrep.collecting.practice.Explorer", explorer)
+    vidrep.label(data, tmp_path / "guessed", env=env(smooth=True), practice=200, **TINY)
+    assert forceful == [False, *[pace > 1] * 3]
 
 
 class Coast(Chase):

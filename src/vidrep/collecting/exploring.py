@@ -19,14 +19,17 @@ REPEATS = (0.0, 0.5)  # the same for classes, as the chance of taking the last o
 PAST_LIMITS = 1.1  # so that some actions are at their limits
 LEAST_NOISE = 0.03  # of half the range, or the chance of a random class
 MOST_CHOICES = 100
-STRETCH = 50  # steps with one persistence and one amount of noise
+MOST_GAIN = 5.0
+STRETCH = 50  # steps with one persistence, one amount of noise and one gain
 
 
 class Explorer:
-    """Acts at random, or follows `agent` with noise."""
+    """Acts at random, or follows `agent` with noise, and if `forceful` exaggerates its numbers."""
 
-    def __init__(self, space: Space[Any], rng: np.random.Generator, agent: Agent | None) -> None:
-        self._space, self._rng, self._agent = space, rng, agent
+    def __init__(
+        self, space: Space[Any], rng: np.random.Generator, agent: Agent | None, forceful: bool
+    ) -> None:
+        self._space, self._rng, self._agent, self._forceful = space, rng, agent, forceful
         self._convert = agent and agent.policy.actions.converter(space)
         space.seed(int(rng.integers(2**31)))
 
@@ -43,6 +46,7 @@ class Explorer:
         if self._steps % STRETCH == 0:
             self._persistence = rng.choice(PERSISTENCE if smooth else REPEATS)
             self._noise = LEAST_NOISE ** rng.random()
+            self._gain = MOST_GAIN ** rng.random() if smooth and self._forceful else 1.0
         self._steps += 1
         if self._agent and self._convert:
             planned = self._convert(self._agent.act_in_batch(observation))[0]
@@ -64,7 +68,9 @@ class Explorer:
             offset = PAST_LIMITS * scipy.special.erf(self._drift / math.sqrt(2))
         else:
             offset = self._noise * fresh
-        centre = (low + high) / 2 if planned is None else planned
+        centre = (low + high) / 2
+        if planned is not None:
+            centre = planned + (self._gain - 1) * (planned - centre)
         action = np.clip(centre + offset * (high - low) / 2, low, high)
         return np.asarray(action if space.dtype.kind == "f" else np.rint(action))
 

@@ -119,7 +119,14 @@ class Practice:
         tally = result / FOLDER / TALLY
         return tally.stat().st_size if tally.exists() else 0
 
-    def round(self, result: Path, number: int, end: int, agent: Agent | None = None) -> Dataset:
+    def round(
+        self,
+        result: Path,
+        number: int,
+        end: int,
+        agent: Agent | None = None,
+        forceful: bool = False,
+    ) -> Dataset:
         """Act until `end` steps have been taken in all, at random if there is no `agent`.
 
         Return the demonstrations, followed by the practice up to this round.
@@ -134,7 +141,7 @@ class Practice:
         _inherit(result, request)
         with folders.claim(result / FOLDER, "dataset", request) as folder:
             if self.taken(result) < end:
-                self._record(folder, number, end - self.taken(result), agent)
+                self._record(folder, number, end - self.taken(result), agent, forceful)
             rounds = [shards.Shard(folder, n).notes["round"] for n in range(_shard_count(folder))]
             finish_dataset(
                 folder,
@@ -149,7 +156,9 @@ class Practice:
             )
         return self.dataset.followed_by(Dataset(folder, sum(each <= number for each in rounds)))
 
-    def _record(self, folder: Path, number: int, steps: int, agent: Agent | None) -> None:
+    def _record(
+        self, folder: Path, number: int, steps: int, agent: Agent | None, forceful: bool
+    ) -> None:
         seed = derive_seed(self._seed, "practice", number, steps)
         longest = np.clip(self.asked.steps // FEWEST_EPISODES, SHORT_EPISODE, MOST_HELD)
         longest = min(longest, np.diff(self.dataset.starts).max())
@@ -162,7 +171,7 @@ class Practice:
             own(folder, TALLY).open("ab", buffering=0) as tally,
             progress("Practising", steps, "steps") as advance,
         ):
-            explorer = Explorer(env.action_space, np.random.default_rng(seed), agent)
+            explorer = Explorer(env.action_space, np.random.default_rng(seed), agent, forceful)
             try:
                 while steps:
                     explorer.begin()
