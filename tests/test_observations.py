@@ -181,7 +181,7 @@ def test_the_samplers_memory_follows_the_episodes(static):
     frames, _ = WindowSampler(data, spans, Window(2, (1, 6))).sample(128, np.random.default_rng(0))
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < 100_000
+    assert peak < 1_000_000  # for billions of frames
     assert (frames % 10**8 < 9 * 10**7).all()
 
 

@@ -131,7 +131,7 @@ def test_the_help_names_every_built_in_study(capsys):
         ("independent-noise", 16, 57),
         ("gridworld-masks", 6, 9),
         ("doom-basic", 20, 99),
-        ("doom-center", 20, 99),
+        ("doom-center", 22, 102),
         ("atari", 174, 900),
         ("atari-ablation", 10, 30),
     ],

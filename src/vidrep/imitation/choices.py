@@ -24,9 +24,9 @@ def choose(
     data: Demonstrations,
     topic: str,
     candidates: Mapping[str, Candidate],
-    margin: float = 0,
+    margin: float | Mapping[str, float] = 0,
 ) -> str:
-    """Return the best, where each must beat those before it by `margin` of their error.
+    """Return the best, where each must beat those before it by its `margin` of their error.
 
     The choice is stored, so that a resumed command makes the same.
     """
@@ -47,7 +47,8 @@ def choose(
         }
         best = next(iter(candidates))
         for name, error in errors.items():
-            best = name if error < (1 - margin) * errors[best] else best
+            needed = margin.get(name, 0) if isinstance(margin, Mapping) else margin
+            best = name if error < (1 - needed) * errors[best] else best
         stages.choices[topic] = ranks.agreed(Choice(chosen=best, errors=errors))
         if ranks.is_first():
             write_document(own(stages.folder, CHOICES), "agent", stages.choices)

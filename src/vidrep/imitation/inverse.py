@@ -23,6 +23,8 @@ BEFORE, AFTER = 1, 2  # frames around the one that the action is taken from; a f
 READINGS, SHIFTS = "a linear map of the inputs", "the picture's shifts"
 # Practice moves fast, so the usual jitter would drown the little that a force adds to a step.
 PRACTISED_JITTER = 0.02
+# The networks gain from longer training and from tuning, and a linear map does not.
+SHIFTS_MARGIN = 0.25
 
 
 def _lead(data: Demonstrations) -> int:
@@ -94,4 +96,5 @@ def best_guesser(
     linear = bool(stages.observation.inputs) and not data.actions.type.discrete
     kinds = [*[READINGS] * linear, *reversed(widths(encoder)), SHIFTS]  # of equals, the first wins
     candidates = {kind: partial(error, kind) for kind in kinds}
-    return trained(choose(stages, data, "guessing from", candidates), training or stages, data)
+    best = choose(stages, data, "guessing from", candidates, {SHIFTS: SHIFTS_MARGIN})
+    return trained(best, training or stages, data)
