@@ -21,7 +21,7 @@ PRACTICE, PPO = "#d55e00", "#0072b2"
 
 
 def draw(axes, found, metric):
-    curve = [point for point in found["ppo"]["0"] if point["step"]]
+    curve = [point for point in found.get("ppo", {}).get("0", ()) if point["step"]]
     steps, scores = ([point[key] for point in curve] for key in ("step", metric))
     axes.plot(steps, scores, ".-", color=PPO, label="PPO on a frozen encoder, with the reward")
     counts = sorted(int(each) for each in found if each != "ppo")
