@@ -49,10 +49,8 @@ class ShiftsModel:
         self._source, self._noise = Observations(data.dataset, spec, 1), stages.noise
         self._shape, step = data.actions.type.shape, -(-len(data.learnt) // MOST_FITTED)
         known = data.actions.values[data.learnt].reshape(len(data.learnt), -1)
-        self._range, costs = (
-            (known.min(axis=0), known.max(axis=0)),
-            self._costs(data.learnt[::step]),
-        )
+        self._range = known.min(axis=0), known.max(axis=0)
+        costs = self._costs(data.learnt[::step])
         discrete = data.actions.type.discrete
         self._coding = OneHotEncoder(sparse_output=False) if discrete else StandardScaler()
         # A block that was blank in these steps must not be magnified until something enters it.
@@ -68,10 +66,9 @@ class ShiftsModel:
         return np.concatenate(guesses).reshape(-1, *self._shape)
 
     def _costs(self, frames: Rows) -> NDArray[np.float64]:
-        batches = noisy_batches(self._source, frames, self._noise, 0, "Matching blocks")
-        costs = [
-            torch.cat([shift_costs(torch.from_numpy(x[first : first + AT_ONCE])) for x in read], 1)
-            for read in (list(each.values()) for each in batches)
-            for first in range(0, len(read[0]), AT_ONCE)
-        ]
+        costs = []
+        for read in noisy_batches(self._source, frames, self._noise, 0, "Matching blocks"):
+            cameras = (torch.from_numpy(each).split(AT_ONCE) for each in read.values())
+            for pairs in zip(*cameras, strict=True):
+                costs.append(torch.cat([shift_costs(each) for each in pairs], dim=1))
         return torch.cat(costs).double().numpy()
