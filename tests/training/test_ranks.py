@@ -23,10 +23,12 @@ CASES = {
 }
 POLICY = {"steps": 3, "batch_size": 8, "features": 16, "head": "flow", "learning_rate": 1e-4}
 SCRIPT = """
-import json, sys, vidrep
+import atexit, json, os, sys, torch, vidrep, weakref
+atexit.register(lambda: group() is None or os._exit(3))  # its threads would race with the exit
 data, out, small, cases, policy = json.loads(sys.argv[1])
 for name, own in cases.items():
     vidrep.pretrain(data, f"{out}/{name}", objective=name, device="cpu", **small, **own)
+group = weakref.ref(torch.distributed.group.WORLD)
 for method in ("inverse", "pipeline"):
     vidrep.imitate(data, f"{out}/{method}", method=method, device="cpu", **policy)
 from vidrep.cli.main import main

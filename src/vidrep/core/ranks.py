@@ -5,6 +5,7 @@ Outside `joined`, and in a process that works alone, every function here leaves 
 
 import atexit
 import gc
+import importlib
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, redirect_stderr
@@ -51,6 +52,8 @@ def joined(device: str, meeting: str | None = None) -> Iterator[str]:
         device = f"cuda:{os.environ.get('LOCAL_RANK', 0)}"
         torch.cuda.set_device(pick_device(device))
     if not dist.is_initialized():
+        # An optimiser imports this, and its default arguments would then keep the group for ever.
+        importlib.import_module("torch.distributed.nn")
         backend = "cpu:gloo,cuda:nccl" if device.startswith("cuda") else "gloo"
         size, rank = (int(os.environ[name]) for name in ("WORLD_SIZE", "RANK"))
         store = dist.FileStore(meeting, size) if meeting else None  # type: ignore[attr-defined]
@@ -69,7 +72,8 @@ def joined(device: str, meeting: str | None = None) -> Iterator[str]:
 
 
 def _leave() -> None:
-    gc.collect()  # a finished trainer would keep the group, and its threads, until too late
+    """End the group's threads. One that outlives the interpreter may abort the process."""
+    gc.collect()  # a finished trainer would keep the group
     if dist.is_initialized():
         dist.destroy_process_group()
 
