@@ -1,3 +1,6 @@
+import os
+import signal
+
 import numpy as np
 import pytest
 
@@ -13,6 +16,17 @@ def test_minigrid_gives_pixels_not_its_symbolic_image(tmp_path):
     vidrep.pretrain(dataset, tmp_path / "run", objective="acro", steps=2, batch_size=4)
     agent = vidrep.rl(tmp_path / "run", MINIGRID, steps=8, envs=1, rollout=8, episodes=1)
     assert agent["success"] == (agent["return"] > 0)
+
+
+def test_a_process_that_draws_with_pygame_can_still_be_terminated(launch):
+    setup = (
+        "import signal, vidrep\n"
+        "vidrep.make_env('gym:Pendulum-v1').reset()\n"
+        "signal.raise_signal(signal.SIGTERM)"
+    )
+    clean = {name: each for name, each in os.environ.items() if not name.startswith("SDL_")}
+    process = launch("--version", setup=setup, env=clean | {"SDL_VIDEODRIVER": "dummy"})
+    assert process.wait(timeout=120) == -signal.SIGTERM
 
 
 def test_rendered_frames_and_continuous_actions_reach_an_agent(tmp_path, monkeypatch):

@@ -1,5 +1,6 @@
 """Any Gymnasium environment whose observations are images, or that can render them."""
 
+import os
 from collections.abc import Callable
 from typing import Any
 
@@ -114,6 +115,7 @@ def _render(env: Env, _: object) -> Any:
 
 
 def _make(env_id: str, **arguments: Any) -> Env:
+    os.environ.setdefault("SDL_NO_SIGNAL_HANDLERS", "1")  # or pygame would swallow SIGTERM
     try:
         return gymnasium.make(env_id, **arguments)
     except (gymnasium.error.Error, ModuleNotFoundError) as error:
