@@ -39,8 +39,15 @@ DEFAULTS: dict[str, dict[str, float]] = {
 }
 
 
-# For an agent that has been taught: small updates, and no push towards randomness.
-REFINING: dict[str, float] = {"steps": 50_000, "entropy": 0, "learning_rate": 0.0003}
+# For an agent that has been taught: many small updates, and no push towards randomness.
+REFINING: dict[str, float] = {
+    "steps": 50_000,
+    "batch_size": 128,
+    "epochs": 6,
+    "entropy": 0,
+    "learning_rate": 0.0003,
+}
+MOST_REFINING_ENVS = 64
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,4 +85,7 @@ class RLSettings:
         usual = {"learning_rate": 0.001} | defaults.setdefault(
             f"rl {family(env)}", DEFAULTS[family(env)]
         )
-        return fill(self, usual | (defaults.setdefault("rl taught", REFINING) if taught else {}))
+        if taught:
+            envs = min(usual["envs"], MOST_REFINING_ENVS)
+            usual |= defaults.setdefault("rl taught", REFINING | {"envs": envs})
+        return fill(self, usual)
