@@ -145,22 +145,44 @@ def test_label_guesses_from_practice_and_its_copy_can_be_imitated(tmp_path):
     assert "video" in verdict["evidence"]
 
 
-@pytest.mark.parametrize("pace", [0.2, 3])
-def test_only_practice_that_is_slower_than_the_video_is_made_forceful(pace, tmp_path, monkeypatch):
-    game, episodes, forceful = Chase(True, True), [], []
-    for number in range(20):
-        game.reset(number)
-        moves = (pace * (-1) ** step for step in range(10))
-        episodes.append({"frames": np.array([game.step([move])[0] for move in moves])})
-    data = vidrep.import_data(episodes, tmp_path / "data", size="16x16")
+def shaking(folder, pace):
+    """Return video of a hand that goes to and fro, and the signs of its moves."""
+    game, videos = Chase(True, True), []
+    signs = np.random.default_rng(0).choice([-1, 1], (20, 1)) * (-1) ** np.arange(9)
+    for number, moves in enumerate(pace * signs):
+        videos.append(np.array([game.reset(number)[0], *(game.step([x])[0] for x in moves)]))
+    Chase.steps = 0
+    return vidrep.import_data(videos, folder / "data", size="16x16"), signs
+
+
+@pytest.mark.parametrize("pace", [0.2, 1])
+def test_only_video_that_is_livelier_than_chance_gets_forceful_practice(
+    pace, tmp_path, monkeypatch
+):
+    data, forceful = shaking(tmp_path, pace)[0], []
 
     def explorer(*given):
         forceful.append(given[-1])
         return Explorer(*given)
 
     monkeypatch.setattr("vidrep.collecting.practice.Explorer", explorer)
-    vidrep.label(data, tmp_path / "guessed", env=env(smooth=True), practice=200, **TINY)
-    assert forceful == [False, *[pace > 1] * 3]
+    vidrep.imitate(data, tmp_path / "agent", env=env(smooth=True), practice=200, **TINY)
+    assert forceful == [False, *[pace == 1] * 3]
+    assert ("guessing finally from" in vidrep.info(tmp_path / "agent")["choices"]) == (pace == 1)
+
+
+def test_lively_video_is_guessed_from_pixels_where_the_vectors_miss_the_action(
+    tmp_path, monkeypatch
+):
+    data, signs = shaking(tmp_path, 1)
+    vidrep.pretrain(data, run := tmp_path / "run", objective="random", features=2)
+    given = {"env": env(smooth=True), "practice": 600, "encoder": run, "steps": 120}
+    monkeypatch.setattr(Chase, "stop_at", 550)  # after the first model on the pixels
+    with pytest.raises(KeyboardInterrupt):
+        vidrep.label(data, tmp_path / "out", **given)
+    vidrep.label(data, tmp_path / "out", **given)
+    guessed = np.array([each.actions for each in vidrep.open_dataset(tmp_path / "out").episodes])
+    assert np.square(guessed[..., 0] - signs).mean() < 0.05
 
 
 class Coast(Chase):

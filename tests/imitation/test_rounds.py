@@ -35,4 +35,4 @@ def test_forceful_practice_reaches_the_limit_that_a_timid_agent_leans_to():
         actions = np.concatenate([explorer.act({}) for _ in range(2000)])
         assert all(map(space.contains, actions))
         at_limits[forceful] = (actions == [10, 0]).mean()
-    assert at_limits[False] < 0.1 < 0.3 < at_limits[True]
+    assert 2 * at_limits[False] < 0.2 < at_limits[True]  # noise takes half of them off again

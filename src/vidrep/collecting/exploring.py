@@ -19,7 +19,9 @@ REPEATS = (0.0, 0.5)  # the same for classes, as the chance of taking the last o
 PAST_LIMITS = 1.1  # so that some actions are at their limits
 LEAST_NOISE = 0.03  # of half the range, or the chance of a random class
 MOST_CHOICES = 100
-MOST_GAIN = 5.0
+# Forceful practice. A joint's rest shows only under a lasting force, so there noise persists too.
+MOST_GAIN, FORCEFUL_NOISE, FAR_PAST_LIMITS = 5.0, 0.1, 3.0
+STRAYING = 0.1  # the share of the components that act at random
 STRETCH = 50  # steps with one persistence, one amount of noise and one gain
 
 
@@ -45,8 +47,10 @@ class Explorer:
         smooth = is_continuous(space)
         if self._steps % STRETCH == 0:
             self._persistence = rng.choice(PERSISTENCE if smooth else REPEATS)
-            self._noise = LEAST_NOISE ** rng.random()
-            self._gain = MOST_GAIN ** rng.random() if smooth and self._forceful else 1.0
+            self._noise = (FORCEFUL_NOISE if self._forceful else LEAST_NOISE) ** rng.random()
+            if self._forceful:
+                self._gain = MOST_GAIN ** rng.random()
+                self._straying = rng.random(space.shape) < STRAYING
         self._steps += 1
         if self._agent and self._convert:
             planned = self._convert(self._agent.act_in_batch(observation))[0]
@@ -61,17 +65,19 @@ class Explorer:
 
     def _number(self, space: Box, planned: NDArray[Any] | None) -> NDArray[Any]:
         low, high = space.low.astype(np.float64), space.high.astype(np.float64)
+        centre, reach = (low + high) / 2, (high - low) / 2
         fresh = self._rng.normal(size=space.shape)
+        self._drift = self._persistence * self._drift + math.sqrt(1 - self._persistence**2) * fresh
+        uniform = reach * scipy.special.erf(self._drift / math.sqrt(2))
         if planned is None:
-            self._drift = self._persistence * self._drift
-            self._drift += math.sqrt(1 - self._persistence**2) * fresh
-            offset = PAST_LIMITS * scipy.special.erf(self._drift / math.sqrt(2))
+            action = centre + PAST_LIMITS * uniform
+        elif self._forceful:
+            action = np.clip(centre + self._gain * (planned - centre), low, high)
+            action = action + self._noise * reach * self._drift
+            action = np.where(self._straying, centre + FAR_PAST_LIMITS * uniform, action)
         else:
-            offset = self._noise * fresh
-        centre = (low + high) / 2
-        if planned is not None:
-            centre = planned + (self._gain - 1) * (planned - centre)
-        action = np.clip(centre + offset * (high - low) / 2, low, high)
+            action = planned + self._noise * reach * fresh
+        action = np.clip(action, low, high)
         return np.asarray(action if space.dtype.kind == "f" else np.rint(action))
 
 

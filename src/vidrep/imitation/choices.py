@@ -25,6 +25,7 @@ def choose(
     topic: str,
     candidates: Mapping[str, Candidate],
     margin: float | Mapping[str, float] = 0,
+    most_folds: int | None = None,
 ) -> str:
     """Return the best, where each must beat those before it by its `margin` of their error.
 
@@ -40,7 +41,7 @@ def choose(
     if earlier := ranks.agreed(stored.get(topic)):
         stages.choices[topic] = earlier
     else:
-        trial, folds = replace(stages, folder=None), data.folds(stages.config.seed)
+        trial, folds = replace(stages, folder=None), data.folds(stages.config.seed)[:most_folds]
         errors = {
             name: float(np.mean([each(trial, fold)["action_error"] for fold in folds]))
             for name, each in (candidates.items() if folds else ())

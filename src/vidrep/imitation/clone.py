@@ -1,6 +1,5 @@
 """Behaviour cloning (Pomerleau, 1988). An inverse model is the same, with a look ahead."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -19,7 +18,7 @@ from vidrep.data.observations import ObservationSpec
 from vidrep.data.reading import Observations
 from vidrep.data.windows import Window, chunk_rows
 from vidrep.imitation.action_error import action_error
-from vidrep.imitation.demonstrations import Demonstrations, Rows
+from vidrep.imitation.demonstrations import Demonstrations, Guesser, Rows
 from vidrep.imitation.stages import CLONED, Stages
 from vidrep.imitation.vectors import has_vectors, source_for
 from vidrep.nn.action_head import ActionLevels
@@ -33,7 +32,6 @@ from vidrep.runs.results import ActionError
 FITTED, MOST_SCORED = 4096, 10_000  # steps
 # Guesses err with the noise in the vectors that they were read from, which a policy must not fit.
 GUESSED_JITTER = 0.4
-Guesser = Callable[[Rows], NDArray[Any]]  # from frames to their actions
 
 
 class Cloned(NamedTuple):

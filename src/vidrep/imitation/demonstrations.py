@@ -1,5 +1,6 @@
 """A dataset as imitation sees it: what is read, what is learnt from, and what is held out."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -13,6 +14,7 @@ from vidrep.data.dataset import Dataset
 from vidrep.data.splits import Spans, episode_spans, frames_of, known_runs, split, with_values
 
 Rows = NDArray[np.int64]
+Guesser = Callable[[Rows], NDArray[Any]]  # from frames to their actions
 HELD_OUT = 0.1
 FOLDS = 3
 FOLDED_FRAMES = 12_000  # the most that are held out in all folds together
@@ -33,6 +35,8 @@ class Demonstrations:
     labelled_episodes: int
     paused: Rows | None = None
     """The frames from which no chunk is cloned."""
+    guesser: Guesser | None = None
+    """One that practice has trained already."""
 
     @staticmethod
     def of(dataset: Dataset, most: int | None, seed: int) -> "Demonstrations":

@@ -72,13 +72,15 @@ def pretrained(stages: Stages, data: Demonstrations, dim: str | None) -> Encoder
     return load_encoder(folder, str(stages.device))
 
 
-def untrained(stages: Stages, data: Demonstrations, purpose: str, history: int) -> Encoder:
-    """Return a new network that reads `history` steps at once."""
+def untrained(
+    stages: Stages, data: Demonstrations, purpose: str, history: int, **changes: Any
+) -> Encoder:
+    """Return a new network that reads `history` steps at once. `changes` are to its settings."""
     config = stages.config
     settings = {name: getattr(config, name) or each for name, each in BASELINE_NETWORK.items()}
     settings |= {"history": history, "seed": derive_seed(config.seed, "weights", purpose)}
-    dim = "colours" if config.foreground else None
-    job = job_for(stages, data, "random", preset="general", dim=dim, **settings)
+    settings |= {"dim": "colours" if config.foreground else None, **changes}
+    job = job_for(stages, data, "random", preset="general", **settings)
     job.adapt()
     return job.encoder
 

@@ -9,9 +9,10 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+from vidrep.agents.cloned_policy import Head
 from vidrep.imitation.choices import choose
-from vidrep.imitation.clone import Guesser, PredictActions, held_out_error, new_policy, planned
-from vidrep.imitation.demonstrations import Demonstrations, Rows
+from vidrep.imitation.clone import PredictActions, held_out_error, new_policy, planned
+from vidrep.imitation.demonstrations import Demonstrations, Guesser, Rows
 from vidrep.imitation.readings import ReadingsModel
 from vidrep.imitation.shifts import ShiftsModel
 from vidrep.imitation.stages import Stages
@@ -43,6 +44,7 @@ class InverseModel:
         data: Demonstrations,
         encoder: Encoder,
         width: int | None = None,
+        head: Head | None = None,
     ) -> None:
         discrete, self.actions, self.lead = data.actions.type.discrete, data.actions, _lead(data)
         # One vector alone would not show a change, unless the encoder learns to.
@@ -55,7 +57,7 @@ class InverseModel:
             observation=replace(stages.observation, history=history),
             chunk=1,
             width=width,
-            head="regression" if has_vectors(data.dataset) and not discrete else "levels",
+            head=head or ("regression" if has_vectors(data.dataset) and not discrete else "levels"),
         )
         if data.dataset.practice_start < len(data.dataset.frames):
             self.policy.body.set_jitter(PRACTISED_JITTER)
@@ -71,30 +73,28 @@ def widths(encoder: Encoder) -> dict[str, int | None]:
     return {"vectors": None, **encoder.network.leading_parts()}
 
 
-def best_guesser(
-    stages: Stages,
-    name: str,
-    data: Demonstrations,
-    encoder: Encoder,
-    training: Stages | None = None,
+def guesser_of(
+    kind: str, stages: Stages, name: str, data: Demonstrations, encoder: Encoder
 ) -> Guesser:
-    """Return an inverse model, or a linear map of the inputs or the shifts if that does better.
+    if kind == READINGS:
+        return ReadingsModel(data, stages.observation.inputs)
+    if kind == SHIFTS:
+        return ShiftsModel(stages, data)
+    return InverseModel(stages, name, data, encoder, widths(encoder)[kind])
 
-    `training` trains the winner, in place of `stages`.
-    """
 
-    def trained(kind: str, own: Stages, part: Demonstrations) -> Guesser:
-        if kind == READINGS:
-            return ReadingsModel(part, stages.observation.inputs)
-        if kind == SHIFTS:
-            return ShiftsModel(stages, part)
-        return InverseModel(own, name, part, encoder, widths(encoder)[kind])
+def best_kind(stages: Stages, name: str, data: Demonstrations, encoder: Encoder) -> str:
+    """Choose between inverse models on the vectors, and linear maps of the inputs or the shifts."""
 
     def error(kind: str, trial: Stages, fold: Demonstrations) -> ActionError:
-        return held_out_error(fold, trained(kind, trial, fold))
+        return held_out_error(fold, guesser_of(kind, trial, name, fold, encoder))
 
     linear = bool(stages.observation.inputs) and not data.actions.type.discrete
     kinds = [*[READINGS] * linear, *reversed(widths(encoder)), SHIFTS]  # of equals, the first wins
     candidates = {kind: partial(error, kind) for kind in kinds}
-    best = choose(stages, data, "guessing from", candidates, {SHIFTS: SHIFTS_MARGIN})
-    return trained(best, training or stages, data)
+    return choose(stages, data, "guessing from", candidates, {SHIFTS: SHIFTS_MARGIN})
+
+
+def best_guesser(stages: Stages, name: str, data: Demonstrations, encoder: Encoder) -> Guesser:
+    kind = best_kind(stages, name, data, encoder)
+    return data.guesser or guesser_of(kind, stages, name, data, encoder)

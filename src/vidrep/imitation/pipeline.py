@@ -11,8 +11,8 @@ from functools import cache, partial
 
 from vidrep.imitation.budget import Stage
 from vidrep.imitation.choices import choose
-from vidrep.imitation.clone import Cloned, Guesser, cloned, held_out_error, planned
-from vidrep.imitation.demonstrations import Demonstrations
+from vidrep.imitation.clone import Cloned, cloned, held_out_error, planned
+from vidrep.imitation.demonstrations import Demonstrations, Guesser
 from vidrep.imitation.encoders import PRETRAIN, frame_batch, seen_by, untrained
 from vidrep.imitation.inverse import best_guesser, widths
 from vidrep.imitation.pauses import without_pauses

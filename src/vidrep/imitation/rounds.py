@@ -7,6 +7,7 @@ import copy
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cache, partial
 
 import numpy as np
 
@@ -17,9 +18,11 @@ from vidrep.core.files import read_document, write_document
 from vidrep.core.settings import Settings
 from vidrep.data.columns import INPUT
 from vidrep.data.dataset import Dataset
-from vidrep.imitation.clone import cloned
-from vidrep.imitation.demonstrations import Demonstrations
-from vidrep.imitation.inverse import best_guesser
+from vidrep.imitation.choices import Candidate, choose
+from vidrep.imitation.clone import cloned, held_out_error
+from vidrep.imitation.demonstrations import Demonstrations, Guesser
+from vidrep.imitation.from_pixels import at_full_strength, from_pixels
+from vidrep.imitation.inverse import best_kind, guesser_of
 from vidrep.imitation.settings import ImitateSettings
 from vidrep.imitation.stages import Stages
 from vidrep.imitation.timing import timing
@@ -30,7 +33,8 @@ from vidrep.nn.sliding import VECTORS
 RANDOM_SHARE, MOST_RANDOM = 0.4, 10_000  # of the steps, which the first round takes
 ROUND_STEPS, FEWEST_ROUNDS, MOST_ROUNDS = 5000, 3, 10  # after it
 TRIALS = 5  # a round's models train as long as this many of cross-validation's
-TIMING = "timing.json"
+MIDWAY_TRIALS, FINAL_TRIALS = 4, 12  # and those on the pixels
+TIMING, PIXELS = "timing.json", "pixels"
 
 
 def round_ends(practice: Practice) -> list[int]:
@@ -40,10 +44,10 @@ def round_ends(practice: Practice) -> list[int]:
     return [round(end) for end in np.linspace(first, steps, rounds + 1).tolist()]
 
 
-def _is_sluggish(dataset: Dataset) -> bool:
-    """Whether the vectors change less in the practice than in the demonstrations.
+def _is_lively(dataset: Dataset) -> bool:
+    """Whether the vectors change more in the demonstrations than in random practice.
 
-    Uncertain guesses lie near the mean action. An agent that copies them moves too little, and so
+    Guesses of such actions lie near the mean. An agent that copies them moves too little, and so
     its practice would never show what stronger actions do.
     """
     changes = np.square(np.diff(dataset.column(INPUT + VECTORS).values, axis=0)).sum(axis=1)
@@ -61,34 +65,56 @@ def in_rounds(
     divided: Callable[[Dataset], Demonstrations],
 ) -> tuple[Stages, Demonstrations]:
     """Go on from the first round. Return all the data, and stages that suit the guessed actions."""
-    folder = stages.folder
+    folder, trial_updates = stages.folder, stages.budget.trial_updates
     assert folder is not None
     brief = replace(stages, folder=None, budget=copy.copy(stages.budget))
     brief.budget.trial_updates *= TRIALS
     encoded: Dataset | None = None
 
-    def guessed(data: Demonstrations) -> Demonstrations:
+    def seen(data: Demonstrations) -> Demonstrations:
         nonlocal encoded
         frames = np.arange(len(data.dataset.frames))
         encoded = with_vectors(data.dataset, encoder, frames, stages.noise, encoded)
-        seen = replace(data, dataset=encoded)
-        return seen.with_guesses(best_guesser(stages, "round", seen, encoder, brief)(seen.missing))
+        return replace(data, dataset=encoded)
 
-    ends = round_ends(practice)
-    if practice.taken(folder) >= ends[1] and not (folder / TIMING).exists():
-        guessed(data)  # practice that is used again must lead to the same choice of a guesser
+    def usual(data: Demonstrations) -> Guesser:
+        return guesser_of(kind, brief, "round", seen(data), encoder)
+
+    def guessed(data: Demonstrations, guesser: Guesser | None) -> Demonstrations:
+        return seen(data).with_guesses((guesser or usual(data))(data.missing))
+
+    def better(data: Demonstrations, when: str, trials: int) -> Guesser | None:
+        """Return an inverse model on the pixels, if one beats the usual on a fold."""
+        if not (lively and (folds := data.folds(stages.config.seed))):
+            return None
+        name, updates = f"pixels-{when}", trials * trial_updates
+        model = cache(partial(from_pixels, stages, name, folds[0], encoder, updates))
+        candidates: dict[str, Candidate] = {
+            kind: lambda _, fold: held_out_error(fold, usual(fold)),
+            PIXELS: lambda _, fold: held_out_error(fold, model()),
+        }
+        best = choose(stages, data, f"guessing {when} from", candidates, most_folds=1)
+        return at_full_strength(model(), folds[0]) if best == PIXELS else None
+
+    first = seen(data)
+    kind = best_kind(stages, "round", first, encoder)
+    lively = not data.actions.type.discrete and _is_lively(first.dataset)
+    ends, guesser = round_ends(practice), None
     for number, end in list(enumerate(ends))[1:]:
-        agent, forceful = None, False
+        if number == len(ends) // 2 + 1:
+            guesser = better(data, "midway", MIDWAY_TRIALS)
+        agent = None
         if practice.taken(folder) < end:
-            seen = guessed(data)
-            trial = _timed(brief, timing(seen, asked), asked, encoder)
-            agent = Agent(cloned(trial, "round", seen, encoder))
-            forceful = _is_sluggish(seen.dataset)
+            taught = guessed(data, guesser)
+            trial = _timed(brief, timing(taught, asked), asked, encoder)
+            agent = Agent(cloned(trial, "round", taught, encoder))
         with stages.budget.paused():
-            data = divided(practice.round(folder, number, end, agent, forceful))
+            data = divided(practice.round(folder, number, end, agent, lively))
+    guesser = better(data, "finally", FINAL_TRIALS)
     if not (folder / TIMING).exists():  # stored, since checkpoints have its shapes
-        write_document(own(folder, TIMING), "agent", timing(guessed(data), asked))
-    return _timed(stages, read_document(folder / TIMING, "agent"), asked, encoder), data
+        write_document(own(folder, TIMING), "agent", timing(guessed(data, guesser), asked))
+    found = read_document(folder / TIMING, "agent")
+    return _timed(stages, found, asked, encoder), replace(data, guesser=guesser)
 
 
 def _timed(stages: Stages, found: Settings, asked: ImitateSettings, encoder: Encoder) -> Stages:

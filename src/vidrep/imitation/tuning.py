@@ -7,8 +7,7 @@ from torch import Tensor, nn
 from vidrep.agents.cloned_policy import ClonedPolicy
 from vidrep.data.columns import ACTION
 from vidrep.data.windows import Window
-from vidrep.imitation.clone import Guesser
-from vidrep.imitation.demonstrations import Demonstrations
+from vidrep.imitation.demonstrations import Demonstrations, Guesser
 from vidrep.imitation.encoders import frame_batch
 from vidrep.imitation.inverse import InverseModel
 from vidrep.imitation.stages import CLONED, Stages
