@@ -37,7 +37,7 @@ def learn(task, seed=0, steps=None):
     score = vidrep.play(agent, env, noise=played, episodes=episodes, seed=seed)
     found = {key: score.get(key) for key in ("return", "return_error", "success")}
     if task == "gridworld" and steps == usual:
-        found["rl"] = vidrep.rl(agent, env, noise=played, seed=seed)["curve"]
+        found["rl"] = vidrep.rl(agent, env, noise=played, seed=seed, episodes=8000)["curve"]
     store(task, steps, seed, found)
 
 
@@ -51,7 +51,8 @@ def ppo(task):
         vidrep.pretrain(data, run, objective="foreground", steps=1500)
     else:
         run, stack = min(RUNS.glob(f"{task}-*-{usual}/encoder")), 3
-    found = vidrep.rl(run, env, RUNS / f"{task}-ppo", noise=played, frame_stack=stack)
+    given = {"frame_stack": stack, "action_repeat": 2 if task == "cheetah" else None}  # as recorded
+    found = vidrep.rl(run, env, RUNS / f"{task}-ppo", noise=played, **given)
     store(task, "ppo", 0, found["curve"])
 
 
