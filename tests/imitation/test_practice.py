@@ -262,6 +262,7 @@ def test_ppo_begins_where_the_teaching_ended_and_improves_on_it(smooth, tmp_path
     timing = {"chunk": 2, "execute": 2}
     vidrep.imitate(data, taught := tmp_path / "taught", **QUICK | {"steps": 60}, **timing)
     game, given = env(smooth, pays=True), {"rollout": 32, "batch_size": 64, "episodes": 160}
+    given["epochs"] = 4  # the default number suits a tenth of the learning rate below
     still = vidrep.rl(taught, game, tmp_path / "still", steps=256, learning_rate=0, **given)
     before = vidrep.play(taught, game, episodes=20)["returns"]
     assert vidrep.play(still["path"], game, episodes=20)["returns"] == before
