@@ -43,6 +43,17 @@ def test_source_frames_are_prepared_as_pillow_prepares_them(crop, pad, channels)
     )
 
 
+@pytest.mark.parametrize("source", [(45, 80, 3), (9, 13, 1), (700, 900, 4), (16, 20, 1)])
+@pytest.mark.parametrize("crop", [None, Box(3, 1, 7, 8)])
+@pytest.mark.parametrize("pad", [False, True])
+def test_an_exported_graph_resizes_as_the_loaded_encoder_does(source, crop, pad, monkeypatch):
+    prepare = Preprocess(Geometry((16, 20, 3), crop, pad, (source,)))
+    frames = torch.from_numpy(np.random.default_rng(0).integers(0, 256, (3, *source), np.uint8))
+    loaded = prepare.at_stored_size(frames)
+    monkeypatch.setattr(torch.compiler, "is_exporting", lambda: True)
+    torch.testing.assert_close(prepare.at_stored_size(frames), loaded)
+
+
 def test_bytes_and_floats_give_the_same_vectors(run, gridworld):
     encoder, frames = vidrep.load_encoder(run), gridworld.episodes[0].frames
     vectors = encoder.encode(frames)

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import pad
+from torch.nn.functional import interpolate, pad
 
 from vidrep.core.errors import VidrepError
 from vidrep.data.components import Component, Components
@@ -19,6 +19,7 @@ from vidrep.noise.pixels import spread, to_float
 Scaling = Literal["raw", "centred", "unmasked"]
 MOTION_GAIN = 2.0  # changes between frames are small beside the frames themselves
 RUN = 8  # pixels
+CONVERTED = 1 << 20  # pixels at a time, since large frames take four times the room as floats
 
 
 class Preprocess(nn.Module):
@@ -46,7 +47,7 @@ class Preprocess(nn.Module):
         self.stored, self.scaling, self.history = geometry.shape, scaling, history
         self.shape = (*self.stored[:2], history * self.stored[2])
         self.foreground = foreground
-        self.accepted = geometry.accepted
+        self._geometry, self.accepted = geometry, geometry.accepted
         self.register_buffer("mean", torch.zeros(geometry.shape))
         self.register_buffer("std", torch.ones(()))
         steps = MOTION_GAIN * (torch.ones(history - 1).diag(-1) - torch.eye(history))
@@ -150,11 +151,9 @@ class Preprocess(nn.Module):
     def at_stored_size(self, frames: Tensor) -> Tensor:
         """Return frames [N, H, W, C] unchanged if they have the stored shape, else as floats."""
         if torch.compiler.is_exporting():
-            resize = len(self.accepted) > 1
-        else:
-            self.check(frames.shape[1:])
-            resize = frames.shape[1:] != self.stored
-        return self._resize(to_float(frames)) if resize else frames
+            return self._resized_by_products(to_float(frames)) if self.accepted[1:] else frames
+        self.check(frames.shape[1:])
+        return frames if frames.shape[1:] == self.stored else self._resized(frames)
 
     def _kept(self, frames: Tensor) -> Tensor:
         pixels = to_float(frames)
@@ -169,9 +168,23 @@ class Preprocess(nn.Module):
     def _centred(self, pixels: Tensor) -> Tensor:
         return (pixels - self.mean).div_(self.std)
 
-    def _resize(self, frames: Tensor) -> Tensor:
-        # Two matrix products, their weights computed from the shape by tensor operations alone:
-        # one exported graph then serves every accepted shape, in any runtime.
+    def _resized(self, frames: Tensor) -> Tensor:
+        _, height, width, channels = frames.shape
+        kept, place = self._geometry.cropped(height, width), self._geometry.placed(height, width)
+        planes = frames.narrow(1, kept.y, kept.height).narrow(2, kept.x, kept.width).movedim(3, 1)
+        small = [
+            interpolate(
+                to_float(each), (place.height, place.width), mode="bilinear", antialias=True
+            )
+            for each in planes.split(max(1, CONVERTED // (height * width)))
+        ]
+        mix = self.mixes[self.accepted.index((height, width, channels)), :channels]
+        right, below = self.shape[1] - place.x - place.width, self.shape[0] - place.y - place.height
+        return pad(torch.cat(small).movedim(1, 3) @ mix, (0, 0, place.x, right, place.y, below))
+
+    def _resized_by_products(self, frames: Tensor) -> Tensor:
+        # The same, more slowly. The weights come from the shape by tensor operations alone, so one
+        # exported graph serves every accepted shape, in any runtime.
         height, width, channels = (_count(self.std, size) for size in frames.shape[1:])
         shape = torch.stack([height.max(), width.max(), channels.max()]) + 1
         differs = (self.layouts[:, :3] - shape).abs().sum(dim=1)
