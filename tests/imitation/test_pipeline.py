@@ -3,9 +3,11 @@ import pytest
 
 import vidrep
 from vidrep.data.splits import frames_of
+from vidrep.imitation import encoders, pipeline
 from vidrep.imitation.demonstrations import Demonstrations
 from vidrep.imitation.settings import ImitateSettings
 from vidrep.imitation.timing import timing
+from vidrep.training import feed
 
 QUICK = {"steps": 16, "batch_size": 16, "features": 16}
 
@@ -93,6 +95,30 @@ def test_gaps_between_actions_are_not_taken_for_steadiness(store):
     actions[:, ::10] = np.random.default_rng(0).normal(size=(4, 200))
     data = Demonstrations.of(blank(store, actions), None, 0)
     assert timing(data, ImitateSettings())["execute"] == 1
+
+
+@pytest.mark.parametrize("dimming", ["none", "mask", "colours"])
+def test_a_policy_on_the_pixels_dims_them_as_was_chosen(dimming, robot, tmp_path, monkeypatch):
+    monkeypatch.setattr(encoders, "LEAST_DIMMED", 0)
+    monkeypatch.setattr(encoders, "choose", lambda *_: dimming)
+    monkeypatch.setattr(pipeline, "choose", lambda *_: "pixels")
+    vidrep.imitate(robot, tmp_path / "agent", **QUICK)
+    network = vidrep.load_agent(tmp_path / "agent").policy.spec.encoder
+    assert network.architecture != "landmarks"
+    assert (network.dimming or "none") == dimming
+
+
+def test_frames_go_to_the_device_once_for_all_the_policy_s_stages(robot, tmp_path, monkeypatch):
+    monkeypatch.setattr(feed, "room_on", lambda _: 1e9)
+    preload, copies = feed.Feed.preload, []
+
+    def counted(self):
+        copies.append(bool(self.source.spec.cameras) and not self._resident)
+        preload(self)
+
+    monkeypatch.setattr(feed.Feed, "preload", counted)
+    vidrep.imitate(robot, tmp_path / "agent", method="inverse", **QUICK)
+    assert copies == [True, False]
 
 
 def test_label_tunes_an_encoder_if_asked(robot, tmp_path):

@@ -29,6 +29,7 @@ from vidrep.training.job import Job
 from vidrep.training.pretrain import finish_job
 
 RUN, PRETRAIN = "encoder", "pretrain"  # its folder, and its stage
+PIXELS = "pixels"  # the candidate that has a network of its own
 FRAME_SHARE = 8  # a batch of frames is this many times smaller than one of vectors
 LEAST_DIMMED = 0.05  # of the pixels; below this there is nothing to gain
 DIMMING_MARGIN = 0.1
@@ -73,14 +74,22 @@ def pretrained(stages: Stages, data: Demonstrations, dim: str | None) -> Encoder
 
 
 def untrained(
-    stages: Stages, data: Demonstrations, purpose: str, history: int, **changes: Any
+    stages: Stages,
+    data: Demonstrations,
+    purpose: str,
+    history: int,
+    like: Encoder | None = None,
+    **changes: Any,
 ) -> Encoder:
-    """Return a new network that reads `history` steps at once. `changes` are to its settings."""
+    """Return a new network that reads `history` steps at once, and dims them as `like` does.
+
+    `changes` are to its settings.
+    """
     config = stages.config
     settings = {name: getattr(config, name) or each for name, each in BASELINE_NETWORK.items()}
     settings |= {"history": history, "seed": derive_seed(config.seed, "weights", purpose)}
-    settings |= {"dim": "colours" if config.foreground else None, **changes}
-    job = job_for(stages, data, "random", preset="general", **settings)
+    settings |= {"dim": like.spec.dimming if like else "colours" if config.foreground else None}
+    job = job_for(stages, data, "random", preset="general", **settings | changes)
     job.adapt()
     return job.encoder
 
@@ -105,6 +114,11 @@ def seen_by(
 
 def frame_batch(stages: Stages) -> int:
     return max(2 * ranks.count(), int(stages.config.batch_size) // FRAME_SHARE)
+
+
+def pixel_batch(stages: Stages) -> int:
+    """Of a new network, which reads a whole history in one pass."""
+    return 2 * frame_batch(stages)
 
 
 def best_dimming(stages: Stages, data: Demonstrations) -> str | None:

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from vidrep.data.columns import ACTION
 from vidrep.imitation.budget import Budget, Stage
 from vidrep.imitation.demonstrations import Demonstrations, Guesser, Rows
-from vidrep.imitation.encoders import frame_batch, untrained
+from vidrep.imitation.encoders import pixel_batch, untrained
 from vidrep.imitation.inverse import InverseModel, inverse_history
 from vidrep.imitation.settings import BASELINE_NETWORK
 from vidrep.imitation.stages import Stages
@@ -27,17 +27,16 @@ def from_pixels(
     stages: Stages, name: str, data: Demonstrations, encoder: Encoder, updates: int
 ) -> Guesser:
     """Train an inverse model that dims as `encoder` does. Its `updates` are outside the budget."""
-    dim = "mask" if encoder.spec.learnt_mask else "colours" if encoder.spec.foreground else None
-    config = replace(stages.config, batch_size=2 * frame_batch(stages))
+    config = replace(stages.config, batch_size=pixel_batch(stages))
     own = replace(stages, config=config, budget=Budget({name: Stage(1)}, updates, None))
-    network = untrained(own, data, "inverse", inverse_history(data), dim=dim, **BASELINE_NETWORK)
+    network = untrained(own, data, "inverse", inverse_history(data), encoder, **BASELINE_NETWORK)
     return InverseModel(own, name, data, network, head="regression")
 
 
 def at_full_strength(guesser: Guesser, fold: Demonstrations) -> Guesser:
     """Undo the guesses' lean towards the mean, which is measured on what `fold` holds out.
 
-    The guesses for all frames that lack an action are made at once, and kept.
+    The guesses for all frames that lack an action are made at once, since each round needs them.
     """
     rows, true = fold.scored[:: -(-len(fold.scored) // MOST_MEASURED)], fold.actions.values
     known = true[fold.true]

@@ -96,5 +96,6 @@ def best_kind(stages: Stages, name: str, data: Demonstrations, encoder: Encoder)
 
 
 def best_guesser(stages: Stages, name: str, data: Demonstrations, encoder: Encoder) -> Guesser:
-    kind = best_kind(stages, name, data, encoder)
-    return data.guesser or guesser_of(kind, stages, name, data, encoder)
+    if data.guesser:
+        return data.guesser
+    return guesser_of(best_kind(stages, name, data, encoder), stages, name, data, encoder)

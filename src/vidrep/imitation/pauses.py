@@ -58,7 +58,8 @@ def without_pauses(stages: Stages, data: Demonstrations, encoder: Encoder) -> De
                 paused.append(frames[-length - 1 : -1])
     if not (paused := ranks.agreed(paused)):
         return data
-    say(f"Not copied: {len(paused):,} pauses, {sum(map(len, paused)):,} steps in all.")
+    pauses = f"{len(paused):,} pause{'s' * (len(paused) > 1)}"
+    say(f"Not copied: {pauses}, {sum(map(len, paused)):,} steps in all.")
     return replace(data, paused=np.concatenate(paused))
 
 

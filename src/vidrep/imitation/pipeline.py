@@ -13,7 +13,7 @@ from vidrep.imitation.budget import Stage
 from vidrep.imitation.choices import choose
 from vidrep.imitation.clone import Cloned, cloned, held_out_error, planned
 from vidrep.imitation.demonstrations import Demonstrations, Guesser
-from vidrep.imitation.encoders import PRETRAIN, frame_batch, seen_by, untrained
+from vidrep.imitation.encoders import PIXELS, PRETRAIN, pixel_batch, seen_by, untrained
 from vidrep.imitation.inverse import best_guesser, widths
 from vidrep.imitation.pauses import without_pauses
 from vidrep.imitation.stages import Stages
@@ -30,7 +30,6 @@ TUNED = GUESSING | {
     "inverse-again": GUESSING["inverse"],
     "clone-again": FROZEN["clone"],
 }
-PIXELS = "pixels"
 MARGIN = 0.03
 
 
@@ -42,7 +41,7 @@ def pipeline(stages: Stages, data: Demonstrations, encoder: Encoder | None) -> C
     reading = _best_reading(stages, seen.as_judged(), frames.as_judged(), encoder)
     if reading == PIXELS:
         stages.budget.merge("clone", PIXELS)
-        network = untrained(stages, data, "policy", stages.observation.history)
+        network = untrained(stages, data, "policy", stages.observation.history, encoder)
         return Cloned(cloned(stages, PIXELS, frames, network), frames, inverse)
     width = widths(encoder)[reading]
     policy = cloned(stages, "clone", seen, encoder, width)
@@ -72,13 +71,14 @@ def _best_reading(
 
     They are judged by the last action that it takes before it looks again.
     """
-    network = cache(partial(untrained, stages, frames, "trial", stages.observation.history))
+    history = stages.observation.history
+    network = cache(partial(untrained, stages, frames, "trial", history, encoder))
     head = "levels" if seen.actions.type.discrete else "regression"  # a flow would need longer
 
     def error(reading: str, trial: Stages, fold: Demonstrations) -> ActionError:
         config, own = replace(trial.config, head=head), encoder
         if reading == PIXELS:
-            config = replace(config, batch_size=2 * frame_batch(stages))
+            config = replace(config, batch_size=pixel_batch(stages))
             fold, own = replace(fold, dataset=frames.dataset), copy.deepcopy(network())
         trial = replace(trial, config=config)
         policy = cloned(trial, "trial", fold, own, widths(encoder).get(reading))

@@ -3,7 +3,6 @@
 Random play may never reach what the demonstrations show. An agent that copies them does.
 """
 
-import copy
 import math
 from collections.abc import Callable
 from dataclasses import replace
@@ -21,6 +20,7 @@ from vidrep.data.dataset import Dataset
 from vidrep.imitation.choices import Candidate, choose
 from vidrep.imitation.clone import cloned, held_out_error
 from vidrep.imitation.demonstrations import Demonstrations, Guesser
+from vidrep.imitation.encoders import PIXELS
 from vidrep.imitation.from_pixels import at_full_strength, from_pixels
 from vidrep.imitation.inverse import best_kind, guesser_of
 from vidrep.imitation.settings import ImitateSettings
@@ -34,7 +34,7 @@ RANDOM_SHARE, MOST_RANDOM = 0.4, 10_000  # of the steps, which the first round t
 ROUND_STEPS, FEWEST_ROUNDS, MOST_ROUNDS = 5000, 3, 10  # after it
 TRIALS = 5  # a round's models train as long as this many of cross-validation's
 MIDWAY_TRIALS, FINAL_TRIALS = 4, 12  # and those on the pixels
-TIMING, PIXELS = "timing.json", "pixels"
+TIMING = "timing.json"
 
 
 def round_ends(practice: Practice) -> list[int]:
@@ -56,6 +56,47 @@ def _is_lively(dataset: Dataset) -> bool:
     return bool(changes[steps[practised]].mean() < changes[steps[~practised]].mean())
 
 
+class _Guessing:
+    """Guesses the demonstrations' actions, from practice that grows. No frame is encoded twice."""
+
+    def __init__(self, stages: Stages, data: Demonstrations, encoder: Encoder) -> None:
+        self._stages, self._encoder = stages, encoder
+        self._encoded: Dataset | None = None
+        self.brief = stages.on_trial(TRIALS * stages.budget.trial_updates)
+        first = self._seen(data)
+        self._kind = best_kind(stages, "round", first, encoder)
+        self.lively = not data.actions.type.discrete and _is_lively(first.dataset)
+        self.on_pixels: Guesser | None = None
+        """Stands in for a new guesser of the usual kind."""
+
+    def __call__(self, data: Demonstrations) -> Demonstrations:
+        """Return the data with vectors and guesses."""
+        guesser = self.on_pixels or self._usual(data)
+        return self._seen(data).with_guesses(guesser(data.missing))
+
+    def try_pixels(self, data: Demonstrations, when: str, trials: int) -> None:
+        """Go on with an inverse model on the pixels, if one beats the usual on a fold."""
+        stages, self.on_pixels = self._stages, None
+        if not (self.lively and (folds := data.folds(stages.config.seed))):
+            return
+        name, updates = f"{PIXELS}-{when}", trials * stages.budget.trial_updates
+        model = cache(partial(from_pixels, stages, name, folds[0], self._encoder, updates))
+        candidates: dict[str, Candidate] = {
+            self._kind: lambda _, fold: held_out_error(fold, self._usual(fold)),
+            PIXELS: lambda _, fold: held_out_error(fold, model()),
+        }
+        if choose(stages, data, f"guessing {when} from", candidates, most_folds=1) == PIXELS:
+            self.on_pixels = at_full_strength(model(), folds[0])
+
+    def _seen(self, data: Demonstrations) -> Demonstrations:
+        frames, noise = np.arange(len(data.dataset.frames)), self._stages.noise
+        self._encoded = with_vectors(data.dataset, self._encoder, frames, noise, self._encoded)
+        return replace(data, dataset=self._encoded)
+
+    def _usual(self, data: Demonstrations) -> Guesser:
+        return guesser_of(self._kind, self.brief, "round", self._seen(data), self._encoder)
+
+
 def in_rounds(
     practice: Practice,
     stages: Stages,
@@ -65,56 +106,24 @@ def in_rounds(
     divided: Callable[[Dataset], Demonstrations],
 ) -> tuple[Stages, Demonstrations]:
     """Go on from the first round. Return all the data, and stages that suit the guessed actions."""
-    folder, trial_updates = stages.folder, stages.budget.trial_updates
+    folder, ends = stages.folder, round_ends(practice)
     assert folder is not None
-    brief = replace(stages, folder=None, budget=copy.copy(stages.budget))
-    brief.budget.trial_updates *= TRIALS
-    encoded: Dataset | None = None
-
-    def seen(data: Demonstrations) -> Demonstrations:
-        nonlocal encoded
-        frames = np.arange(len(data.dataset.frames))
-        encoded = with_vectors(data.dataset, encoder, frames, stages.noise, encoded)
-        return replace(data, dataset=encoded)
-
-    def usual(data: Demonstrations) -> Guesser:
-        return guesser_of(kind, brief, "round", seen(data), encoder)
-
-    def guessed(data: Demonstrations, guesser: Guesser | None) -> Demonstrations:
-        return seen(data).with_guesses((guesser or usual(data))(data.missing))
-
-    def better(data: Demonstrations, when: str, trials: int) -> Guesser | None:
-        """Return an inverse model on the pixels, if one beats the usual on a fold."""
-        if not (lively and (folds := data.folds(stages.config.seed))):
-            return None
-        name, updates = f"pixels-{when}", trials * trial_updates
-        model = cache(partial(from_pixels, stages, name, folds[0], encoder, updates))
-        candidates: dict[str, Candidate] = {
-            kind: lambda _, fold: held_out_error(fold, usual(fold)),
-            PIXELS: lambda _, fold: held_out_error(fold, model()),
-        }
-        best = choose(stages, data, f"guessing {when} from", candidates, most_folds=1)
-        return at_full_strength(model(), folds[0]) if best == PIXELS else None
-
-    first = seen(data)
-    kind = best_kind(stages, "round", first, encoder)
-    lively = not data.actions.type.discrete and _is_lively(first.dataset)
-    ends, guesser = round_ends(practice), None
+    guessing = _Guessing(stages, data, encoder)
     for number, end in list(enumerate(ends))[1:]:
         if number == len(ends) // 2 + 1:
-            guesser = better(data, "midway", MIDWAY_TRIALS)
+            guessing.try_pixels(data, "midway", MIDWAY_TRIALS)
         agent = None
         if practice.taken(folder) < end:
-            taught = guessed(data, guesser)
-            trial = _timed(brief, timing(taught, asked), asked, encoder)
+            taught = guessing(data)
+            trial = _timed(guessing.brief, timing(taught, asked), asked, encoder)
             agent = Agent(cloned(trial, "round", taught, encoder))
         with stages.budget.paused():
-            data = divided(practice.round(folder, number, end, agent, lively))
-    guesser = better(data, "finally", FINAL_TRIALS)
+            data = divided(practice.round(folder, number, end, agent, guessing.lively))
+    guessing.try_pixels(data, "finally", FINAL_TRIALS)
     if not (folder / TIMING).exists():  # stored, since checkpoints have its shapes
-        write_document(own(folder, TIMING), "agent", timing(guessed(data, guesser), asked))
+        write_document(own(folder, TIMING), "agent", timing(guessing(data), asked))
     found = read_document(folder / TIMING, "agent")
-    return _timed(stages, found, asked, encoder), replace(data, guesser=guesser)
+    return _timed(stages, found, asked, encoder), replace(data, guesser=guessing.on_pixels)
 
 
 def _timed(stages: Stages, found: Settings, asked: ImitateSettings, encoder: Encoder) -> Stages:

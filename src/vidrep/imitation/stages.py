@@ -1,5 +1,6 @@
 """Build and train the models of one command, each in its share of the budget."""
 
+import copy
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
@@ -15,6 +16,7 @@ from vidrep.core import ranks
 from vidrep.core.settings import derive_seed
 from vidrep.data.columns import ACTION, Column, ColumnType
 from vidrep.data.observations import ObservationSpec
+from vidrep.data.reading import Observations
 from vidrep.data.splits import Spans
 from vidrep.imitation.budget import Budget
 from vidrep.imitation.demonstrations import Demonstrations, Rows
@@ -45,6 +47,13 @@ class Stages:
     """Without one, every training is a short trial, which is not kept."""
     choices: dict[str, Any] = field(default_factory=dict)
     """See `choose`."""
+    _feeds: dict[tuple[int, str], Feed] = field(default_factory=dict)
+
+    def on_trial(self, updates: int) -> "Stages":
+        """Return stages that keep nothing, and have so many updates each."""
+        budget = copy.copy(self.budget)
+        budget.trial_updates = updates
+        return replace(self, folder=None, budget=budget)
 
     def train(
         self,
@@ -64,7 +73,7 @@ class Stages:
         moving[[] if data.paused is None else data.paused] = False
         view = data.dataset.with_column(ACTION, data.actions)
         view = view.with_column(CLONED, Column(ColumnType(True), moving, moving))
-        feed = Feed(source_for(body, view, objective.window.lead), self.device)
+        feed = self._feed(source_for(body, view, objective.window.lead))
         sampling = Sampling(self.noise, keep_uint8=True, shift=config.shift)
 
         def batches(spans: Spans) -> Batches:
@@ -96,6 +105,16 @@ class Stages:
         state = trainer.run(f"Training ({name})")
         if self.folder:
             self.budget.spend(name, state.steps, *earlier)
+
+    def _feed(self, source: Observations) -> Feed:
+        """Stages that read the same frames share them, so that they go to a GPU only once."""
+        if has_vectors(source.dataset):
+            return Feed(source, self.device)
+        frames = len(source.dataset.frames), repr(replace(source.spec, history=1))
+        if frames not in self._feeds:
+            self._feeds.clear()
+            self._feeds[frames] = Feed(source, self.device)
+        return self._feeds[frames].of(source)
 
     @torch.no_grad()
     def predict(

@@ -119,9 +119,13 @@ class EncoderSpec:
     components: dict[str, Components] = field(default_factory=dict)
     """Of the inputs, by column."""
 
+    @property
+    def dimming(self) -> str | None:
+        """As `--dim` names it."""
+        return ("mask" if self.learnt_mask else "colours") if self.foreground else None
+
     def preprocessing(self, geometry: Geometry) -> Preprocess:
-        kind = "mask" if self.learnt_mask else "colours"
-        weights = WEIGHTS[kind](geometry.shape) if self.foreground else None
+        weights = WEIGHTS[self.dimming](geometry.shape) if self.dimming else None
         cls = (
             resolve_name(PREPROCESSING[self.scaling])
             if self.scaling in PREPROCESSING
