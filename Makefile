@@ -6,7 +6,7 @@ PUSHT_NEEDS := opencv-python-headless pymunk shapely
 LEROBOT ?= build/lerobot
 DEVICE ?= cuda
 
-.PHONY: install demo test lint docs bench gpu-check wheel lerobot-check
+.PHONY: install demo test lint docs bench gpu-check wheel lerobot-check diffusion-policy
 
 install: .venv/installed
 
@@ -54,6 +54,10 @@ lerobot-check: install $(LEROBOT)/bin/python
 	$(LEROBOT)/bin/python -m pip install --quiet 'lerobot[dataset]' pytest ./lerobot-plugin
 	$(BIN)/python lerobot-plugin/checks/prepare.py build/lerobot-check
 	EXPORTS=build/lerobot-check $(LEROBOT)/bin/python -m pytest lerobot-plugin/checks
+
+diffusion-policy: $(LEROBOT)/bin/python
+	$(LEROBOT)/bin/python -m pip install --quiet 'lerobot[diffusion]'
+	$(LEROBOT)/bin/python benchmarks/diffusion_policy.py
 
 # Builds the wheel, and runs a short demo from it in a new environment with no extras.
 wheel: install
