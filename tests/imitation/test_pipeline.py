@@ -113,7 +113,7 @@ def test_frames_go_to_the_device_once_for_all_the_policy_s_stages(robot, tmp_pat
     preload, copies = feed.Feed.preload, []
 
     def counted(self):
-        copies.append(bool(self.source.spec.cameras) and not self._resident)
+        copies.append(self.decompresses)
         preload(self)
 
     monkeypatch.setattr(feed.Feed, "preload", counted)

@@ -65,7 +65,8 @@ class Batches:
 
     def expect(self, size: int, seed: int) -> None:
         """Begin to read the batch that will be drawn next."""
-        self.feed.expect(self._sample(size, seed)[0])
+        if self.feed.decompresses:
+            self.feed.expect(self._sample(size, seed)[0])
 
     def draw(self, size: int, seed: int) -> Batch:
         """Return the batch that `seed` names. Nothing else decides it, so resuming is exact."""

@@ -24,6 +24,11 @@ class Feed:
         self._thread = ThreadPoolExecutor(1)
         self._ahead: tuple[NDArray[np.int64], Future[Tensors]] | None = None
 
+    @property
+    def decompresses(self) -> bool:
+        """Otherwise reading is quicker than handing it to a thread."""
+        return bool(self.source.spec.cameras) and not self._resident
+
     def of(self, source: Observations) -> "Feed":
         """Return a feed of the same cameras and inputs, which shares any that are on the device."""
         feed = Feed(source, self.device)
@@ -49,8 +54,7 @@ class Feed:
 
     def expect(self, frames: NDArray[np.int64]) -> None:
         """Begin to read frames that `take` will be asked for."""
-        if not self._resident:
-            self._ahead = frames, self._thread.submit(self._read, frames)
+        self._ahead = frames, self._thread.submit(self._read, frames)
 
     def take(self, frames: NDArray[np.int64]) -> Tensors:
         """Return, for each camera and input, a new tensor [*frames.shape, ...] on the device."""
