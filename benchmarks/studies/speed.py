@@ -47,10 +47,11 @@ def draw(runs):
     scores, errors = ([run[key] for run in runs] for key in ("return", "return_error"))
     axes.errorbar(minutes, scores, errors, fmt="o", color="#d55e00", label="vidrep imitate")
     axes.axhline(DIFFUSION_POLICY, ls="--", color="#0072b2", label="Diffusion Policy, published")
-    axes.set(xlabel="minutes of two cores", ylabel="coverage of the goal", xlim=0, ylim=(None, 1))
+    axes.set(xlabel="minutes of two cores", ylabel="coverage of the goal")
+    axes.set(xlim=(0, 1.1 * max(minutes)), ylim=(None, 1))
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(alpha=0.2)
-    axes.legend(loc="lower right", frameon=False)
+    axes.legend(loc="lower left", frameon=False)
     figure.savefig(ROOT / "docs" / "images" / "speed.png", dpi=110)
 
 
