@@ -51,7 +51,7 @@ def draw(runs):
     axes.set(xlim=(0, 1.1 * max(minutes)), ylim=(None, 1))
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(alpha=0.2)
-    axes.legend(loc="lower left", frameon=False)
+    figure.legend(loc="outside upper center", ncols=2, frameon=False)
     figure.savefig(ROOT / "docs" / "images" / "speed.png", dpi=110)
 
 
