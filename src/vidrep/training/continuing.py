@@ -45,7 +45,7 @@ class Start:
             "architecture": spec.architecture,
             "features": spec.features,
             "inputs": spec.scaling,
-            "dim": ("mask" if spec.learnt_mask else "colours") if spec.foreground else None,
+            "dim": spec.dimming,
             "vq": book is not None,
             "vq_heads": book and book.heads,
             "vq_codes": book and book.size,
