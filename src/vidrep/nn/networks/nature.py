@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from vidrep.core.errors import require
 from vidrep.data.geometry import Shape, describe
+from vidrep.nn import repeats
 from vidrep.nn.networks.base import Network, convolve, layer
 
 CHUNK = 16
@@ -48,6 +49,8 @@ class Nature(Network):
             or torch.compiler.is_exporting()
         ):
             return [convolve(self.trunk, frames.contiguous())]
+        if repeats.suits(self.trunk, frames):
+            return [repeats.convolve_distinct(self.trunk, frames)]
         return [torch.cat([convolve(self.trunk, few.contiguous()) for few in frames.split(CHUNK)])]
 
     def summarise(self, maps: list[Tensor]) -> Tensor:
