@@ -13,6 +13,7 @@ from vidrep.core.settings import build
 
 ACTION, REWARD, TIME, SOURCE = "action", "reward", "time", "source"
 GUESS = "guessed_action"  # apart from ACTION, so that nothing can be scored against it
+IS_GUESS = "guessed"  # marks the rows of an exported dataset whose one action is a guess
 LABEL, INPUT = "label/", "input/"
 LARGEST = 1e30  # of an action or an input, which networks hold in 32 bits
 

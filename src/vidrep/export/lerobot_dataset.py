@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from vidrep.core.errors import require
 from vidrep.core.progress import say
-from vidrep.data.columns import ACTION, INPUT, REWARD
+from vidrep.data.columns import ACTION, INPUT, IS_GUESS, REWARD
 from vidrep.data.dataset import Dataset
 from vidrep.data.films import save_mp4
 from vidrep.data.frames import Frames
@@ -100,7 +100,7 @@ def write_dataset(folder: Path, dataset: Dataset, task: str | None) -> tuple[int
     _write_table(folder / "meta/tasks.parquet", {"task_index": [0], "task": [task]}, index="task")
     for name, document in (("info", info), ("stats", stats(slice(None), 200))):
         (folder / f"meta/{name}.json").write_text(json.dumps(document, indent=1))
-    return len(episodes), len(rows), int(columns["guessed"].sum())
+    return len(episodes), len(rows), int(columns[IS_GUESS].sum())
 
 
 def _runs(dataset: Dataset, longest: int) -> list[Rows]:
@@ -133,7 +133,7 @@ def _columns(
         say("Some steps have no reward, so rewards are left out.")
     steps = np.concatenate([np.arange(len(each)) for each in episodes])
     return {key: values.astype(np.float32) for key, values in numbers.items()} | {
-        "guessed": ~dataset.column(ACTION).known[rows],
+        IS_GUESS: ~dataset.column(ACTION).known[rows],
         "timestamp": (steps / fps).astype(np.float32),
         "frame_index": steps,
         "episode_index": np.cumsum(steps == 0) - 1,

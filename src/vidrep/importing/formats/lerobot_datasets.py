@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vidrep.core.errors import VidrepError, require
+from vidrep.data.columns import IS_GUESS
 from vidrep.importing.arrays.lazy import LazyArray
 from vidrep.importing.arrays.pictures import main_first
 from vidrep.importing.arrays.recordings import Known, rows_of_arrays
@@ -36,7 +37,6 @@ from vidrep.importing.steps.clocks import Seconds
 from vidrep.importing.steps.rows import Numbers, Timeline
 
 BOOKKEEPING = {"index", "episode_index", "frame_index", "timestamp"}
-GUESSED = "guessed"  # by `vidrep export`
 STATE = re.compile(r"(?:observations?\.)?(states?(?:\..+)?)")
 SEEK_AFTER = 5.0  # seconds; up to here, decoding on is as quick
 IMAGE_ROWS = 32  # read at a time
@@ -101,9 +101,9 @@ def _read(
         f"{'' if rising else ', whose times start over'}. Replace it with a sound copy.",
     )
     times = times if rising else steady
-    marked = GUESSED in table and table[GUESSED].dtype == bool
-    guessed = table[GUESSED][rows].ravel() if marked else None
-    plain = [key for key in table if key not in BOOKKEEPING and not (marked and key == GUESSED)]
+    marked = IS_GUESS in table and table[IS_GUESS].dtype == bool
+    guessed = table[IS_GUESS][rows].ravel() if marked else None
+    plain = [key for key in table if key not in BOOKKEEPING and not (marked and key == IS_GUESS)]
     short = {re.sub(r"^(observations?|next)\.", "", key): key for key in plain}
     arrays = {each: LazyArray.of(table[key][rows]) for each, key in short.items()}
     known = Known(whole=True, called={each: layout.component_names(k) for each, k in short.items()})
