@@ -36,11 +36,11 @@ def scene(place, goal, background=0):
     return frame
 
 
-def chase(store, labelled, episodes=120, busy=False, misaligned=False, one_goal=True):
+def chase(store, labelled, episodes=120, busy=False, misaligned=False):
     """A red block steps left (0) or right (1) to a green one. Labelled episodes share a goal."""
     rng, made = np.random.default_rng(0), []
     for number in range(episodes):
-        goal, place = 4 if number < labelled and one_goal else rng.integers(1, 7), rng.integers(8)
+        goal, place = 4 if number < labelled else rng.integers(1, 7), rng.integers(8)
         background, frames, actions = rng.integers(256, size=3) * busy, [], []
         for _ in range(9):
             frames.append(scene(place, goal, background))
@@ -194,7 +194,7 @@ def test_a_stopped_run_resumes_to_the_same_agent(method, store, tmp_path, monkey
 
 
 def test_labels_are_marked_as_guesses_and_never_scored_against(store, cli, tmp_path):
-    data = chase(store, 30, 60, one_goal=False)
+    data = chase(store, 30, 60)
     result = cli("label", data.path, "--out", tmp_path / "data", "--steps", 400, "--batch-size", 32)
     assert (result["guessed_episodes"], result["beats_guessing"]) == (30, True)
     assert result["score"] > 0.9 > result["chance"]

@@ -26,10 +26,12 @@ def choose(
     candidates: Mapping[str, Candidate],
     margin: float | Mapping[str, float] = 0,
     most_folds: int | None = None,
+    if_flawless: str | None = None,
 ) -> str:
     """Return the best, where each must beat those before it by its `margin` of their error.
 
-    The choice is stored, so that a resumed command makes the same.
+    `if_flawless` wins whenever it makes no error. The choice is stored, so that a resumed command
+    makes the same.
     """
     if len(candidates) == 1:
         return next(iter(candidates))
@@ -50,6 +52,8 @@ def choose(
         for name, error in errors.items():
             needed = margin.get(name, 0) if isinstance(margin, Mapping) else margin
             best = name if error < (1 - needed) * errors[best] else best
+        if if_flawless and errors.get(if_flawless) == 0:
+            best = if_flawless
         stages.choices[topic] = ranks.agreed(Choice(chosen=best, errors=errors))
         if ranks.is_first():
             write_document(own(stages.folder, CHOICES), "agent", stages.choices)

@@ -92,7 +92,9 @@ def best_kind(stages: Stages, name: str, data: Demonstrations, encoder: Encoder)
     linear = bool(stages.observation.inputs) and not data.actions.type.discrete
     kinds = [*[READINGS] * linear, *reversed(widths(encoder)), SHIFTS]  # of equals, the first wins
     candidates = {kind: partial(error, kind) for kind in kinds}
-    return choose(stages, data, "guessing from", candidates, {SHIFTS: SHIFTS_MARGIN})
+    # A network may be flawless by reading where things are, which fails on episodes of other goals.
+    margins = {SHIFTS: SHIFTS_MARGIN}
+    return choose(stages, data, "guessing from", candidates, margins, if_flawless=SHIFTS)
 
 
 def best_guesser(stages: Stages, name: str, data: Demonstrations, encoder: Encoder) -> Guesser:
