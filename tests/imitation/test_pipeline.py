@@ -108,6 +108,21 @@ def test_a_policy_on_the_pixels_dims_them_as_was_chosen(dimming, robot, tmp_path
     assert (network.dimming or "none") == dimming
 
 
+def test_a_goal_that_dimming_hides_is_read_from_undimmed_pixels(store, tmp_path, monkeypatch):
+    """A lamp, of another colour in each episode, shows on which side the action is."""
+    rng, episodes = np.random.default_rng(0), []
+    for _ in range(60):
+        sides, frames = rng.integers(2, size=9), np.zeros((9, 8, 16, 3), np.uint8)
+        colour = rng.integers(60, 256, 3)
+        for frame, side in zip(frames, sides, strict=True):
+            frame[2:6, 8 * side + 2 : 8 * side + 6] = colour
+        episodes.append({"frames": frames, "actions": sides[:-1]})
+    monkeypatch.setattr(encoders, "choose", lambda *_: "colours")
+    summary = vidrep.imitate(store(episodes), tmp_path, **QUICK | {"steps": 200})
+    assert summary["choices"]["the policy reads"]["chosen"] == "undimmed pixels"
+    assert (summary["foreground"], summary["action_error"]) == (False, 0)
+
+
 def test_frames_go_to_the_device_once_for_all_the_policy_s_stages(robot, tmp_path, monkeypatch):
     monkeypatch.setattr(feed, "room_on", lambda _: 1e9)
     preload, copies = feed.Feed.preload, []

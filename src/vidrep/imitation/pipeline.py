@@ -30,7 +30,9 @@ TUNED = GUESSING | {
     "inverse-again": GUESSING["inverse"],
     "clone-again": FROZEN["clone"],
 }
-MARGIN = 0.03
+UNDIMMED = "undimmed pixels"
+# Cross-validation sees only the recorded backgrounds, so it flatters a policy that sees them too.
+MARGIN, UNDIMMED_MARGIN = 0.03, 0.25
 
 
 def pipeline(stages: Stages, data: Demonstrations, encoder: Encoder | None) -> Cloned:
@@ -39,9 +41,9 @@ def pipeline(stages: Stages, data: Demonstrations, encoder: Encoder | None) -> C
     seen = without_pauses(stages, seen, encoder)
     frames = replace(seen, dataset=data.dataset)
     reading = _best_reading(stages, seen.as_judged(), frames.as_judged(), encoder)
-    if reading == PIXELS:
+    if reading not in widths(encoder):
         stages.budget.merge("clone", PIXELS)
-        network = untrained(stages, data, "policy", stages.observation.history, encoder)
+        network = _network(stages, data, "policy", encoder, reading)
         return Cloned(cloned(stages, PIXELS, frames, network), frames, inverse)
     width = widths(encoder)[reading]
     policy = cloned(stages, "clone", seen, encoder, width)
@@ -64,26 +66,37 @@ def _guessed(
     return data.with_guesses(guesser(data.missing)), guesser, held_out_error(data, guesser)
 
 
+def _network(
+    stages: Stages, data: Demonstrations, purpose: str, encoder: Encoder, reading: str
+) -> Encoder:
+    like = encoder if reading == PIXELS else None
+    return untrained(stages, data, purpose, stages.observation.history, like)
+
+
 def _best_reading(
     stages: Stages, seen: Demonstrations, frames: Demonstrations, encoder: Encoder
 ) -> str:
     """The policy reads whole vectors, unless their points alone or the pixels do clearly better.
 
-    They are judged by the last action that it takes before it looks again.
+    They are judged by the last action that it takes before it looks again. Dimming was chosen for
+    guessing, which needs no goal, so it may have hidden one.
     """
-    history = stages.observation.history
-    network = cache(partial(untrained, stages, frames, "trial", history, encoder))
+    network = cache(partial(_network, stages, frames, "trial", encoder))
     head = "levels" if seen.actions.type.discrete else "regression"  # a flow would need longer
 
     def error(reading: str, trial: Stages, fold: Demonstrations) -> ActionError:
         config, own = replace(trial.config, head=head), encoder
-        if reading == PIXELS:
+        if reading not in widths(encoder):
             config = replace(config, batch_size=pixel_batch(stages))
-            fold, own = replace(fold, dataset=frames.dataset), copy.deepcopy(network())
+            fold, own = replace(fold, dataset=frames.dataset), copy.deepcopy(network(reading))
         trial = replace(trial, config=config)
         policy = cloned(trial, "trial", fold, own, widths(encoder).get(reading))
         return held_out_error(fold, planned(trial, fold, policy, policy.execute - 1))
 
-    readings = [*widths(encoder), *[PIXELS] * (PRETRAIN in stages.budget.stages)]
-    candidates = {each: partial(error, each) for each in readings}
-    return choose(stages, seen, "the policy reads", candidates, MARGIN)
+    margins = dict.fromkeys(widths(encoder), MARGIN)
+    if PRETRAIN in stages.budget.stages:
+        margins[PIXELS] = MARGIN
+        if encoder.spec.dimming and not stages.config.foreground:
+            margins[UNDIMMED] = UNDIMMED_MARGIN
+    candidates = {each: partial(error, each) for each in margins}
+    return choose(stages, seen, "the policy reads", candidates, margins)
