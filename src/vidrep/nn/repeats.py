@@ -18,7 +18,7 @@ def suits(layers: nn.Sequential, frames: Tensor) -> bool:
     """Whether `convolve_distinct` can stand in, and would gain, to judge by the first frame."""
     if frames.requires_grad or torch.compiler.is_compiling():
         return False
-    table, places = _blocks(frames[:1], layers[0].stride[0])
+    table, places = _blocks(frames[:1], _side(layers))
     return len(table) <= MOST_DISTINCT * places.numel()
 
 
@@ -27,7 +27,7 @@ def convolve_distinct(layers: nn.Sequential, frames: Tensor) -> Tensor:
 
     The first kernel must be a multiple of its stride.
     """
-    side = layers[0].stride[0]
+    side = _side(layers)
     table, places = _blocks(frames, side)
     # A row's gradient is a sum over thousands of places, which bfloat16 would round away.
     with full_precision(frames.device):
@@ -40,7 +40,13 @@ def convolve_distinct(layers: nn.Sequential, frames: Tensor) -> Tensor:
             weight = _windows(layer.weight.permute(0, 2, 3, 1), side, side).flatten(1)
             read = table.index_select(0, windows.flatten()).view(len(windows), -1)
             table, side = functional.linear(read, weight, layer.bias), 1
-    return table.index_select(0, places.flatten()).unflatten(0, places.shape)
+    return table.index_select(0, places.flatten()).view(*places.shape, -1)
+
+
+def _side(layers: nn.Sequential) -> int:
+    first = layers[0]
+    assert isinstance(first, nn.Conv2d)
+    return first.stride[0]
 
 
 def _blocks(frames: Tensor, side: int) -> tuple[Tensor, Tensor]:
