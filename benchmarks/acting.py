@@ -30,4 +30,4 @@ def demo(folder: Path) -> Iterator[Row]:
     minutes = f"{(time.perf_counter() - began) / 60:.1f} minutes"
     scores = {**result["success"], "imitation": result["imitation_success"]}
     success = ", ".join(f"{name} {score:.2f}" for name, score in scores.items())
-    yield "`vidrep demo`", minutes, "", f"Success: {success}", "4.5 minutes"
+    yield "`vidrep demo`", minutes, "", f"Success: {success}", "2 minutes"

@@ -44,7 +44,7 @@ def train(objective):
     job.adapt()
     trainer = job.trainer(folder)
     if not trainer.state.steps:
-        curve_of(objective).write_text("updates,minutes,best_update,validation_loss,f1\n")
+        curve_of(objective).write_text("updates,best_update,validation_loss,f1\n")
     probed = max((int(row["updates"]) for row in read(objective)), default=0)
     for length in (*PROBED_AT, trainer.schedule.length):
         if length <= probed:
@@ -57,7 +57,7 @@ def train(objective):
         f1 = vidrep.probe(job.encoder, probing, protocol="paper", noise="mask:ratio=0.4")["f1"]
         probed, loss = state.steps, state.validation["loss"]
         with curve_of(objective).open("a") as file:
-            file.write(f"{probed},{state.seconds / 60:.1f},{state.best_step},{loss:.4f},{f1:.4f}\n")
+            file.write(f"{probed},{state.best_step},{loss:.4f},{f1:.4f}\n")
 
 
 def draw():

@@ -67,10 +67,17 @@ def test_unfinished_imitation_starts_again_and_says_so(name, expected, capsys):
     assert outputs(folder) == outputs("fresh")
 
 
-@pytest.mark.parametrize("name", [name for name in STOPS if name not in RESTARTED])
+@pytest.mark.parametrize("name", sorted(STOPS.keys() - {*RESTARTED, "demo"}))
 def test_unfinished_results_resume_to_what_they_would_have_become(name, expected):
     COMMANDS[name](folder := f"unfinished-{name}")
     np.testing.assert_allclose(outputs(folder), expected[folder], 0.02, 0.005)
+
+
+def test_an_unfinished_demo_ends_and_keeps_what_it_had(expected):
+    before = {path: path.read_bytes() for path in Path("unfinished-demo/played").glob("shard*")}
+    assert Path(COMMANDS["demo"]("unfinished-demo")["report"]).stat().st_size
+    assert before
+    assert {path: path.read_bytes() for path in before} == before
 
 
 def test_overwriting_knows_every_file_of_theirs_and_no_other(expected):

@@ -14,11 +14,12 @@ _EDITIONS: dict[int, dict[str, Any]] = {
         "diagnose": {"cross_validate": False, "foreground": False},
         "diagnose key": {"cross_validate": None, "foreground": None},
         "shortlist": ["autoencoder", "forward", "contrastive"],
-        "demo": {"steps": 2000, "decoder_steps": 1000},
+        "demo": {"steps": 2000, "frames": 100_000},
     },
     2: {
         "angles": False,
         "diagnose key": {"edition": 2},
+        "demo": {"steps": 1500, "frames": 100_000},
         "shortlist": ["autoencoder", "forward", "foreground", "contrastive"],
     },
 }

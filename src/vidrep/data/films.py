@@ -43,6 +43,7 @@ def save_mp4(
         if data:
             stream.pix_fmt, stream.gop_size = "yuv444p", 2
         for frame in chain([first], rest):
-            even = np.pad(np.broadcast_to(frame, (*frame.shape[:2], 3)), [*odd, (0, 0)], "edge")
-            video.mux(stream.encode(av.VideoFrame.from_ndarray(even, "rgb24")))
+            even = np.pad(frame, [*odd, (0, 0)], "edge") if any(map(sum, odd)) else frame
+            colours = even if even.shape[2] == 3 else even.repeat(3, axis=2)
+            video.mux(stream.encode(av.VideoFrame.from_ndarray(colours, "rgb24")))
         video.mux(stream.encode())

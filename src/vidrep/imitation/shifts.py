@@ -31,13 +31,13 @@ def shift_costs(pairs: Tensor) -> Tensor:
     to [N, D]."""
     grey = pairs.float().mean(dim=4)
     factor = min(-(-max(grey.shape[2:]) // LONGEST_SIDE), *grey.shape[2:])
-    grey = avg_pool2d(grey, factor)
+    grey = avg_pool2d(grey, factor) if factor > 1 else grey
     before, after = (grey / (grey.mean(dim=(2, 3), keepdim=True) + 1e-6)).unbind(1)
     (height, width), after = before.shape[1:], pad(after, (REACH,) * 4, mode="replicate")
     places = range(2 * REACH + 1)
-    costs = []
+    costs, errors = [], torch.empty(before.shape)
     for top, left in [*((REACH, x) for x in places), *((y, REACH) for y in places)]:
-        errors = before - after[:, top : top + height, left : left + width]
+        torch.sub(before, after[:, top : top + height, left : left + width], out=errors)
         costs.append(adaptive_avg_pool2d(errors.abs_().clamp_(max=MISMATCH), BLOCKS))
     stacked = torch.stack(costs, dim=1)
     return (stacked - stacked.mean(dim=1, keepdim=True)).flatten(1)

@@ -23,7 +23,6 @@ def write_demo_page(
     results: Results,
     probes: Mapping[str, Mapping[str, object]],
     sheet: Path,
-    videos: int,
     imitation: Mapping[str, object],
 ) -> dict[str, float]:
     """Write the page, and return each objective's success rate."""
@@ -52,7 +51,6 @@ def write_demo_page(
         ranked=sorted(methods, key=lambda each: -each["success"]),
         curves=plots.curves(results, untitled, success),
         sheet=sheet,
-        videos=videos,
         imitation=imitation,
         **sizes,
     )

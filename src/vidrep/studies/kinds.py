@@ -60,7 +60,7 @@ KINDS = {
     "pretrain": Kind(PretrainSettings, _pretrain, slow=True),
     "imitate": Kind(ImitateSettings, imitate, slow=True),
     "play": Kind(PlaySettings, _play, uses_gpu=False),
-    "rl": Kind(RLSettings, rl, evaluation=True),
+    "rl": Kind(RLSettings, rl, evaluation=True, slow=True),
     "probe": Kind(ProbeSettings, probe, evaluation=True, on_dataset=True),
     "reconstruct": Kind(ReconstructSettings, reconstruct, True, on_dataset=True, draws=True),
     "diagnose": Kind(DiagnoseSettings, diagnose, True, on_dataset=True, draws=True),

@@ -10,10 +10,10 @@ from vidrep.core.progress import progress
 from vidrep.data.dataset import Dataset
 from vidrep.data.films import save_mp4
 
-FILES_A_TASK = 500
+FILES_A_TASK = 100
 
 
-def write_videos(dataset: Dataset, folder: Path, actions_every: int | None = None) -> None:
+def write_videos(dataset: Dataset, folder: Path, actions_every: int) -> None:
     """Write the files that are missing, with a CSV of actions beside one in `actions_every`."""
     count = len(dataset.episodes)
     tasks = [range(count)[first : first + FILES_A_TASK] for first in range(0, count, FILES_A_TASK)]
@@ -22,10 +22,10 @@ def write_videos(dataset: Dataset, folder: Path, actions_every: int | None = Non
             advance(written)
 
 
-def _write(dataset: Dataset, folder: Path, actions_every: int | None, numbers: range) -> int:
+def _write(dataset: Dataset, folder: Path, actions_every: int, numbers: range) -> int:
     for number in numbers:
         name, episode = f"{folder.name}/episode-{number:05}", dataset.episodes[number]
-        if actions_every and number % actions_every == 0 and episode.actions is not None:
+        if number % actions_every == 0 and episode.actions is not None:
             log = "\n".join(["action", *map(str, episode.actions), ""])
             write_text(own(folder.parent, f"{name}.csv"), log)
         if not (folder.parent / f"{name}.mp4").exists():
