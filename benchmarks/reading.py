@@ -110,6 +110,8 @@ def scale(folder: Path) -> Iterator[Row]:
             ):
                 shutil.copyfile(*pair)
         finish_dataset(large, 100 * parts, small.cameras, labels=small.labels, noise=[], origin={})
+    for path in large.glob("*.frames"):  # into the system's cache, or else the disk is timed
+        path.read_bytes()
     draws, held = [], []
     for path in (large, small.path):
         tracemalloc.start()

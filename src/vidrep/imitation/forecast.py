@@ -9,8 +9,8 @@ import torch
 from vidrep.core.devices import has_mixed_precision, mixed_precision, seeded
 from vidrep.core.progress import say
 from vidrep.data.reading import Observations
-from vidrep.imitation.demonstrations import Demonstrations
-from vidrep.imitation.encoders import PRETRAIN, frame_batch
+from vidrep.imitation.demonstrations import FOLDS, Demonstrations
+from vidrep.imitation.encoders import PRETRAIN, frame_batch, pixel_batch
 from vidrep.imitation.inverse import inverse_history
 from vidrep.imitation.stages import Stages
 from vidrep.nn.encoder import Encoder, as_tensors
@@ -18,7 +18,7 @@ from vidrep.nn.heads import mlp
 
 TIMED = 16  # observations
 # What each costs, beside what is timed. These were measured on CPUs.
-DECODING, ENCODING, CHOOSING = 2.0, 0.4, 1.2
+DECODING, ENCODING = 2.0, 0.4
 HEADS = {"flow": 6.0, "levels": 2.0, "regression": 2.0, None: 2.0}
 
 
@@ -44,7 +44,8 @@ def forecast(stages: Stages, data: Demonstrations, encoder: Encoder | None) -> N
         frames = 0 if stage.stored else passes.get(name, config.batch_size * history)
         seconds += updates * (frames * frame + head * HEADS[None if stage.guesses else config.head])
         parts.append(f"{name} {updates:,}{' on stored vectors' * stage.stored}")
-    seconds *= CHOOSING if PRETRAIN in budget.stages else 1
+    if PRETRAIN in budget.stages:  # most of the choosing is the trial of a policy on pixels
+        seconds += FOLDS * budget.trial_updates * pixel_batch(stages) * frame
     length = f"{seconds / 60:.0f} minutes" if seconds > 90 else f"{max(seconds, 1):.0f} seconds"
     say(f"Updates: {', '.join(parts)}. That should take about {length}.")
 
