@@ -1,3 +1,5 @@
+import json
+
 import gymnasium
 import numpy as np
 import pytest
@@ -97,6 +99,13 @@ def test_compressed_video_without_actions_or_a_reward_gives_a_policy(smooth, tmp
     # Of 16 steps, an agent that stands still is paid in about 4.
     assert vidrep.play(agent, env(smooth, pays=True), episodes=40)["return"] > 10
     assert "only how well it copies its own guesses" in (agent / "report.html").read_text()
+    assert vidrep.evaluate(agent, data)["findings"]["guesses"]["level"] == "good"
+    manifest = json.loads((agent / "manifest.json").read_text())
+    manifest["inverse"] |= {"action_error": 2.0, "guessing_error": 1.0, "beats_guessing": False}
+    (agent / "manifest.json").write_text(json.dumps(manifest))
+    verdict = vidrep.evaluate(agent, data, tmp_path / "page.html")["verdict"]
+    assert verdict.startswith("Doubtful.")
+    assert "200% of a constant" in verdict
 
 
 def test_a_stopped_command_resumes_and_every_step_counts(tmp_path, monkeypatch):

@@ -133,9 +133,13 @@ def rl_output(summary: PpoSummary) -> Output:
 
 def imitate_output(summary: ImitationSummary) -> Output:
     def error(found: ActionError) -> str:
-        form = "{:.1%} wrong, against {:.1%}" if summary["discrete"] else "{:.3f}, against {:.3f}"
+        form = (
+            "{:.1%} wrong, against {:.1%}"
+            if summary["discrete"]
+            else "{:.3f} of the variance, against {:.3f}"
+        )
         both = form.format(found["action_error"], found["guessing_error"])
-        return f"{both} for guessing, on {found['held_out_steps']:,} held-out steps"
+        return f"{both} for a constant action, on {found['held_out_steps']:,} held-out steps"
 
     slow = summary.get("slow_features")
     rows = [
@@ -153,9 +157,9 @@ def imitate_output(summary: ImitationSummary) -> Output:
         *([topic, each["chosen"]] for topic, each in summary.get("choices", {}).items()),
         ["steps", f"{summary['steps']:,}"],
         *([["practice", f"{steps:,} steps"]] if (steps := summary.get("practice_steps")) else []),
-        *([["inverse model", error(summary["inverse"])]] if summary["inverse"] else []),
+        *([["guesses' error", error(summary["inverse"])]] if summary["inverse"] else []),
         [
-            "action error",
+            "policy's error",
             error(summary) + " of guessed actions" * (not summary["labelled_episodes"]),
         ],
     ]
@@ -192,8 +196,9 @@ def probe_output(result: "ProbeResult") -> Output:
         [f"category {name}", *(each.get(score) for score in scores)]
         for name, each in result["categories"].items()
     ]
+    filled = [column for column in zip(header, *rows, strict=True) if set(column[1:]) != {None}]
     dropped = [f"Left out {name}: {reason}." for name, reason in result["dropped"].items()]
-    return Output(result, "\n".join([table([header, *rows]), *dropped]))
+    return Output(result, "\n".join([table(list(map(list, zip(*filled, strict=True)))), *dropped]))
 
 
 def label_output(result: "Labelled") -> Output:

@@ -10,7 +10,7 @@ from PIL import ImageDraw
 from vidrep.core.files import atomic
 from vidrep.data.pictures import enlarged, to_image
 
-TILE_WIDTH, MARGIN = 112, 4
+TILE_WIDTH, MARKED_WIDTH, MARGIN = 112, 240, 4
 
 
 def save_sheet(
@@ -23,7 +23,8 @@ def save_sheet(
     `points` [n, points, 2], as x and y from 0 to 1, are marked on the first row.
     """
     height, width = rows[0].shape[1:3]
-    zoom = max(1, round(TILE_WIDTH / width))
+    marked = points is not None and points.size
+    zoom = max(1, round((MARKED_WIDTH if marked else TILE_WIDTH) / width))
     down, across = height * zoom + MARGIN, width * zoom + MARGIN
     sheet = np.full((len(rows) * down, max(map(len, rows)) * across, 3), 255, np.uint8)
     for y, row in enumerate(rows):

@@ -11,6 +11,7 @@ from vidrep.evidence.readout import FOLDS
 from vidrep.evidence.recordings import CLEARLY, Curves, EpisodeEvidence
 from vidrep.evidence.smoothness import Smoothness
 from vidrep.evidence.trial import Trial
+from vidrep.runs.results import ActionError
 
 Level = Literal["good", "note", "doubt", "bad"]
 MARGIN = 1.05  # errors nearer to each other than this are alike
@@ -39,6 +40,8 @@ class Evidence(NamedTuple):
     episodes: list[EpisodeEvidence]
     curves: Curves | None
     unlabelled: int
+    inverse: ActionError | None = None
+    """Of the guesses, where the agent is judged against those."""
 
 
 def findings_of(trial: Trial, found: Evidence) -> dict[str, Finding]:
@@ -52,14 +55,28 @@ def findings_of(trial: Trial, found: Evidence) -> dict[str, Finding]:
         "delete": _delete(found.episodes),
         "record": _record(found.curves, found.unlabelled),
     }
+    if found.inverse:
+        answers["guesses"] = _guesses(found.inverse)
     return {key: {"level": level, "text": text} for key, (level, text) in answers.items()}
 
 
 def verdict_of(findings: Mapping[str, Finding]) -> str:
     for level, lead in (("bad", "Do not run it yet."), ("doubt", "Doubtful.")):
         if reasons := [each["text"] for each in findings.values() if each["level"] == level]:
-            return " ".join([lead, *reasons, LIMITS])
+            return " ".join([lead, *reasons, *[LIMITS] * (level != "bad")])
     return f"Worth a trial. {findings['trivial']['text']} {LIMITS}"
+
+
+def _its_error(trial: Trial) -> str:
+    return "its error over a whole plan" if trial.policy.chunk > 1 else "its error"
+
+
+def _guesses(found: ActionError) -> tuple[Level, str]:
+    share = found["action_error"] / max(found["guessing_error"], 1e-9)
+    text = f"On held-out practice, guessed actions have {share:.0%} of a constant action's error."
+    if not found["beats_guessing"]:
+        return "doubt", f"The actions that it copied may be wrong. {text} Let it practise longer."
+    return "good", text
 
 
 def _trivial(trial: Trial, found: Accuracy) -> tuple[Level, str]:
@@ -70,7 +87,8 @@ def _trivial(trial: Trial, found: Accuracy) -> tuple[Level, str]:
         return "doubt", f"{len(found.plans)} steps are too few to judge by. Label more."
     if len(weak) == len(moving) or shares["agent"] >= 1:
         return "bad", f"It was not shown to do better than always giving {usual}."
-    text = f"Its error is {shares['agent']:.0%} of that of always giving {usual}."
+    subject = _its_error(trial).capitalize()
+    text = f"{subject} is {shares['agent']:.0%} of that of always giving {usual}."
     worse = [n for n in weak if (moving[n]["error"] or 0) > WORSE * moving[n]["baselines"]["mean"]]
     if weak:
         text += f" It does {'far worse' if worse else 'no better'} than that for "
@@ -82,7 +100,7 @@ def _trivial(trial: Trial, found: Accuracy) -> tuple[Level, str]:
 
 def _looks(trial: Trial, found: Accuracy) -> tuple[Level, str]:
     growth = found.shares["without_cameras"] / max(found.shares["agent"], 1e-9)
-    text = f"With frames from other episodes its error is {growth:.2f} times as large."
+    text = f"With frames from other episodes, {_its_error(trial)} is {growth:.2f} times as large."
     if growth < MARGIN:
         return "doubt", f"It hardly looks. {text}"
     return "good", text

@@ -99,6 +99,7 @@ def gather(agent: Path, dataset: Dataset, episodes: Sequence[str | int], device:
         [],
         None,
         len(dataset.episodes) - len(labelled),
+        manifest.get("inverse") if guessed else None,
     )
     compared, explained = scored[:0], measured.plans[:0, 0]
     if known.sum() >= FEWEST_COMPARED and not guessed:

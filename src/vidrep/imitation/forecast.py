@@ -9,6 +9,7 @@ import torch
 from vidrep.core.devices import has_mixed_precision, mixed_precision, seeded
 from vidrep.core.progress import say
 from vidrep.data.reading import Observations
+from vidrep.imitation.budget import STORED_UPDATES
 from vidrep.imitation.demonstrations import FOLDS, Demonstrations
 from vidrep.imitation.encoders import PRETRAIN, frame_batch, pixel_batch
 from vidrep.imitation.inverse import inverse_history
@@ -47,7 +48,9 @@ def forecast(stages: Stages, data: Demonstrations, encoder: Encoder | None) -> N
     if PRETRAIN in budget.stages:  # most of the choosing is the trial of a policy on pixels
         seconds += FOLDS * budget.trial_updates * pixel_batch(stages) * frame
     length = f"{seconds / 60:.0f} minutes" if seconds > 90 else f"{max(seconds, 1):.0f} seconds"
-    say(f"Updates: {', '.join(parts)}. That should take about {length}.")
+    stored = any(stage.stored for stage in budget.stages.values())
+    rule = f" Of those on stored vectors, {STORED_UPDATES} count as one step." * stored
+    say(f"Updates: {', '.join(parts)}.{rule} That should take about {length}.")
 
 
 def _seconds(stages: Stages, data: Demonstrations, encoder: Encoder) -> tuple[float, float]:

@@ -102,7 +102,7 @@ def imitate(
 def _introduce(stages: Stages) -> None:
     config, reads = stages.config, stages.observation.describe()
     say(
-        f"The policy reads {reads}. Its {config.head or 'levels'} head predicts {config.chunk} "
+        f"The agent is given {reads}. Its {config.head or 'levels'} head predicts {config.chunk} "
         f"action{'s' * (config.chunk > 1)}, and the agent takes {config.execute}."
     )
 

@@ -37,7 +37,7 @@ class PixelObjective(Objective):
         with data.seeded("foreground"):
             for name, kept in self.kept_pixels.items():
                 if reason := kept.adapt_to_data(data.of(name)):
-                    say(f"{reason}. Every pixel of {name!r} is predicted, as without `foreground`.")
+                    say(f"{reason}. No part of {name!r} is left out.")
 
     def pixels_left_out(self) -> dict[str, float]:
         return {name: float(each.left_out) for name, each in self.kept_pixels.items()}

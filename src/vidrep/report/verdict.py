@@ -72,7 +72,7 @@ def _tie(ranking: Ranking, to_label: Sequence[str]) -> str:
     if rival is None:
         return "The evidence is enough to say that any difference is too small to matter."
     lead = ranking.lead(best, rival)
-    size = f": {best} leads {rival} by {lead.size:.3g} ± {lead.margin:.2g}"
+    size = f": {best} leads {rival} by {lead.size:.3g}, and chance could give {lead.margin:.2g}"
     words = "That is too little evidence, and not proof that they are alike"
     words += f"{size}." if math.isfinite(lead.margin) else "."
     if not ranking.blocks:
