@@ -108,6 +108,27 @@ def test_a_policy_on_the_pixels_dims_them_as_was_chosen(dimming, robot, tmp_path
     assert (network.dimming or "none") == dimming
 
 
+@pytest.mark.parametrize(
+    ("discrete", "on_pixels", "chosen"),
+    [(True, 0.13, "pixels"), (True, 0.16, "vectors"), (False, 0.13, "vectors")],
+)
+def test_discrete_actions_give_pixels_the_benefit_of_the_doubt(
+    discrete, on_pixels, chosen, store, tmp_path, monkeypatch
+):
+    rng = np.random.default_rng(0)
+    actions = rng.integers(2, size=(8, 8)) if discrete else rng.normal(size=(8, 8, 1))
+    frames = rng.integers(256, size=(8, 9, 8, 8, 3), dtype=np.uint8)
+    data = store([{"frames": x, "actions": y} for x, y in zip(frames, actions, strict=True)])
+    real = pipeline.held_out_error
+
+    def scored(fold, predict):
+        return real(fold, predict) | {"action_error": 0.1 if fold.dataset.inputs else on_pixels}
+
+    monkeypatch.setattr(pipeline, "held_out_error", scored)
+    summary = vidrep.imitate(data, tmp_path / "agent", **QUICK, foreground=False)
+    assert summary["choices"]["the policy reads"]["chosen"] == chosen
+
+
 def test_a_goal_that_dimming_hides_is_read_from_undimmed_pixels(store, tmp_path, monkeypatch):
     """A lamp, of another colour in each episode, shows on which side the action is."""
     rng, episodes = np.random.default_rng(0), []

@@ -33,6 +33,9 @@ TUNED = GUESSING | {
 UNDIMMED = "undimmed pixels"
 # Cross-validation sees only the recorded backgrounds, so it flatters a policy that sees them too.
 MARGIN, UNDIMMED_MARGIN = 0.03, 0.25
+# A trial leaves a new network half trained. In games, where actions are discrete, it has gone on to
+# play far better than vectors that had a lower error.
+GAMES_MARGIN = -0.5
 
 
 def pipeline(stages: Stages, data: Demonstrations, encoder: Encoder | None) -> Cloned:
@@ -76,7 +79,7 @@ def _network(
 def _best_reading(
     stages: Stages, seen: Demonstrations, frames: Demonstrations, encoder: Encoder
 ) -> str:
-    """The policy reads whole vectors, unless their points alone or the pixels do clearly better.
+    """The policy reads whole vectors, unless their points alone or the pixels do better.
 
     They are judged by the last action that it takes before it looks again. Dimming was chosen for
     guessing, which needs no goal, so it may have hidden one.
@@ -95,7 +98,7 @@ def _best_reading(
 
     margins = dict.fromkeys(widths(encoder), MARGIN)
     if PRETRAIN in stages.budget.stages:
-        margins[PIXELS] = MARGIN
+        margins[PIXELS] = GAMES_MARGIN if seen.actions.type.discrete else MARGIN
         if encoder.spec.dimming and not stages.config.foreground:
             margins[UNDIMMED] = UNDIMMED_MARGIN
     candidates = {each: partial(error, each) for each in margins}
