@@ -39,10 +39,12 @@ def test_the_points_say_where_a_thing_is_and_are_drawn_on_it(busy, tmp_path):
     assert (summary["left_out"]["top"] > 0.8) == busy
     assert error(tmp_path / "run", data, "xy") < 0.5
     vidrep.reconstruct(tmp_path / "run", data, tmp_path / "points.png", steps=1, count=1)
-    shown = np.asarray(Image.open(tmp_path / "points.png"))[:128].astype(int)
+    shown = np.asarray(Image.open(tmp_path / "points.png"))[:256].astype(
+        int
+    )  # eight times as large
     square = np.argwhere((shown == (255, 0, 255)).all(axis=2)).mean(axis=0)
     marks = np.argwhere((shown != shown[0, 0]).any(axis=2) & (shown != (255, 0, 255)).any(axis=2))
-    assert np.linalg.norm(marks - square, axis=1).min() < 12
+    assert np.linalg.norm(marks - square, axis=1).min() < 24
 
 
 def test_each_camera_gets_points(tmp_path):
