@@ -2,8 +2,10 @@ import av
 import numpy as np
 from PIL import Image
 
+import vidrep
 
-def test_each_frame_is_drawn_above_its_own_action(store, cli, cli_error, tmp_path):
+
+def test_each_frame_is_drawn_above_its_own_action(store, cli, cli_error, tmp_path, capsys):
     frames = np.arange(4, dtype=np.uint8).reshape(4, 1, 1, 1) * np.full((8, 8, 3), 50, np.uint8)
 
     def tiles(actions):
@@ -16,6 +18,7 @@ def test_each_frame_is_drawn_above_its_own_action(store, cli, cli_error, tmp_pat
     assert [(a != b).any() for a, b in zip(first, second, strict=True)] == [0, 1, 0, 0]
     data = store([{"frames": frames}])
     assert "already exists" in cli_error("info", data.path, "--preview", tmp_path / "a.png")
-    cli("info", data.path, "--preview", tmp_path / "a.mp4")
+    vidrep.info(data.path, preview=tmp_path / "a.mp4")
+    assert f"Wrote {tmp_path / 'a.mp4'}." in capsys.readouterr().err
     with av.open(tmp_path / "a.mp4") as film:
         assert len(list(film.decode())) == 4

@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 import torch
@@ -5,6 +7,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score
 
 import vidrep
+from vidrep.cli.summaries import collect_output, probe_output
 from vidrep.evaluation.linear import Part, classify
 from vidrep.evaluation.probe_frames import choose_frames, episode_weights
 
@@ -71,6 +74,9 @@ def test_a_clock_stays_out_of_the_states_mean_and_a_countdown_does_not(store, na
     result = vidrep.probe(torch.nn.Flatten(), data)
     assert result["variables"][name]["kind"] == kind
     assert result["r2"] == pytest.approx(0.5 if kind == "state" else 1, abs=0.1)
+    assert probe_output(result).text.splitlines()[0].split() == ["R²"]
+    [listed] = (x for x in collect_output(data).text.splitlines() if name in re.split(",? ", x))
+    assert listed.startswith(kind)
 
 
 def test_a_clock_is_the_state_where_there_is_no_other(store):

@@ -4,6 +4,7 @@ from PIL import Image
 from sklearn.linear_model import Ridge
 
 import vidrep
+from vidrep.report.decodings import described
 
 SMALL = {"objective": "keypoints", "steps": 1000, "batch_size": 16, "features": 16}
 
@@ -38,10 +39,9 @@ def test_the_points_say_where_a_thing_is_and_are_drawn_on_it(busy, tmp_path):
     summary = vidrep.pretrain(data, tmp_path / "run", **SMALL)
     assert (summary["left_out"]["top"] > 0.8) == busy
     assert error(tmp_path / "run", data, "xy") < 0.5
-    vidrep.reconstruct(tmp_path / "run", data, tmp_path / "points.png", steps=1, count=1)
-    shown = np.asarray(Image.open(tmp_path / "points.png"))[:256].astype(
-        int
-    )  # eight times as large
+    result = vidrep.reconstruct(tmp_path / "run", data, tmp_path / "points.png", steps=1, count=1)
+    assert "the encoder's points" in described(result)
+    shown = np.asarray(Image.open(result["path"]))[:256].astype(int)  # eight times as large
     square = np.argwhere((shown == (255, 0, 255)).all(axis=2)).mean(axis=0)
     marks = np.argwhere((shown != shown[0, 0]).any(axis=2) & (shown != (255, 0, 255)).any(axis=2))
     assert np.linalg.norm(marks - square, axis=1).min() < 24

@@ -6,7 +6,9 @@ import pytest
 
 import vidrep
 from vidrep.agents.settings import DEFAULTS
+from vidrep.cli.summaries import EVIDENCE_UNITS, compare_output
 from vidrep.data.splits import frames_of, hold_out
+from vidrep.report.ranking import EVIDENCE
 from vidrep.report.results import read_results
 from vidrep.training.job import Job
 from vidrep.workflows.compare import _shortlist
@@ -67,6 +69,8 @@ def test_an_environment_decides_and_a_failing_objective_is_listed(
     result = vidrep.compare(gridworld, tmp_path / "out", objective=["forward", mine], **settings)
     assert (result["evidence"], set(result["ranking"])) == ("rl", {"forward", "random"})
     assert "a bug of mine" in result["failed"][mine]
+    assert "PPO's success rate" in compare_output(result).text
+    assert set(EVIDENCE_UNITS) == set(EVIDENCE.values())
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """What each command's result looks like to people."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from vidrep.cli.command import Output, table
@@ -9,6 +10,7 @@ from vidrep.data.components import Component
 from vidrep.data.dataset import Dataset
 from vidrep.data.geometry import describe
 from vidrep.data.summary import ColumnSummary, DatasetSummary, summarise
+from vidrep.evaluation.bookkeeping import bookkeeping_labels
 from vidrep.importing.wording import spelt_out
 from vidrep.report.decodings import described
 from vidrep.runs.results import ActionError, ImitationSummary, PpoSummary, RunSummary
@@ -27,6 +29,21 @@ if TYPE_CHECKING:  # importing these takes seconds
     from vidrep.studies.run import StudyOutcome
     from vidrep.workflows.compare import Comparison
     from vidrep.workflows.demo import Demo
+
+PROBE_TITLES = {
+    "f1": "F1",
+    "majority_f1": "(majority)",
+    "accuracy": "accuracy",
+    "majority_accuracy": "(majority)",
+    "r2": "R²",
+}
+EVIDENCE_UNITS = {
+    "rl": "PPO's success rate, or else its return",
+    "labels": "the mean F1 or R² of linear probes of the state",
+    "actions": "the share of a blind guess's loss that is saved",
+    "rewards": "the share of a blind guess's loss that is saved",
+    "video": "R² of the next frame, as predicted from similar frames",
+}
 
 
 def info_output(summary: Any) -> Output:
@@ -70,9 +87,12 @@ def _dataset_output(summary: DatasetSummary) -> Output:
         *([_components(summary, "components", ACTION)] if actions else []),
         ["rewards", f"in {rewards['episodes']:,} episodes" if rewards else "none"],
     ]
+    aside = bookkeeping_labels(Dataset(Path(summary["path"])))
     for kind in ("state", "distractor"):
-        names = [name for name, label in summary["labels"].items() if label["kind"] == kind]
+        names = [n for n, x in summary["labels"].items() if x["kind"] == kind and n not in aside]
         rows.append([f"{kind} labels", some_names(names, 4) or "none"])
+    if aside:
+        rows.append(["bookkeeping", some_names(sorted(aside), 4)])
     rows.append(["noise", " ".join(summary["noise"]) or "none"])
     rows.append(["on disk", f"{summary['bytes'] / 1e6:,.1f} MB"])
     rows.append(["fingerprint", summary["fingerprint"]])
@@ -182,23 +202,19 @@ def evaluate_output(result: "Evaluation") -> Output:
 
 
 def probe_output(result: "ProbeResult") -> Output:
-    scores = ("f1", "majority_f1", "accuracy", "majority_accuracy", "r2")
-    rows: list[list[Any]] = []
+    lines: list[tuple[str, Any]] = []
     means: dict[str, Any] = {"state": result, "distractor": result["distractor"], "bookkeeping": {}}
     for kind, overall in means.items():
         own = {
             f"  {name}": each for name, each in result["variables"].items() if each["kind"] == kind
         }
-        for name, each in {kind: overall, **own}.items() if own else ():
-            rows.append([name, *(each.get(score) for score in scores)])
-    header = ["", "F1", "(majority)", "accuracy", "(majority)", "R²"]
-    rows += [
-        [f"category {name}", *(each.get(score) for score in scores)]
-        for name, each in result["categories"].items()
-    ]
-    filled = [column for column in zip(header, *rows, strict=True) if set(column[1:]) != {None}]
+        lines += [(kind, overall), *own.items()] if own else []
+    lines += [(f"category {name}", each) for name, each in result["categories"].items()]
+    scores = [key for key in PROBE_TITLES if any(each.get(key) is not None for _, each in lines)]
+    header = ["", *(PROBE_TITLES[key] for key in scores)]
+    rows = [[name, *map(each.get, scores)] for name, each in lines]
     dropped = [f"Left out {name}: {reason}." for name, reason in result["dropped"].items()]
-    return Output(result, "\n".join([table(list(map(list, zip(*filled, strict=True)))), *dropped]))
+    return Output(result, "\n".join([table([header, *rows]), *dropped]))
 
 
 def label_output(result: "Labelled") -> Output:
@@ -253,6 +269,10 @@ def compare_output(result: "Comparison") -> Output:
     rows = [[name, *(each[name] for each in scores.values())] for name in result["ranking"]]
     lines = [
         table([["", *scores], *rows]),
+        "",
+        "Higher is better.",
+        table([[f"  {evidence}", EVIDENCE_UNITS[evidence]] for evidence in scores]),
+        "",
         *(f"FAILED {name}: {reason}" for name, reason in result["failed"].items()),
         result["verdict"],
         f"Next: {result['next']}",

@@ -53,6 +53,8 @@ class Reconstruction(TypedDict):
     unexplained: float
     shows_foreground: bool
     """Whether a middle row marks the pixels that the run's objective left out."""
+    shows_points: bool
+    """Whether the top row marks the encoder's keypoints."""
 
 
 class _Decoding(Objective):
@@ -114,10 +116,14 @@ def reconstruct(
         marked = _marked(run, encoder, frames)
         shown = (row for row in (frames, marked, decoded) if row is not None)
         rows = [row.clamp(0, 1).mul(255).round().byte().cpu().numpy() for row in shown]
-        save_sheet(path, rows, _points(encoder, batch))
+        save_sheet(path, rows, points := _points(encoder, batch))
     folders.remove(unfinished)
-    unexplained = state.validation["loss"]
-    return {"path": str(path), "unexplained": unexplained, "shows_foreground": marked is not None}
+    return {
+        "path": str(path),
+        "unexplained": state.validation["loss"],
+        "shows_foreground": marked is not None,
+        "shows_points": points is not None and points.size > 0,
+    }
 
 
 @torch.no_grad()

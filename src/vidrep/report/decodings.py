@@ -3,10 +3,12 @@
 from collections.abc import Mapping
 from typing import Any
 
-MARKED = (
-    "In the middle row, stripes cover what the objective took for distractors. If they cover "
-    "something that the task needs, use `forward` instead."
-)
+MARKS = {
+    "shows_points": "In the top row, the dots are the encoder's points. Check that some lie on "
+    "each thing that matters.",
+    "shows_foreground": "In the middle row, stripes cover what the objective took for "
+    "distractors. If they cover something that the task needs, use `forward` instead.",
+}
 # By the decoder's squared error, as a share of the mean frame's.
 VERDICTS = {
     0.15: "The encoder keeps nearly all that changes in the picture, distractors included.",
@@ -21,4 +23,4 @@ VERDICTS = {
 def described(result: Mapping[str, Any]) -> str:
     """Take what `reconstruct` returned, in this version or an earlier one."""
     verdict = next(words for limit, words in VERDICTS.items() if result["unexplained"] < limit)
-    return f"{MARKED} {verdict}" if result.get("shows_foreground") else verdict
+    return " ".join([*(words for key, words in MARKS.items() if result.get(key)), verdict])

@@ -62,8 +62,7 @@ def demo(
     config, folder = build(DemoSettings, settings), Path(out)
     pick_device(device)
     defaults = folders.defaults_of(folder, overwrite)
-    budget = BUDGET | defaults.setdefault("demo", BUDGET)
-    config = fill(config, {name: budget[name] for name in BUDGET})
+    config = fill(config, defaults.setdefault("demo", BUDGET))
     with folders.claim(folder, "demo", asdict(config), overwrite, defaults) as work:
         if not folders.is_finished(work) or not (work / PAGE).exists():
             _run(work, config, device)

@@ -5,6 +5,7 @@ from pathlib import Path
 from vidrep.core.errors import require
 from vidrep.core.files import PathLike, check_new_file, kind_of
 from vidrep.core.folders import read_manifest, summary
+from vidrep.core.progress import say
 from vidrep.data import previews
 from vidrep.data.dataset import Dataset
 from vidrep.data.summary import DatasetSummary, summarise
@@ -31,6 +32,7 @@ def info(
         if preview is not None:
             check_new_file(Path(preview), overwrite, *previews.SUFFIXES)
             previews.save_preview(Path(preview), dataset)
+            say(f"Wrote {preview}.")
         return summarise(dataset)
     require(
         preview is None,
