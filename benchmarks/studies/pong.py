@@ -69,6 +69,8 @@ def draw():
         theirs = published()["f1"][condition]["pong"]
         axes.axhline(theirs, color=line.get_color(), linestyle="--", label="as published")
     axes.set(xscale="log", xlabel="Updates", ylabel="Probe F1 under masks", ylim=(0, 0.9))
+    axes.minorticks_off()
+    axes.set_xticks(ticks := [2500 * 2**n for n in range(6)], [f"{x:,}" for x in ticks])
     axes.grid(alpha=0.3)
     axes.legend(loc="upper left", ncols=2)
     figure.savefig(ROOT / "docs" / "images" / "pong.png", dpi=110)
