@@ -6,8 +6,9 @@ import pytest
 
 import vidrep
 from vidrep.agents.settings import DEFAULTS
-from vidrep.cli.summaries import EVIDENCE_UNITS, compare_output
+from vidrep.cli.summaries import compare_output
 from vidrep.data.splits import frames_of, hold_out
+from vidrep.report.grounds import GROUNDS
 from vidrep.report.ranking import EVIDENCE
 from vidrep.report.results import read_results
 from vidrep.training.job import Job
@@ -70,7 +71,7 @@ def test_an_environment_decides_and_a_failing_objective_is_listed(
     assert (result["evidence"], set(result["ranking"])) == ("rl", {"forward", "random"})
     assert "a bug of mine" in result["failed"][mine]
     assert "PPO's success rate" in compare_output(result).text
-    assert set(EVIDENCE_UNITS) == set(EVIDENCE.values())
+    assert set(GROUNDS) == set(EVIDENCE.values())
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,5 @@
 """What each command's result looks like to people."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from vidrep.cli.command import Output, table
@@ -9,10 +8,9 @@ from vidrep.data.columns import ACTION, INPUT
 from vidrep.data.components import Component
 from vidrep.data.dataset import Dataset
 from vidrep.data.geometry import describe
-from vidrep.data.summary import ColumnSummary, DatasetSummary, summarise
-from vidrep.evaluation.bookkeeping import bookkeeping_labels
 from vidrep.importing.wording import spelt_out
 from vidrep.report.decodings import described
+from vidrep.report.grounds import GROUNDS
 from vidrep.runs.results import ActionError, ImitationSummary, PpoSummary, RunSummary
 
 if TYPE_CHECKING:  # importing these takes seconds
@@ -28,6 +26,7 @@ if TYPE_CHECKING:  # importing these takes seconds
     from vidrep.report.study_page import Report
     from vidrep.studies.run import StudyOutcome
     from vidrep.workflows.compare import Comparison
+    from vidrep.workflows.dataset_summary import ColumnSummary, DatasetSummary
     from vidrep.workflows.demo import Demo
 
 PROBE_TITLES = {
@@ -36,13 +35,6 @@ PROBE_TITLES = {
     "accuracy": "accuracy",
     "majority_accuracy": "(majority)",
     "r2": "R²",
-}
-EVIDENCE_UNITS = {
-    "rl": "PPO's success rate, or else its return",
-    "labels": "the mean F1 or R² of linear probes of the state",
-    "actions": "the share of a blind guess's loss that is saved",
-    "rewards": "the share of a blind guess's loss that is saved",
-    "video": "R² of the next frame, as predicted from similar frames",
 }
 
 
@@ -53,6 +45,8 @@ def info_output(summary: Any) -> Output:
 
 
 def collect_output(dataset: Dataset) -> Output:
+    from vidrep.workflows.dataset_summary import summarise
+
     return _dataset_output(summarise(dataset))
 
 
@@ -68,7 +62,7 @@ def import_output(result: "Dataset | Planned") -> Output:
     return Output(data, "\n".join(lines) or "Nothing is new.")
 
 
-def _dataset_output(summary: DatasetSummary) -> Output:
+def _dataset_output(summary: "DatasetSummary") -> Output:
     lengths, actions, rewards = summary["episode_length"], summary["actions"], summary["rewards"]
     guesses = summary["guessed_actions"]
     guessed = f"; guessed in {guesses['episodes']:,}" if guesses else ""
@@ -87,12 +81,12 @@ def _dataset_output(summary: DatasetSummary) -> Output:
         *([_components(summary, "components", ACTION)] if actions else []),
         ["rewards", f"in {rewards['episodes']:,} episodes" if rewards else "none"],
     ]
-    aside = bookkeeping_labels(Dataset(Path(summary["path"])))
+    aside = summary["bookkeeping"]
     for kind in ("state", "distractor"):
         names = [n for n, x in summary["labels"].items() if x["kind"] == kind and n not in aside]
         rows.append([f"{kind} labels", some_names(names, 4) or "none"])
     if aside:
-        rows.append(["bookkeeping", some_names(sorted(aside), 4)])
+        rows.append(["bookkeeping", some_names(aside, 4)])
     rows.append(["noise", " ".join(summary["noise"]) or "none"])
     rows.append(["on disk", f"{summary['bytes'] / 1e6:,.1f} MB"])
     rows.append(["fingerprint", summary["fingerprint"]])
@@ -102,12 +96,12 @@ def _dataset_output(summary: DatasetSummary) -> Output:
     return Output(summary, table(rows))
 
 
-def _components(summary: DatasetSummary, title: str, column: str) -> list[str]:
+def _components(summary: "DatasetSummary", title: str, column: str) -> list[str]:
     described = [Component(**each).describe() for each in summary["components"][column]]
     return [f"  {title}", some_names(described, 32)]
 
 
-def _actions(actions: ColumnSummary) -> str:
+def _actions(actions: "ColumnSummary") -> str:
     kind = "discrete" if actions["discrete"] else "continuous"
     shape = f" of shape {actions['shape']}" if actions["shape"] else ""
     names = f" ({some_names(actions['names'])})" if actions["names"] else ""
@@ -271,7 +265,7 @@ def compare_output(result: "Comparison") -> Output:
         table([["", *scores], *rows]),
         "",
         "Higher is better.",
-        table([[f"  {evidence}", EVIDENCE_UNITS[evidence]] for evidence in scores]),
+        table([[f"  {evidence}", GROUNDS[evidence].unit] for evidence in scores]),
         "",
         *(f"FAILED {name}: {reason}" for name, reason in result["failed"].items()),
         result["verdict"],

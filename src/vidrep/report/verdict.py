@@ -3,29 +3,9 @@
 import math
 from collections.abc import Sequence
 
+from vidrep.report.grounds import GROUNDS
 from vidrep.report.ranking import FLOOR, WORTH, Ranking
 
-GROUNDS = {
-    "rl": "PPO did best",
-    "labels": "the state's labels were read best",
-    "actions": "held-out actions were predicted best",
-    "rewards": "held-out rewards were predicted best",
-    "video": "frames that it finds similar best predicted what recordings share of the next frame",
-}
-LIMITS = {
-    "rl": "",
-    "labels": "This shows what the encoders kept of the state that you labelled. Add --env to see "
-    "what an agent makes of it.",
-    "actions": "This shows what the encoders kept of what the player controlled and looked at. Add "
-    "--env to see what an agent makes of it.",
-    "rewards": "This shows what the encoders kept of what is rewarded. Without actions, it cannot "
-    "show whether they kept what the agent controls.",
-    "video": "This is a hint and no more. Without actions, nothing in a video says which moving "
-    "things the agent controls: tasks that need different encoders can produce the same videos "
-    "(Theorem 2 of “Towards Principled Representation Learning from Videos for Reinforcement "
-    "Learning”). Check in the pictures that what matters to you was kept, or "
-    "add actions for a few episodes and compare again.",
-}
 IN_TIME = (
     "There are too few recordings to hold whole ones out, so a distractor that lasts through one "
     "goes unnoticed."
@@ -36,7 +16,7 @@ MOST_ASKED = 5  # times the episodes that are labelled now
 def verdict(ranking: Ranking, split_in_time: bool = False, to_label: Sequence[str] = ()) -> str:
     """Say in plain words what the ranking shows, and what it cannot."""
     best, leaders = next(iter(ranking.scores)), ranking.leaders
-    grounds = GROUNDS[ranking.evidence]
+    _, grounds, limit = GROUNDS[ranking.evidence]
     bare = ranking.evidence == "video"
     if bare and max(ranking.scores[best].values) <= 0:
         finding = "No encoder predicted better than the mean frame, so this order says nothing."
@@ -54,9 +34,7 @@ def verdict(ranking: Ranking, split_in_time: bool = False, to_label: Sequence[st
     worse = [name for name in ranking.scores if ranking.beats(FLOOR, name) and not bare]
     warning = f"Avoid {_listed(worse)}, which did worse than no training." if worse else ""
     caveat = IN_TIME if split_in_time and ranking.evidence != "rl" else ""
-    return " ".join(
-        filter(None, (finding, warning, _grounding(ranking), LIMITS[ranking.evidence], caveat))
-    )
+    return " ".join(filter(None, (finding, warning, _grounding(ranking), limit, caveat)))
 
 
 def doubted(ranking: Ranking) -> str | None:

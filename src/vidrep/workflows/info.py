@@ -8,8 +8,8 @@ from vidrep.core.folders import read_manifest, summary
 from vidrep.core.progress import say
 from vidrep.data import previews
 from vidrep.data.dataset import Dataset
-from vidrep.data.summary import DatasetSummary, summarise
 from vidrep.runs.results import ImitationSummary, PpoSummary, RunSummary
+from vidrep.workflows.dataset_summary import DatasetSummary, summarise
 
 WEIGHTS = {"run": "encoder.safetensors", "agent": "policy.safetensors"}
 

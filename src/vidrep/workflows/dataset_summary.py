@@ -9,6 +9,7 @@ from vidrep.core.contents import own_paths
 from vidrep.data.columns import ACTION, GUESS, LABEL, REWARD
 from vidrep.data.dataset import Dataset
 from vidrep.data.splits import episode_spans, with_values
+from vidrep.evaluation.bookkeeping import bookkeeping_labels
 
 
 class ColumnSummary(TypedDict):
@@ -38,6 +39,8 @@ class DatasetSummary(TypedDict):
     guessed_actions: ColumnSummary | None
     rewards: ColumnSummary | None
     labels: dict[str, LabelSummary]
+    bookkeeping: list[str]
+    """The labels that are only a log's clocks, counters and marks of episodes."""
     noise: list[str]
     origin: dict[str, object]
     bytes: int
@@ -68,6 +71,7 @@ def summarise(dataset: Dataset) -> DatasetSummary:
             name: {"kind": label.kind, "discrete": dataset.types[LABEL + name].discrete}
             for name, label in dataset.labels.items()
         },
+        "bookkeeping": sorted(bookkeeping_labels(dataset)),
         "noise": dataset.noise,
         "origin": dataset.origin,
         "bytes": sum(path.stat().st_size for path in own_paths(dataset.path)),
