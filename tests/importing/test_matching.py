@@ -343,3 +343,70 @@ def test_several_stray_times_do_not_change_the_unit(logged, imported, actions):
 def test_a_late_pause_in_a_log_loses_no_row(logged, imported, actions):
     path = logged("time,action", [(i / 10 + 20 * (i > 8), i) for i in range(12)])
     assert actions(imported(path)) == [ALL[:8], ALL[9:]]
+
+
+@pytest.mark.parametrize("mirrored", [False, True])
+def test_a_key_may_be_held_for_far_longer_than_all_else_lasts(logged, imported, actions, mirrored):
+    taps = [(5 + i / 100, "a", ["down", "up"][i % 2]) for i in range(6)]
+    events = [(0.1, "w", "down"), *taps, (5.1, "w", "up")]
+    held = ["none", *["w"] * 49, "a+w", *["none"] * 3]
+    if mirrored:
+        events = [(round(5.2 - t, 2), k, "up" if e == "down" else "down") for t, k, e in events][
+            ::-1
+        ]
+        held = ["none", "a+w", *["w"] * 49, *["none"] * 3]
+    assert actions(imported(logged("time,key,event", events, range(55)))) == [held]
+
+
+def test_events_far_outside_the_video_leave_the_others_in_place(logged, imported, actions):
+    taps = [(i / 10, "a", ["up", "down"][i % 2]) for i in range(1, 7)]
+    path = logged("time,key,event", [(-900, "w", "down"), *taps, (900, "w", "up")], range(9))
+    assert actions(imported(path)) == [["w", *["a+w", "w"] * 3, "w"]]
+
+
+def test_the_first_change_of_a_log_may_last_long(logged, imported, actions):
+    rows = [(0, 7), (5, 1), *((5.1 + i / 100, 2) for i in range(6))]
+    path = logged("time,action", rows, range(55))
+    assert actions(imported(path, hold_rows=True)) == [[7] * 50 + [1, 2, 2, 2]]
+
+
+def test_rows_that_come_in_bursts_can_be_held(logged, imported, actions, capsys):
+    path = logged(
+        "time,action", [(s + i / 100, 10 * s) for s in (0, 1, 2) for i in range(20)], range(24)
+    )
+    assert actions(imported(path))[0].count(None) == 14
+    assert "--hold-rows" in capsys.readouterr().err
+    assert actions(imported(path, hold_rows=True)) == [[i // 10 * 10 for i in range(23)]]
+
+
+@pytest.mark.parametrize("clock", ["seconds", "since 1970", "ISO", "date and time"])
+def test_the_newest_row_may_come_first(logged, imported, actions, clock):
+    name, spell = CLOCKS[clock]
+    assert actions(
+        imported(logged(f"{name},action", [(spell(i / 10), i) for i in range(12)][::-1]))
+    ) == [ALL]
+
+
+def test_a_countdown_keeps_its_rows_in_order_and_is_named(logged, imported, actions, capsys):
+    assert actions(imported(logged("time,action", [(400 - i, i) for i in range(12)]))) == [ALL]
+    assert "countdown" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("blank", ["", "NaN"])
+def test_blank_rewards_hide_none_of_the_others(logged, imported, blank):
+    path = logged("action,reward", [(i, 1 if i in (1, 7, 8) else blank) for i in range(12)])
+    assert imported(path, stride=3).episodes[0].rewards.tolist() == [1, None, 2]
+    path = logged("time,action,reward", [(i / 30, i, 1 if i == 4 else blank) for i in range(36)])
+    assert imported(path).episodes[0].rewards.tolist() == [None, 1, *[None] * 9]
+
+
+@pytest.mark.parametrize(("paid", "said"), [({5}, True), ({4}, False), ({2, 5}, False)])
+def test_a_sole_reward_that_cannot_be_stored_is_named(logged, imported, capsys, paid, said):
+    imported(logged("action,reward,done", [(i, int(i % 6 in paid), i % 6 == 5) for i in range(12)]))
+    assert ("only reward" in capsys.readouterr().err) == said
+
+
+@pytest.mark.parametrize("keys", ["wwWW", "WWww"])
+def test_a_key_in_both_cases_has_one_name_in_every_log(logged, imported, actions, keys):
+    events = zip((0, 0.1, 0.2, 0.3), keys, ["down", "up"] * 2, strict=True)
+    assert actions(imported(logged("time,key,event", events, range(5)))) == [["w", "none"] * 2]

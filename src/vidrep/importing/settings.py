@@ -25,7 +25,7 @@ SIZE, NOTHING = "64x64", "none"
 OF_FRAMES = ("stride", "fps", "cut_scenes", "stacked", "first_axis", "bgr", "flip", "white")
 OF_LOGS = (
     *("action", "columns", "relative", "discrete", "continuous", "encoding", "log_offset"),
-    *("incoming_actions", "outgoing_actions"),
+    *("hold_rows", "incoming_actions", "outgoing_actions"),
 )
 FOR_ONE_COMMAND = ("episodes", "action_share", "skip_bad", "workers")
 
@@ -63,6 +63,9 @@ class ImportSettings:
     log_offset: float | None = None
     """Match rows to frames by time, after adding these seconds to the log's. A clock that never
     meets the frames' counts from its first row."""
+    hold_rows: bool | None = None
+    """Keep each timed row in force until the next, however long that takes. It is for a log that
+    has a row only when something changes, as a gamepad's has."""
     episodes: Names = ()
     """Only these episodes of a dataset: numbers, ranges such as 10:20 (without 20), or a
     robomimic mask, with commas between."""

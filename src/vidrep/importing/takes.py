@@ -26,7 +26,7 @@ from vidrep.importing.frames.scenes import SceneCuts
 from vidrep.importing.settings import OF_FRAMES, OF_LOGS
 from vidrep.importing.source import Film, Reading, Source
 from vidrep.importing.steps.clocks import WALL, pauses
-from vidrep.importing.steps.hints import hints
+from vidrep.importing.steps.hints import hints, lost_rewards
 from vidrep.importing.steps.matching import Matcher, Placement, in_order
 from vidrep.importing.steps.merging import merged
 from vidrep.importing.steps.roles import Steps, with_roles
@@ -135,6 +135,7 @@ def _take(
     repeat = round(thinned) * (source.dataset.action_repeat if source.dataset else thinned > 1)
     remarks = [*steps.remarks, *placed.remarks]
     remarks += [f"A pause in its clock ends an episode at frame {each}." for each in breaks[:1]]
+    remarks += lost_rewards(columns, starts)
     remarks += hints(rows, steps, settings) if source.files and not source.dataset else []
     guesses = {f"--white of {each.type} frames": str(each.value) for each in whites if each}
     if rows.table and rows.table.guessed_encoding:

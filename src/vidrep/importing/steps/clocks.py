@@ -16,6 +16,7 @@ from vidrep.importing.tables.tables import Values
 Seconds = NDArray[np.float64]
 
 TIME_OF_DAY = re.compile(r"(?:(\d+):)?(\d+):(\d+)(?:[.,:](\d+))?\s*([ap]m)?", re.IGNORECASE)
+HOUR = 3600
 WALL = 1e8  # seconds since 1970, which no recording lasts
 ROUNDING = 0.0015  # seconds; containers and loggers round to milliseconds
 SLOWEST_UNIT = 30  # a log that seems to last this many times its recording has a smaller unit
@@ -32,15 +33,31 @@ class Clock(NamedTuple):
     whole: bool
     """Bare whole numbers, which may as well count steps."""
 
+    @property
+    def dense(self) -> Seconds:
+        """The values, without a first or last one that lies far from all the others."""
+        return np.where(_lone(self.values) > 0, np.nan, self.values)
+
+    @property
+    def newest_first(self) -> bool:
+        """A clock that falls and stays below an hour may as well be a game's countdown."""
+        times = self.values[np.isfinite(self.values)] * (self.unit or 0)
+        return bool((np.diff(times) <= 0).all() and times[0] > times[-1] >= HOUR)
+
     def seconds(self, duration: float) -> Seconds:
-        """Read the values in the unit that suits a recording of this length."""
-        gaps = np.sort(np.diff(np.unique(self.values[np.isfinite(self.values)])))
+        """Read the values in the unit that suits a recording of this length.
+
+        A key may be held for long, so an end is missing only if it lies further off than that.
+        """
+        dense = self.dense
+        gaps = np.sort(np.diff(np.unique(dense[np.isfinite(dense)])))
         # A few jumps that dwarf all the rest lead to stray times, and are no part of its length.
         totals = gaps.cumsum()
         jumps = [n for n in range(max(len(gaps) - 3, 4), len(gaps)) if gaps[n] > 10 * totals[n - 1]]
         span = float(gaps[: min(jumps, default=None)].sum())
         fitting = (unit for unit in (1, 1e-3, 1e-6) if span * unit <= SLOWEST_UNIT * duration)
-        return self.values * (self.unit or next(fitting, 1e-9))
+        unit = self.unit or next(fitting, 1e-9)
+        return np.where(_lone(self.values) * unit > duration, np.nan, self.values * unit)
 
 
 def names_a_clock(name: str) -> re.Match[str] | None:
@@ -59,22 +76,26 @@ def find_clock(columns: Mapping[str, Values]) -> Clock | None:
         else:
             values, unit = np.ma.filled(cells.astype(np.float64), np.nan), UNITS.get(match[1], 0)
         if 2 * np.isfinite(values).sum() > len(values):
-            values[_strays(values)] = np.nan
-            unit = unit or wall_unit(float(np.nanmin(values)))
+            lone, known = _lone(values) > 0, values[np.isfinite(values)]
+            unit = unit or wall_unit(float(np.nanmin(values[~lone])))
+            in_turn = [known[0]] * int(known[0] < known[1:].min(initial=np.inf))
+            in_turn += [known[-1]] * int(known[-1] > known[:-1].max(initial=-np.inf))
+            values[lone & ~np.isin(values, in_turn)] = np.nan
             return Clock(name, values, unit or None, not unit and cells.dtype.kind != "f")
     return None
 
 
-def _strays(values: Seconds) -> NDArray[np.int64]:
-    """Return the rows of a rising clock that lie far from the rows on both sides of them."""
-    rows = np.flatnonzero(np.isfinite(values))
+def _lone(values: Seconds) -> Seconds:
+    """Return how far each row of a rising clock lies from both its neighbours, or 0 if not far."""
+    rows, found = np.flatnonzero(np.isfinite(values)), np.zeros(len(values))
     times, steps = values[rows], np.diff(values[rows])
     if len(rows) < 5 or (steps < 0).mean() > 0.25:
-        return rows[:0]
+        return found
     spread = np.ptp(np.quantile(times, [0.25, 0.75], method="nearest"))
     apart = np.minimum(np.abs(np.append(np.inf, steps)), np.abs(np.append(steps, np.inf)))
     around = np.pad(np.abs(times[2:] - times[:-2]), 1, constant_values=5 * spread)
-    return np.compress((apart > np.maximum(10 * around, spread)) & (spread > 0), rows)
+    found[rows] = apart * ((apart > np.maximum(10 * around, spread)) & (spread > 0))
+    return found
 
 
 def wall_unit(value: float) -> float:

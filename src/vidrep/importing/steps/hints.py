@@ -1,14 +1,27 @@
 """Point out steps that may not be what the user takes them for."""
 
 import unicodedata
+from collections.abc import Mapping
 
 import numpy as np
 
 from vidrep.core.errors import some_names
-from vidrep.data.columns import ACTION, is_text
+from vidrep.data.columns import ACTION, REWARD, is_text
 from vidrep.importing.settings import ImportSettings
 from vidrep.importing.steps.roles import Steps
-from vidrep.importing.steps.rows import Rows, known_rows
+from vidrep.importing.steps.rows import Numbers, Rows, known_rows
+from vidrep.importing.tables.tables import Values
+
+
+def lost_rewards(columns: Mapping[str, Values], starts: Numbers) -> list[str]:
+    """An episode's last row leads to no frame, and so is not stored."""
+    paid = np.nan_to_num(columns[REWARD].filled(0)) != 0 if REWARD in columns else None
+    if paid is None or not (paid[starts[1:] - 1] & (np.add.reduceat(paid, starts[:-1]) == 1)).any():
+        return []
+    return [
+        "An episode's only reward is for its last row, which leads to no frame, and so is not "
+        "stored. If each row's action and reward lead into its frame, pass --incoming-actions."
+    ]
 
 
 def hints(rows: Rows, steps: Steps, settings: ImportSettings) -> list[str]:

@@ -92,11 +92,10 @@ def _find_events(
 ) -> tuple[str, str, list[object], list[int]] | None:
     """Find a column of keys, and one in which they go down (1) and up (-1) by turns."""
     for key_column in filter(KEY.fullmatch, columns):
-        spellings: dict[str, object] = {}  # w is released as W if Shift went down meanwhile
         cells = columns[key_column].tolist()
-        keys = [
-            None if key is None else spellings.setdefault(str(key).lower(), key) for key in cells
-        ]
+        # w is released as W if Shift went down meanwhile. Every log must then choose w.
+        spellings = {str(key).lower(): key for key in sorted(set(cells) - {None}, key=str)}
+        keys = [None if key is None else spellings[str(key).lower()] for key in cells]
         for name in [name for name in columns if name != key_column]:
             changes, of_moves = _changes(name, columns[name], keys), name.rstrip("s") == ACTION
             never_up = is_text(columns[name]) and not of_moves and set(changes) == {1}

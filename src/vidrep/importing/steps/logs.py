@@ -31,6 +31,8 @@ def rows_of_table(table: Table, settings: ImportSettings, action: Sequence[str] 
     numbered = "frame" in read and not _names_files(read["frame"])
     frame = _frame_numbers(table, read.pop("frame")) if numbered else None
     rows = rows_of(origin, length, read, settings, action or table.action_parts)
+    if rows.clock and rows.clock.newest_first:
+        return rows_of_table(table.part(range(length)[::-1], None), settings, action)
     vector = len(rows.action) == 1 and (table.action_parts or rows.action[0].endswith(("0", "0]")))
     rows = replace(
         rows,

@@ -11,6 +11,15 @@ from vidrep.importing.steps.clocks import ROUNDING, Seconds
 from vidrep.importing.steps.frame_numbers import NO_FRAME, Found
 from vidrep.importing.steps.rows import NO_ROW, Numbers, Rows, Timeline
 
+FALLING = (
+    "Its log's times fall, and are taken for a countdown. If the newest row comes first, turn the "
+    "rows round, or pass --log-offset 0."
+)
+GAPS = (
+    "Its log has gaps, in which frames get no action. If it has a row only when something changes, "
+    "pass --hold-rows."
+)
+
 
 class Placement(NamedTuple):
     picks: Numbers
@@ -104,7 +113,9 @@ class Matcher:
             )
         why = "its times are not on the frames' clock" if clock else "it has no clock"
         how = f"row order, as the counts agree and {why}"
-        return in_order(log, self._count, self._settings)._replace(how=how)
+        falls = clock is not None and np.nansum(np.sign(np.diff(clock.values))) < -log.length / 2
+        remarks = (FALLING,) * bool(falls)
+        return in_order(log, self._count, self._settings)._replace(how=how, remarks=remarks)
 
     def _placed(self) -> tuple[Numbers, Seconds, Seconds, float] | None:
         """Return the rows in order of time, their times, the frames', and the rows' shift."""
@@ -129,6 +140,7 @@ class Matcher:
 
     def _by_time(self) -> Placement | None:
         placed, asked = self._placed(), self._settings.log_offset is not None
+        hold = bool(self._settings.hold_rows)
         require(
             placed or not asked,
             f"--log-offset needs rising times both in {self._log.origin}, in a column such as "
@@ -143,7 +155,7 @@ class Matcher:
             in_step = np.abs(times - frames[: len(times)]).max() < clocks.usual_step(frames) / 2
             if shift or not in_step or len(order) < self._log.length:
                 return None
-        chosen = clocks.rows_of_frames(times, frames)
+        chosen = clocks.rows_of_frames(times, frames, hold)
         remarks = []
         if shift and not asked:
             remarks.append(
@@ -157,6 +169,8 @@ class Matcher:
             )
         if clocks.is_of_changes(times, frames):
             remarks.append("Its log has no steady rate, so each row holds until the next.")
+        elif ((chosen == NO_ROW) & (frames > times[0]) & (frames < times[-1])).mean() > 0.1:
+            remarks.append(GAPS)
         # A row belongs to the first frame that took it, or else to the one that it falls in.
         owners = np.searchsorted(frames, times, side="right") - 1
         owners += self._log.leads_in(self._settings)
@@ -183,12 +197,13 @@ class Matcher:
                 "frames. Give it a column `frame`, or `time` in seconds into the video. For a "
                 "clock of its own, pass --log-offset with the seconds to its first row."
             )
-        _, times, frames, _ = placed
+        order, times, frames, _ = placed
         step = clocks.usual_step(frames)
         known = np.concatenate([[frames[0] - step], frames, [frames[-1] + step]])
         close = known[clocks.nearest(known, times)]
         times = np.where(np.abs(close - times) <= ROUNDING, close, times)
-        return np.interp(times, known, np.arange(-1, self._count + 1))
+        moments = np.interp(times, known, np.arange(-1, self._count + 1))
+        return np.interp(np.arange(1, self._log.length), order, moments, -1, self._count)
 
     def _inside(self, owners: Numbers) -> Numbers:
         return np.flatnonzero((owners >= 0) & (owners < self._count))

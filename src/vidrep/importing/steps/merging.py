@@ -45,12 +45,17 @@ class _Merger:
     def merge(self, values: Values, how: Merge) -> Values:
         if how == "first":
             return self.first(values)
+        values = np.ma.masked_invalid(values) if how == "total" else values
         every = rows_at(values, self._placed.rows).filled(0).astype(np.float64)
-        if how == "sum":
-            totals = self._by_frame(every)
-            totals[~known_rows(rows_at(values, self._picks))] = np.nan
-            sums: Values = np.ma.masked_invalid(self._by_step(totals))
-            return np.ma.array(sums.filled(0).astype(values.dtype), mask=sums.mask)
+        if how != "tap":
+            lacking = ~known_rows(rows_at(values, self._picks))
+            if how == "total":
+                given = self._by_frame(known_rows(rows_at(values, self._placed.rows))) + ~lacking
+                missing = self._by_step(given) == 0
+            else:
+                missing = self._by_step(lacking.astype(np.float64)) > 0
+            sums: Values = np.ma.masked_invalid(self._by_step(self._by_frame(every)))
+            return np.ma.array(sums.filled(0).astype(values.dtype), mask=sums.mask | missing)
         # A key that is still down at the next step counts there.
         held, presses = self.first(values), np.diff(every, prepend=0) > 0
         later = np.append(held[1:].filled(0), 0) > 0

@@ -17,7 +17,9 @@ from vidrep.importing.steps.rows import NO_ROW, Rows, components_in, rows_at
 from vidrep.importing.tables.tables import NO_KEYS, RESERVED, Values
 
 SET = re.compile(r"\w\+\w")
-Merge = Literal["first", "sum", "tap"]  # what becomes of a number where rows are merged into a step
+# What becomes of a number where rows are merged into a step. A `sum` needs a row for every frame,
+# and a `total` is of whatever rows there are.
+Merge = Literal["first", "sum", "total", "tap"]
 
 
 @dataclass
@@ -37,7 +39,9 @@ class Steps:
 
 def with_roles(rows: Rows, settings: ImportSettings) -> Steps:
     ready = {name: x for name, x in rows.ready.items() if not name.startswith(INPUT)}
-    steps = Steps(ready, dict(rows.types), {REWARD: ["sum"]})
+    # A log that leaves most rewards blank writes only those that were paid. Others have lost some.
+    sparse = REWARD in ready and not is_text(ready[REWARD]) and _mostly_blank(ready[REWARD])
+    steps = Steps(ready, dict(rows.types), {REWARD: ["total" if sparse else "sum"]})
     taken = _take_action(rows, settings, steps)
     if rows.guessed is not None and any(map(RESERVED.fullmatch, taken)):
         action, steps.types[GUESS] = steps.columns[ACTION], steps.types[ACTION]
@@ -55,6 +59,10 @@ def with_roles(rows: Rows, settings: ImportSettings) -> Steps:
         summed = "sum" in steps.merges.get(name, ())
         steps.columns[name] = _typed(rows.origin, name, values, summed, settings)
     return steps
+
+
+def _mostly_blank(values: Values) -> bool:
+    return bool(2 * np.ma.masked_invalid(values).count() < len(values))
 
 
 def _movements(rows: Rows, settings: ImportSettings) -> set[str]:

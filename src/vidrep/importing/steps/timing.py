@@ -38,7 +38,7 @@ def logged_times(rows: Rows, placed: Placement, lasts: list[int]) -> Seconds | N
     clock = rows.clock
     if clock is None or clock.whole or placed.by_time:
         return None
-    times = rows_at(np.ma.array(clock.values * (clock.unit or 1)), placed.picks).filled(np.nan)
+    times = rows_at(np.ma.array(clock.dense * (clock.unit or 1)), placed.picks).filled(np.nan)
     known, every = np.flatnonzero(np.isfinite(times)), np.arange(len(times))
     if len(known) < max(2, 0.9 * (len(times) - 1)):
         return None
