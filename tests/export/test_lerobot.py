@@ -41,6 +41,16 @@ def test_a_dataset_comes_back_with_its_guesses_marked(robot, cli, tmp_path, monk
         assert np.abs(theirs.frames[:].astype(int) - own.cameras["wrist"][:-1]).max() <= 3
 
 
+@pytest.mark.parametrize("actions", [["L", "R", "N", "R"], [3, 0, 1, 3], [[0, 1], [1, 1]] * 2])
+def test_classes_come_back_as_classes(store, tmp_path, actions):
+    data = store([{"frames": np.zeros((5, 8, 8, 3), np.uint8), "actions": actions}])
+    vidrep.export_lerobot(data, tmp_path / "out")
+    back = vidrep.import_data(tmp_path / "out", tmp_path / "back", size="8x8")
+    assert back.types["action"].discrete
+    assert back.action_names == data.action_names
+    assert back.episodes[0].actions.tolist() == data.episodes[0].actions[:-1].tolist()
+
+
 def test_steps_without_an_action_are_left_out_and_counted(store, tmp_path):
     actions = np.array([1, 2, np.nan, 4, 5, 6.0])
     frames = np.zeros((7, 5, 7, 1), np.uint8)

@@ -148,8 +148,9 @@ def _feature(
     joined = [INPUT + name for name in dataset.inputs if keys[name] == key] or [key]
     names = [each.name for column in joined for each in dataset.components.get(column, ())] or None
     feature = {"dtype": values.dtype.name, "shape": [values[0].size], "names": names}
-    classes = dataset.action_names if key == ACTION else None
-    return feature | ({"info": {"classes": classes}} if classes else {})
+    # LeRobot's policies need floats. An empty list is for classes that have only their numbers.
+    classes = key == ACTION and dataset.types[ACTION].discrete
+    return feature | ({"info": {"classes": dataset.action_names or []}} if classes else {})
 
 
 def _video_feature(height: int, width: int, fps: int) -> dict[str, Any]:

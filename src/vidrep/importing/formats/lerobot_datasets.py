@@ -132,7 +132,7 @@ def _columns(layout: Layout, path: Path, name: str) -> Iterator[dict[str, NDArra
             table = file.read(keys, use_threads=False)
         columns = {key: _as_array(table[key].combine_chunks()) for key in keys}
     del table
-    yield {key: each.ravel() if key in BOOKKEEPING else each for key, each in columns.items()}
+    yield {k: x.ravel() if k in BOOKKEEPING else layout.restored(k, x) for k, x in columns.items()}
 
 
 def _as_array(column: Any) -> NDArray[Any]:

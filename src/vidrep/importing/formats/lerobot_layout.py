@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from vidrep.core.errors import require
 from vidrep.importing.source import inside
@@ -55,6 +56,16 @@ class Layout:
     def component_names(self, key: str) -> list[str]:
         """They are a list, a list in a list, or under a heading such as `motors`."""
         return _texts(self.features.get(key, {}).get("names"))
+
+    def restored(self, key: str, values: NDArray[Any]) -> NDArray[Any]:
+        """Turn the floats that vidrep's export writes for classes into those classes again."""
+        info = self.features.get(key, {}).get("info")
+        classes = info.get("classes") if isinstance(info, dict) else None
+        if not isinstance(classes, list) or values.dtype.kind != "f" or (values % 1 != 0).any():
+            return values
+        numbers = values.astype(np.int64)
+        named = np.isin(numbers, range(len(classes))).all()
+        return np.array(classes, str)[numbers] if named else numbers
 
     def entries(self) -> list[Listing]:
         shared = self.version.lstrip("v").startswith("3")
