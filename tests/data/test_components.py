@@ -1,9 +1,12 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 import vidrep
+from vidrep.data.columns import ColumnType, to_column
+from vidrep.data.components import work_out
 from vidrep.data.films import save_mp4
 
 RNG = np.random.default_rng(0)
@@ -74,6 +77,18 @@ def test_a_target_is_matched_to_the_reading_that_follows_it(tmp_path):
     targets = 2 * state[:, 1:, 2] - state[:, :-1, 2]
     data = imported(tmp_path, np.stack([np.diff(state[..., 0]), targets], axis=2), state)
     assert [each.target for each in data.components["action"]] == [None, ("state", 2)]
+
+
+def test_of_two_joints_that_move_together_the_name_picks_the_reading():
+    state = np.stack([WALK + 0.2 * (-1) ** np.arange(200), WALK], axis=2)
+    sample = {
+        "action": to_column("action", WALK[0, 1:, None], ColumnType(False, components=("ring",))),
+        "input/state": to_column("state", state[0, :-1], ColumnType(False)),
+    }
+    for names, place in ((("ring", "middle"), 0), (("little", "middle"), 1)):
+        read = replace(sample["input/state"], type=ColumnType(False, (2,), components=names))
+        [found] = work_out(sample | {"input/state": read}, np.ones(199, bool))["action"]
+        assert found.target == ("state", place)
 
 
 def test_keys_and_classes_are_told_apart(tmp_path):

@@ -51,10 +51,7 @@ def work_out(
 ) -> dict[str, Components]:
     """Describe the action and the inputs. `goes_on` marks the rows that end no episode."""
     sample = {name: x if x.type.discrete else _without_strays(x) for name, x in sample.items()}
-    found = {}
-    for name, column in sample.items():
-        own = column.type.components or made_up_names(name, math.prod(column.type.shape))
-        found[name] = _kinds(column, goes_on, own)
+    found = {name: _kinds(x, goes_on, _own_names(name, x)) for name, x in sample.items()}
     if ACTION in sample and not sample[ACTION].type.discrete:
         told = {n: Component(n, "key") for n in sample[ACTION].type.components or () if is_key(n)}
         told |= {name: Component(name, "relative") for name in relative}
@@ -93,6 +90,10 @@ def wrapped(values: Numbers, turn: tuple[float, float] | None) -> Numbers:
         return values
     whole = turn[1] - turn[0]
     return (values + whole / 2) % whole - whole / 2
+
+
+def _own_names(name: str, column: Column) -> Sequence[str]:
+    return column.type.components or made_up_names(name, math.prod(column.type.shape))
 
 
 def _kinds(column: Column, goes_on: NDArray[np.bool_], names: Sequence[str]) -> Components:
@@ -170,13 +171,17 @@ def _with_targets(
     rows = rows[:: -(-len(rows) // COMPARED_ROWS)]
     places = [(name, place) for name, each in inputs.items() for place in range(each.shape[1])]
     now, then = (np.hstack([each[rows + n] for each in inputs.values()]) for n in (0, 1))
+    called = [x for name in inputs for x in _own_names(INPUT + name, sample[INPUT + name])]
     commands, found = sample[ACTION].values[rows].reshape(len(rows), -1).T, []
     for component, command in zip(action, commands, strict=True):
         gaps = wrapped(command[:, None] - now, component.turn)
-        best = int(gaps.var(axis=0).argmin())
-        moves = wrapped(then[:, best] - now[:, best], component.turn)
         spread = wrapped(command - command[0], component.turn).var()
+        near = (gaps.var(axis=0) < FOLLOWED * spread) & (component.kind != "quaternion")
+        # Joints that move together are about as near, and then only the name tells.
+        namesakes = near & (np.array(called) == component.name)
+        best = int(np.lexsort([gaps.var(axis=0), ~namesakes])[0])
+        moves = wrapped(then[:, best] - now[:, best], component.turn)
         follows = np.cov(gaps[:, best], moves)[0, 1] > 0.1 * gaps[:, best].std() * moves.std()
-        near = gaps[:, best].var() < FOLLOWED * spread and component.kind != "quaternion"
-        found.append(replace(component, target=places[best]) if near and follows else component)
+        target = places[best] if near[best] and follows else None
+        found.append(replace(component, target=target))
     return tuple(found)
