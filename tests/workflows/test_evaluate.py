@@ -181,13 +181,68 @@ def test_a_single_fresh_episode_is_not_the_measure_of_the_range(made, tmp_path):
 
 
 def test_a_copy_with_guesses_is_not_taken_for_unseen_data(made, tmp_path):
-    bare = [{"frames": each["frames"]} for each in episodes(4, 3)]
+    bare = [{"frames": each["frames"]} for each in episodes(5, 3)]
     data, quick = imported(tmp_path / "data", episodes(4, 12) + bare), {"slow": True, "steps": 2}
     vidrep.label(data, copy := tmp_path / "copy", foreground=False, **quick)
     for trained, judged in ((data.path, copy), (copy, data.path)):
         agent = tmp_path / f"of-{trained.name}"
         summary = vidrep.imitate(trained, agent, foreground=False, **quick)
         assert vidrep.evaluate(agent, judged)["episodes"] == summary["held_out"]
+
+
+def test_training_episodes_are_known_in_any_copy(made, tmp_path):
+    agent, data, summary = made
+    held, score = summary["held_out"], vidrep.evaluate(agent, data)["score"]
+    copy = vidrep.evaluate(agent, imported(tmp_path / "copy", data.path))
+    assert (copy["episodes"], copy["score"]) == (held, pytest.approx(score))
+    dimmed = [each | {"frames": each["frames"] // 2} for each in episodes()]
+    others = imported(tmp_path / "others", episodes(1, 2) + dimmed)
+    assert vidrep.evaluate(agent, others)["episodes"] == [0, 1, *(n + 2 for n in held)]
+    assert "flatter" not in vidrep.evaluate(agent, others, episodes="0:2")["verdict"]
+    relogged = [x | {"actions": -x["actions"]} for n, x in enumerate(episodes()) if n not in held]
+    assert "flatter" in vidrep.evaluate(agent, imported(tmp_path / "seen", relogged))["verdict"]
+
+
+def test_the_trained_part_of_a_lone_episode_is_known_in_a_copy(tmp_path):
+    parts = episodes(5, 5)
+    frames = np.concatenate([each["frames"] for each in parts])
+    actions = np.concatenate([[*each["actions"], [0]] for each in parts])[:-1]
+    data = imported(tmp_path / "data", [{"frames": frames, "actions": actions}])
+    vidrep.imitate(data, agent := tmp_path / "agent", slow=True, foreground=False, steps=2)
+    own, copy = (vidrep.evaluate(agent, x) for x in (data, imported(tmp_path / "copy", data.path)))
+    assert own["steps"] == copy["steps"] < 30
+
+
+def test_another_crop_is_pointed_out(tmp_path):
+    def stored(name, **settings):
+        return vidrep.import_data(episodes(1, 3), tmp_path / name, **{"size": "8x8", **settings})
+
+    data, agent = stored("data", crop="12x12+0+0"), tmp_path / "agent"
+    vidrep.imitate(data, agent, slow=True, foreground=False, steps=2)
+    alike = [data, stored("source", size="16x12"), vidrep.import_data(data.path, tmp_path / "copy")]
+    others = [stored("whole"), stored("moved", crop="12x12+4+0")]
+    found = ["--crop" in vidrep.evaluate(agent, each)["verdict"] for each in alike + others]
+    assert found == [False] * 3 + [True] * 2
+
+
+def test_readings_that_never_change_do_no_harm_and_targets_show_a_shift(tmp_path):
+    def recorded(name, early):
+        rng, found = np.random.default_rng(0), []
+        for _ in range(20):
+            path = np.cumsum(rng.normal(size=90)) + 20
+            state = np.c_[path[:80], np.tile([0.04, -0.04, 300], (80, 1))]
+            frames = rng.integers(256, size=(80, 8, 8, 3), dtype=np.uint8)
+            found.append(
+                {"frames": frames, "state": state, "actions": path[1 + early :, None][:79]}
+            )
+        return vidrep.import_data(found, tmp_path / name, size="8x8", input="state")
+
+    data = recorded("data", 0)
+    assert data.components["action"][0].target == ("state", 0)
+    vidrep.imitate(data, agent := tmp_path / "agent", slow=True, foreground=False, steps=2)
+    assert vidrep.evaluate(agent, data)["findings"]["shifted"]["level"] == "good"
+    found = vidrep.evaluate(agent, recorded("early", 8))["findings"]
+    assert "steps early" in found["shifted"]["text"]
 
 
 def test_long_episodes_are_judged_all_over_and_where_they_have_actions(made, tmp_path, monkeypatch):

@@ -51,6 +51,14 @@ class Geometry:
         width, height = max(1, round(kept.width * scale)), max(1, round(kept.height * scale))
         return Box((full_width - width) // 2, (full_height - height) // 2, width, height)
 
+    def frames_otherwise(self, other: "Geometry") -> bool:
+        """Whether the two make different pictures, of one shape, from the same source frame."""
+        sizes = [each[:2] for each in self.sources if each in other.sources]
+        return self.shape == other.shape and any(
+            (self.cropped(*size), self.placed(*size)) != (other.cropped(*size), other.placed(*size))
+            for size in sizes
+        )
+
 
 def describe(shape: Sequence[int]) -> str:
     """Spell a frame's shape as users do: width first."""

@@ -14,8 +14,10 @@ from vidrep.core.errors import require
 from vidrep.data.columns import ACTION, Column, ColumnType
 from vidrep.data.dataset import Dataset
 from vidrep.data.meaning import same_rate
+from vidrep.data.reading import Observations
 from vidrep.data.splits import episode_spans, frames_of
 from vidrep.data.strays import without_strays
+from vidrep.data.trained_steps import untrained_steps
 from vidrep.evaluation.scarcity import least_covered
 from vidrep.evidence.accuracy import ComponentEvidence, accuracy
 from vidrep.evidence.findings import Evidence, Finding, findings_of, verdict_of
@@ -23,7 +25,6 @@ from vidrep.evidence.recordings import Curves, EpisodeEvidence, Recordings
 from vidrep.evidence.smoothness import Smoothness, smoothness
 from vidrep.evidence.trial import Rows, Trial, Values
 from vidrep.imitation.demonstrations import Demonstrations
-from vidrep.imitation.imitate import unguessed
 from vidrep.importing.names import parse_episodes
 from vidrep.runs.tensors import load_tensors
 
@@ -32,6 +33,9 @@ FEWEST_COMPARED = 60  # steps with actions
 AGAINST_GUESSES = (
     " No recording has true actions, so this shows only how well it copies its own guesses, and "
     "not whether those are right."
+)
+FROM_OTHER_DATA = (
+    " It kept no record of its training episodes. If any of them are here, its errors flatter it."
 )
 
 
@@ -82,8 +86,9 @@ def gather(agent: Path, dataset: Dataset, episodes: Sequence[str | int], device:
         known = dataset.column(ACTION).known.copy()
         unseen = frames_of(Demonstrations.of(dataset, None, manifest["settings"]["seed"]).held_out)
     else:
-        known, unseen = _known_and_unseen(dataset, manifest)
-    chosen = _chosen(dataset, episodes) if episodes else unseen
+        known, unseen = _known_and_unseen(dataset, policy, manifest)
+    by_default = unseen if known[unseen].any() else np.flatnonzero(known)
+    chosen = _chosen(dataset, episodes) if episodes else by_default
     known[chosen] = dataset.column(ACTION).known[chosen]
     chosen = chosen[known[chosen]]
     require(len(chosen), f"Those episodes of {dataset.path} have no true actions. Choose others.")
@@ -115,12 +120,9 @@ def gather(agent: Path, dataset: Dataset, episodes: Sequence[str | int], device:
     note = AGAINST_GUESSES * guessed
     if not np.isin(chosen, unseen).all():
         note += " It was trained on some of these episodes, so its errors here flatter it."
-    own = policy.actions
-    speed = (
-        dataset.rate / own.rate if dataset.rate and own.rate else own.repeat / dataset.action_repeat
-    )
-    if not same_rate(speed, 1):
-        note += f" These recordings have {speed:.2g} times the agent's rate. Import them at that."
+    elif "method" in manifest and "trained_steps" not in manifest:  # format 2
+        note += FROM_OTHER_DATA * (manifest.get("dataset") != dataset.fingerprint)
+    note += _unlike_its_training(policy, trial.source)
     evaluation: Evaluation = {
         "path": None,
         "episodes": np.unique(dataset.episode_of(chosen)).tolist(),
@@ -146,23 +148,32 @@ def _with_its_guesses(dataset: Dataset, agent: Path, policy: Policy) -> Dataset:
     return dataset.with_column(ACTION, column, taught.spec.components[ACTION])
 
 
-def _known_and_unseen(dataset: Dataset, manifest: dict[str, Any]) -> tuple[Any, Rows]:
+def _known_and_unseen(
+    dataset: Dataset, policy: Policy, manifest: dict[str, Any]
+) -> tuple[Any, Rows]:
     """Return which actions the agent had, or else all, and the steps that it was not trained on."""
-    known, every = dataset.column(ACTION).known.copy(), np.arange(len(dataset.frames))
+    known = dataset.column(ACTION).known.copy()
     if manifest.get("dataset") == dataset.fingerprint and "method" in manifest:
         settings = manifest["settings"]
         data = Demonstrations.of(dataset, settings.get("labelled_episodes"), settings["seed"])
         return known & data.actions.known, data.scored
-    if unguessed(dataset) in (manifest.get("dataset"), manifest.get("unguessed")):
-        held_out = Demonstrations.of(dataset, None, manifest["settings"]["seed"]).scored
-        wanted = np.isin(dataset.episode_of(every), manifest.get("held_out", ()))
-        return known, held_out if wanted[held_out].all() else every[wanted]
-    for before in (each["before"] for each in dataset.origin.get("appended", ())):
-        if before["fingerprint"] == manifest.get("dataset"):
-            episodes = dataset.episode_of(every)
-            new = np.isin(episodes, manifest.get("held_out", ())) | (episodes >= before["episodes"])
-            return known, every[new]
-    return known, every
+    return known, untrained_steps(dataset, policy.observation, manifest.get("trained_steps", {}))
+
+
+def _unlike_its_training(policy: Policy, source: Observations) -> str:
+    """Name the ways of importing that change what the agent sees, though it can read the data."""
+    own, dataset, note = policy.actions, source.dataset, ""
+    speed = (
+        dataset.rate / own.rate if dataset.rate and own.rate else own.repeat / dataset.action_repeat
+    )
+    if not same_rate(speed, 1):
+        note += f" These recordings have {speed:.2g} times the agent's rate. Import them at that."
+    cameras = source.spec.cameras.items()
+    if any(x.frames_otherwise(dataset.cameras[source.sources[name]]) for name, x in cameras):
+        note += (
+            " These recordings have another --crop or --pad than the agent's. Import them alike."
+        )
+    return note
 
 
 def _chosen(dataset: Dataset, episodes: Sequence[str | int]) -> Rows:

@@ -119,8 +119,9 @@ class Recordings:
     def by_offset(self) -> dict[int, float]:
         """Return the error of telling an action from three frames that end so many steps later."""
         rows, folds = self._few()
-        wanted, found = self._wanted(rows), {}
+        found = {}
         for offset in OFFSETS:
+            wanted = self._wanted(rows, read=offset - 1)
             predicted = held_out(self._features(rows, range(offset - 2, offset + 1)), wanted, folds)
             found[offset] = float(self._error(predicted, wanted).mean())
         return found
@@ -160,9 +161,10 @@ class Recordings:
         weight = (seen.shape[1] / max(read.shape[1], 1)) ** 0.5
         return with_random_units(torch.cat([seen, weight * read], dim=1))
 
-    def _wanted(self, rows: Rows, shift: int = 0) -> Tensor:
-        taken = self._trial.taken(rows, shift)
-        coded = self._trial.coded(taken, rows) / self._scale * self._moves
+    def _wanted(self, rows: Rows, shift: int = 0, read: int = 0) -> Tensor:
+        """Code the actions `shift` steps on. Targets count from the readings `read` steps on."""
+        taken, origins = self._trial.taken(rows, shift), self._trial.shifted(rows, read)
+        coded = self._trial.coded(taken, origins) / self._scale * self._moves
         return coded.masked_fill(torch.from_numpy(np.isnan(taken).any(axis=1))[:, None], torch.nan)
 
     def _error(self, predicted: Tensor, wanted: Tensor) -> Tensor:

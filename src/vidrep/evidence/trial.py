@@ -143,7 +143,8 @@ class Trial:
             values = self.dataset.column(INPUT + name).values
             window = np.stack([values[self.shifted(rows, each)] for each in steps], axis=1)
             coded = coordinates(torch.from_numpy(window))
-            parts.append(motion(coded / (coded[:, -1].std(dim=0, correction=0) + 1e-9)).float())
+            coded = coded - coded[:1, :1]  # so that a reading that never changes is exactly 0
+            parts.append(motion(coded / (coded.std(dim=(0, 1), correction=0) + 1e-9)).float())
         return torch.cat(parts, dim=1)
 
     def coded(self, actions: Values, rows: Rows) -> Tensor:

@@ -24,6 +24,7 @@ from vidrep.data.dataset import Dataset, open_dataset
 from vidrep.data.observations import ObservationSpec
 from vidrep.data.reading import Observations
 from vidrep.data.splits import episode_spans, some_frames_of
+from vidrep.data.trained_steps import trained_steps
 from vidrep.imitation.baselines import CLONE, INVERSE, clone, inverse
 from vidrep.imitation.budget import Stage
 from vidrep.imitation.clone import Cloned, held_out_error, planned
@@ -125,7 +126,7 @@ def _finish(
         "settings": asdict(stages.config) | {"noise": stages.noise.specs()},
         "observation": policy.observation.describe(),
         "episodes": int((dataset.starts[1:] <= shown).sum()),
-        "unguessed": unguessed(dataset),
+        "trained_steps": trained_steps(dataset, policy.observation, data.held_out),
         "practice_steps": steps_in(request),
         "labelled_episodes": data.labelled_episodes,
         "held_out": np.unique(dataset.episode_of(data.scored)).tolist(),
@@ -141,12 +142,6 @@ def _finish(
     }
     folders.finish(folder, "agent", {**request, **error, **outcome})
     remove_checkpoints(folder)
-
-
-def unguessed(dataset: Dataset) -> str:
-    """Return the fingerprint of what `label` made this from, or else its own."""
-    source = dataset.origin.get("command") == "label" and dataset.origin.get("dataset")
-    return source or dataset.fingerprint
 
 
 def _reading(dataset: Dataset, column: str) -> InputSpec:

@@ -1,0 +1,57 @@
+"""Which steps an agent was trained on, in a form that holds in copies of their dataset."""
+
+import zlib
+from collections.abc import Mapping
+from dataclasses import replace
+from hashlib import sha256
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vidrep.data.columns import ACTION
+from vidrep.data.dataset import Dataset
+from vidrep.data.observations import ObservationSpec
+from vidrep.data.reading import Observations
+from vidrep.data.splits import Spans, episode_spans
+
+TELLING_BYTES = 100  # compressed; two episodes may share simpler actions by chance
+
+
+def trained_steps(dataset: Dataset, spec: ObservationSpec, held_out: Spans) -> dict[str, int]:
+    """Return, by each name of a demonstration, how many of its steps precede any held out."""
+    spans, found = episode_spans(dataset), dict[str, int]()
+    counts, cut = np.diff(spans)[:, 0], dataset.episode_of(held_out[:, 0])
+    counts[cut] = held_out[:, 0] - spans[cut, 0]
+    shown = (counts > 0) & (spans[:, 0] < dataset.practice_start)
+    for names, count in zip(_names(dataset, spec, spans[shown]), counts[shown], strict=True):
+        found |= {name: max(found.get(name, 0), int(count)) for name in names}
+    return found
+
+
+def untrained_steps(
+    dataset: Dataset, spec: ObservationSpec, trained: Mapping[str, int]
+) -> NDArray[np.int64]:
+    spans = episode_spans(dataset)
+    counts = [max(trained.get(x, 0) for x in names) for names in _names(dataset, spec, spans)]
+    firsts = np.repeat(spans[:, 0] + counts, np.diff(spans)[:, 0])
+    return np.flatnonzero(np.arange(len(firsts)) >= firsts)
+
+
+def _names(dataset: Dataset, spec: ObservationSpec, spans: Spans) -> list[list[str]]:
+    """What is read at three steps names an episode, and so do its actions, at any size of frame."""
+    source, actions = Observations(dataset, replace(spec, history=1)), dataset.column(ACTION)
+    names = []
+    for start, stop in spans.tolist():
+        read = source[np.linspace(start, stop - 1, 3, dtype=np.int64)]
+        seen = b"".join(x.tobytes() if n in spec.cameras else _plain(x) for n, x in read.items())
+        taken = _plain(actions.values[start:stop])
+        telling = [taken] * (len(zlib.compress(taken)) > TELLING_BYTES)
+        names.append(
+            [sha256(x).hexdigest()[:12] for x in (b"%d" % (stop - start) + seen, *telling)]
+        )
+    return names
+
+
+def _plain(rows: NDArray[np.generic]) -> bytes:
+    """Another dataset may have the components in another order."""
+    return np.sort(rows.reshape(len(rows), -1).astype("<f4"), axis=1).tobytes()
