@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import vidrep
 from vidrep.importing.steps.clocks import rows_of_frames
 from vidrep.importing.steps.rows import NO_ROW
 
@@ -387,9 +388,47 @@ def test_the_newest_row_may_come_first(logged, imported, actions, clock):
     ) == [ALL]
 
 
-def test_a_countdown_keeps_its_rows_in_order_and_is_named(logged, imported, actions, capsys):
-    assert actions(imported(logged("time,action", [(400 - i, i) for i in range(12)]))) == [ALL]
+@pytest.mark.parametrize("left", [lambda i: 400 - i, lambda i: f"{99 - i}:00"])
+def test_a_countdown_keeps_its_rows_in_order_and_is_named(logged, imported, actions, capsys, left):
+    assert actions(imported(logged("time,action", [(left(i), i) for i in range(12)]))) == [ALL]
     assert "countdown" in capsys.readouterr().err
+
+
+def test_one_wrong_time_does_not_hide_that_the_newest_row_is_first(logged, imported, actions):
+    rows = [((EPOCH + i / 10) * (i != 5), i) for i in range(12)]
+    assert actions(imported(logged("time,action", rows[::-1]))) == [lacking(5)]
+
+
+@pytest.mark.parametrize("ending", ["done", "episode"])
+@pytest.mark.parametrize(
+    ("by", "order"), [("time", ALL[::-1]), ("frame", ALL[::-1]), ("frame", sorted(ALL, key=str))]
+)
+def test_episodes_end_in_place_whatever_the_order_of_rows(
+    logged, imported, actions, ending, by, order
+):
+    rows = [
+        (i if by == "frame" else i / 10, int(i == 5 if ending == "done" else i > 5), i)
+        for i in [11, *order]
+    ]
+    assert actions(imported(logged(f"{by},{ending},action", rows))) == [ALL[:5], ALL[6:]]
+
+
+def test_events_may_be_listed_newest_first(logged, imported, actions):
+    events = [(0.1, "w", "down"), (0.2, "w", "up"), (0.3, "a", "down"), (0.4, "a", "up")]
+    path = logged("time,key,event", events[::-1], range(6))
+    assert actions(imported(path)) == [["none", "w", "none", "a", "none"]]
+
+
+def test_a_long_hold_does_not_hide_that_times_are_milliseconds(logged, imported, actions):
+    taps = [(10 * i, "a", ["down", "up"][i % 2]) for i in range(6)]
+    path = logged("time,key,event", [*taps, (60, "w", "down"), (5000, "w", "up")], range(55))
+    assert actions(imported(path)) == [["a", *["w"] * 49, *["none"] * 4]]
+
+
+def test_rows_of_some_frames_can_be_held(logged, cli, actions, tmp_path):
+    path = logged("frame,action", [(1, 5), (4, 6)], range(7))
+    cli("import", path, "--hold-rows", "--out", tmp_path / "held")
+    assert actions(vidrep.open_dataset(tmp_path / "held")) == [[None, 5, 5, 5, 6, 6]]
 
 
 @pytest.mark.parametrize("blank", ["", "NaN"])

@@ -77,10 +77,14 @@ def test_a_sum_with_a_missing_reward_is_missing(clip, imported):
     assert imported([episode], stride=2).episodes[0].rewards.tolist() == [None, 7]
 
 
-def test_an_episode_is_terminated_only_if_its_last_frame_is_kept(clip, imported):
-    episodes = [{"frames": clip(range(length)), "terminated": True} for length in (5, 6)]
-    endings = [(each.terminated, each.truncated) for each in imported(episodes, stride=2).episodes]
-    assert endings == [(True, False), (False, True)]
+def test_the_frame_on_which_a_task_ends_is_kept_with_its_reward(clip, imported, shown, capsys):
+    episodes = [{"frames": clip(range(n)), "rewards": [0] * (n - 2) + [1]} for n in (5, 6)]
+    dataset = imported([each | {"terminated": True} for each in episodes], stride=2)
+    assert shown(dataset) == [[0, 2, 4], [0, 2, 4, 5]]
+    assert [(x.terminated, x.rewards.sum()) for x in dataset.episodes] == [(True, 1)] * 2
+    assert "only reward" not in capsys.readouterr().err
+    assert shown(imported(episodes, stride=2)) == [[0, 2, 4]] * 2
+    assert "Flag the task's end" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

@@ -57,7 +57,8 @@ def asked_in(document: Mapping[str, Any]) -> dict[str, Any]:
 
 def import_settings(stored: Mapping[str, Any]) -> dict[str, Any]:
     """`frames_key` chose the array of a lone camera, and some flags were unset for false."""
-    settings = {**stored, **{name: bool(stored.get(name)) for name in ("bgr", "outgoing_actions")}}
+    flags = ("bgr", "outgoing_actions", "hold_rows")
+    settings = {**stored, **{name: bool(stored.get(name)) for name in flags}}
     key = settings.pop("frames_key", None)
     return settings | {"camera": [key]} if key else settings
 

@@ -42,7 +42,8 @@ class ImportSettings:
     grey: bool = False
     """Store one grey channel instead of RGB."""
     stride: Count = 1
-    """Keep every Nth frame, with the action taken from it. Rewards in between are summed."""
+    """Keep every Nth frame, with the action taken from it. Rewards in between are summed.
+    The frame on which a task ends is always kept."""
     fps: float | None = None
     """Keep at most this many frames a second, going by a video's timestamps."""
     cut_scenes: bool = False
@@ -63,9 +64,9 @@ class ImportSettings:
     log_offset: float | None = None
     """Match rows to frames by time, after adding these seconds to the log's. A clock that never
     meets the frames' counts from its first row."""
-    hold_rows: bool | None = None
-    """Keep each timed row in force until the next, however long that takes. It is for a log that
-    has a row only when something changes, as a gamepad's has."""
+    hold_rows: bool = False
+    """Keep each row in force until the next, however long that takes. It is for a log that has
+    a row only when something changes, as a gamepad's has."""
     episodes: Names = ()
     """Only these episodes of a dataset: numbers, ranges such as 10:20 (without 20), or a
     robomimic mask, with commas between."""

@@ -17,7 +17,7 @@ from vidrep.data.columns import ACTION, INPUT, REWARD, TIME, ColumnType, is_text
 from vidrep.data.dataset import Dataset
 from vidrep.data.meaning import rate_of, rate_of_gaps
 from vidrep.data.shard_notes import Entry
-from vidrep.data.shards import TRUNCATED, UNKNOWN
+from vidrep.data.shards import TERMINATED, UNKNOWN
 from vidrep.importing.discovery.logs import read_log
 from vidrep.importing.frames.films import exactly
 from vidrep.importing.frames.levels import White, judged_white
@@ -27,6 +27,7 @@ from vidrep.importing.settings import OF_FRAMES, OF_LOGS
 from vidrep.importing.source import Film, Reading, Source
 from vidrep.importing.steps.clocks import WALL, pauses
 from vidrep.importing.steps.hints import hints, lost_rewards
+from vidrep.importing.steps.logs import rows_of_table
 from vidrep.importing.steps.matching import Matcher, Placement, in_order
 from vidrep.importing.steps.merging import merged
 from vidrep.importing.steps.roles import Steps, with_roles
@@ -85,6 +86,7 @@ def take_of(source: Source, reading: Reading, exact: bool = False) -> Take:
     steps.remarks += [*remarks, *rows.remarks]
 
     def take(films: Sequence[Film]) -> Take:
+        nonlocal rows, steps
         timelines = [film.survey() for film in films]
         whites = [
             _white(source, reading, camera, film) if timeline.deep else None
@@ -93,6 +95,11 @@ def take_of(source: Source, reading: Reading, exact: bool = False) -> Take:
         frames = in_step(source.name, timelines)
         if logged:
             placed = Matcher(rows, frames, settings).placement()
+            # Where episodes end is read from one row to the next.
+            if rows.table and rows.endings and (order := placed.order_of(rows.length)) is not None:
+                rows = rows_of_table(rows.table.part(order.tolist(), None), settings)
+                steps = replace(with_roles(rows, settings), remarks=steps.remarks)
+                placed = Matcher(rows, frames, settings).placement()
         else:
             placed = in_order(rows, frames.length, settings)
         endings = {**(placed.endings(rows) if logged else {}), **own.endings}
@@ -121,21 +128,20 @@ def _take(
     breaks = sorted({frame for each in clocks for frame in pauses(each)} - endings.keys())
     lasts = np.unique([*endings, *breaks, frames.length - 1])
     lasts = lasts[(lasts >= 0) & (lasts < frames.length)]
-    kept = kept_frames(source.name, lasts, times, settings)
+    how = np.array([endings.get(last, UNKNOWN) for last in lasts.tolist()])
+    kept = kept_frames(source.name, lasts, lasts[how == TERMINATED], times, settings)
     starts = np.append(0, np.searchsorted(kept, lasts, side="right"))
     columns = merged(steps, placed, kept, rows.leads_in(settings))
     _check_inputs(rows.origin, columns, kept)
     if times is not None:
         columns[TIME] = np.ma.array(times[kept] - times[0] * (times[0] > WALL))
-    how = np.array([endings.get(last, UNKNOWN) for last in lasts.tolist()])
-    how[(how != UNKNOWN) & (kept[starts[1:] - 1] != lasts)] = TRUNCATED  # its end was not kept
     rate = None if times is None else rate_of_gaps(np.delete(np.diff(times), lasts[:-1]))
     rate = rate_of_dataset(source.dataset) if source.dataset else rate
     thinned = max(rate / settings.fps, 1) if rate and settings.fps else settings.stride
     repeat = round(thinned) * (source.dataset.action_repeat if source.dataset else thinned > 1)
     remarks = [*steps.remarks, *placed.remarks]
     remarks += [f"A pause in its clock ends an episode at frame {each}." for each in breaks[:1]]
-    remarks += lost_rewards(columns, starts)
+    remarks += lost_rewards(steps, placed, kept[starts[1:] - 1], lasts, rows.leads_in(settings))
     remarks += hints(rows, steps, settings) if source.files and not source.dataset else []
     guesses = {f"--white of {each.type} frames": str(each.value) for each in whites if each}
     if rows.table and rows.table.guessed_encoding:

@@ -16,10 +16,11 @@ from vidrep.importing.tables.tables import Values
 Seconds = NDArray[np.float64]
 
 TIME_OF_DAY = re.compile(r"(?:(\d+):)?(\d+):(\d+)(?:[.,:](\d+))?\s*([ap]m)?", re.IGNORECASE)
-HOUR = 3600
+DAY = re.compile(r"\d[^:]*\s\d+:")  # a date before the time of day
 WALL = 1e8  # seconds since 1970, which no recording lasts
 ROUNDING = 0.0015  # seconds; containers and loggers round to milliseconds
 SLOWEST_UNIT = 30  # a log that seems to last this many times its recording has a smaller unit
+SLOWEST_ROWS = 5.0  # seconds apart; rows that seem slower may count milliseconds
 GAP = 1.5  # usual steps; a longer one has lost a row or a frame
 PAUSE, LEAST_PAUSE = 10, 2.0  # usual steps, and seconds
 
@@ -32,6 +33,8 @@ class Clock(NamedTuple):
     """In seconds, where the column's name or its values tell."""
     whole: bool
     """Bare whole numbers, which may as well count steps."""
+    dated: bool = False
+    """Whether it tells the day, which no game's countdown does."""
 
     @property
     def dense(self) -> Seconds:
@@ -39,10 +42,8 @@ class Clock(NamedTuple):
         return np.where(_lone(self.values) > 0, np.nan, self.values)
 
     @property
-    def newest_first(self) -> bool:
-        """A clock that falls and stays below an hour may as well be a game's countdown."""
-        times = self.values[np.isfinite(self.values)] * (self.unit or 0)
-        return bool((np.diff(times) <= 0).all() and times[0] > times[-1] >= HOUR)
+    def falls(self) -> bool:
+        return mostly_falls(self.values[np.isfinite(self.values)])
 
     def seconds(self, duration: float) -> Seconds:
         """Read the values in the unit that suits a recording of this length.
@@ -56,7 +57,13 @@ class Clock(NamedTuple):
         jumps = [n for n in range(max(len(gaps) - 3, 4), len(gaps)) if gaps[n] > 10 * totals[n - 1]]
         span = float(gaps[: min(jumps, default=None)].sum())
         fitting = (unit for unit in (1, 1e-3, 1e-6) if span * unit <= SLOWEST_UNIT * duration)
-        unit = self.unit or next(fitting, 1e-9)
+        unit, whole = (
+            self.unit or next(fitting, 1e-9),
+            np.nanmax(self.values) - np.nanmin(self.values),
+        )
+        slow = not self.unit and len(gaps) and np.median(gaps) * unit > SLOWEST_ROWS
+        if slow and duration < span * unit and 10 * span < whole <= 1000 * duration / unit:
+            unit /= 1000  # in which all of it fits, so that the jumps were long holds after all
         return np.where(_lone(self.values) * unit > duration, np.nan, self.values * unit)
 
 
@@ -77,12 +84,19 @@ def find_clock(columns: Mapping[str, Values]) -> Clock | None:
             values, unit = np.ma.filled(cells.astype(np.float64), np.nan), UNITS.get(match[1], 0)
         if 2 * np.isfinite(values).sum() > len(values):
             lone, known = _lone(values) > 0, values[np.isfinite(values)]
-            unit = unit or wall_unit(float(np.nanmin(values[~lone])))
+            unit = unit or wall_unit(float(np.median(known)))
             in_turn = [known[0]] * int(known[0] < known[1:].min(initial=np.inf))
             in_turn += [known[-1]] * int(known[-1] > known[:-1].max(initial=-np.inf))
             values[lone & ~np.isin(values, in_turn)] = np.nan
-            return Clock(name, values, unit or None, not unit and cells.dtype.kind != "f")
+            days = map(DAY.search, cells.compressed()[:1]) if is_text(cells) else ()
+            dated = any(days) or np.median(known) * unit > WALL
+            return Clock(name, values, unit or None, not unit and cells.dtype.kind != "f", dated)
     return None
+
+
+def mostly_falls(values: NDArray[np.number]) -> bool:
+    steps = np.diff(values)
+    return bool((steps < 0).sum() > 3 * (steps > 0).sum())
 
 
 def _lone(values: Seconds) -> Seconds:

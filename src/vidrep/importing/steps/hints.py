@@ -1,27 +1,35 @@
 """Point out steps that may not be what the user takes them for."""
 
 import unicodedata
-from collections.abc import Mapping
 
 import numpy as np
 
 from vidrep.core.errors import some_names
 from vidrep.data.columns import ACTION, REWARD, is_text
 from vidrep.importing.settings import ImportSettings
+from vidrep.importing.steps.matching import Placement
 from vidrep.importing.steps.roles import Steps
-from vidrep.importing.steps.rows import Numbers, Rows, known_rows
-from vidrep.importing.tables.tables import Values
+from vidrep.importing.steps.rows import Numbers, Rows, known_rows, rows_at
 
 
-def lost_rewards(columns: Mapping[str, Values], starts: Numbers) -> list[str]:
-    """An episode's last row leads to no frame, and so is not stored."""
-    paid = np.nan_to_num(columns[REWARD].filled(0)) != 0 if REWARD in columns else None
-    if paid is None or not (paid[starts[1:] - 1] & (np.add.reduceat(paid, starts[:-1]) == 1)).any():
+def lost_rewards(
+    steps: Steps, placed: Placement, last_kept: Numbers, lasts: Numbers, incoming: bool
+) -> list[str]:
+    """What follows an episode's last kept frame leads to no frame, and so is not stored."""
+    if REWARD not in steps.columns:
         return []
-    return [
-        "An episode's only reward is for its last row, which leads to no frame, and so is not "
-        "stored. If each row's action and reward lead into its frame, pass --incoming-actions."
-    ]
+    paid = np.abs(rows_at(steps.columns[REWARD], placed.rows).filled(0)) > 0
+    frames = placed.owners[paid] - incoming
+    episodes, firsts = np.unique(np.searchsorted(lasts, frames), return_index=True)
+    late = frames[firsts][frames[firsts] >= last_kept[episodes]]
+    if not len(late):
+        return []
+    remedy = (
+        "If each row's action and reward lead into its frame, pass --incoming-actions."
+        if np.isin(late, lasts).all()
+        else "Flag the task's end as `terminated`, or keep every frame."
+    )
+    return [f"An episode's only reward follows its last stored frame, and is left out. {remedy}"]
 
 
 def hints(rows: Rows, steps: Steps, settings: ImportSettings) -> list[str]:

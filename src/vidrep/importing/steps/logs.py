@@ -31,8 +31,11 @@ def rows_of_table(table: Table, settings: ImportSettings, action: Sequence[str] 
     numbered = "frame" in read and not _names_files(read["frame"])
     frame = _frame_numbers(table, read.pop("frame")) if numbered else None
     rows = rows_of(origin, length, read, settings, action or table.action_parts)
-    if rows.clock and rows.clock.newest_first:
-        return rows_of_table(table.part(range(length)[::-1], None), settings, action)
+    if rows.clock and rows.clock.falls:
+        turned = rows_of_table(table.part(range(length)[::-1], None), settings, action)
+        if rows.clock.dated or turned.events:
+            remark = "Its log begins with the newest row, and is read from the end."
+            return replace(turned, remarks=(*turned.remarks, remark))
     vector = len(rows.action) == 1 and (table.action_parts or rows.action[0].endswith(("0", "0]")))
     rows = replace(
         rows,

@@ -13,7 +13,7 @@ from vidrep.importing.steps.rows import NO_ROW, Numbers, Rows, Timeline
 
 FALLING = (
     "Its log's times fall, and are taken for a countdown. If the newest row comes first, turn the "
-    "rows round, or pass --log-offset 0."
+    "rows round."
 )
 GAPS = (
     "Its log has gaps, in which frames get no action. If it has a row only when something changes, "
@@ -33,6 +33,16 @@ class Placement(NamedTuple):
     gap: float | None = None
     """The most seconds between a frame and the row that is nearest to it."""
     remarks: tuple[str, ...] = ()
+
+    def order_of(self, length: int) -> Numbers | None:
+        """Return a log's rows as they happened, unless that is how it has them."""
+        order = np.arange(length)
+        if clocks.mostly_falls(self.rows):
+            return order[::-1]
+        if self.by_time or (np.diff(self.rows) > 0).all():
+            return None
+        order[np.sort(self.rows)] = self.rows
+        return order
 
     def endings(self, rows: Rows) -> dict[int, int]:
         """Move the endings from the rows to the frames that have them."""
@@ -99,6 +109,8 @@ class Matcher:
         owners, gap = np.flatnonzero(picks != NO_ROW), None
         if self._times is not None and used.any():
             gap = _largest_gap(self._times[owners], self._times)
+        if self._settings.hold_rows:
+            picks = picks[np.maximum.accumulate(np.arange(self._count) * (picks != NO_ROW))]
         return Placement(picks, picks[owners], owners, found.how, False, gap, found.remarks)
 
     def _in_order(self) -> Placement:
@@ -113,8 +125,7 @@ class Matcher:
             )
         why = "its times are not on the frames' clock" if clock else "it has no clock"
         how = f"row order, as the counts agree and {why}"
-        falls = clock is not None and np.nansum(np.sign(np.diff(clock.values))) < -log.length / 2
-        remarks = (FALLING,) * bool(falls)
+        remarks = (FALLING,) if clock and clock.falls else ()
         return in_order(log, self._count, self._settings)._replace(how=how, remarks=remarks)
 
     def _placed(self) -> tuple[Numbers, Seconds, Seconds, float] | None:
@@ -140,7 +151,6 @@ class Matcher:
 
     def _by_time(self) -> Placement | None:
         placed, asked = self._placed(), self._settings.log_offset is not None
-        hold = bool(self._settings.hold_rows)
         require(
             placed or not asked,
             f"--log-offset needs rising times both in {self._log.origin}, in a column such as "
@@ -155,7 +165,7 @@ class Matcher:
             in_step = np.abs(times - frames[: len(times)]).max() < clocks.usual_step(frames) / 2
             if shift or not in_step or len(order) < self._log.length:
                 return None
-        chosen = clocks.rows_of_frames(times, frames, hold)
+        chosen = clocks.rows_of_frames(times, frames, self._settings.hold_rows)
         remarks = []
         if shift and not asked:
             remarks.append(

@@ -49,9 +49,9 @@ def logged_times(rows: Rows, placed: Placement, lasts: list[int]) -> Seconds | N
 
 
 def kept_frames(
-    name: str, lasts: Numbers, times: Seconds | None, settings: ImportSettings
+    name: str, lasts: Numbers, terminal: Numbers, times: Seconds | None, settings: ImportSettings
 ) -> Numbers:
-    """Divide each episode into stretches, and return the first frame of each."""
+    """Return the first frame of each stretch of an episode, and the `terminal` frames."""
     every = np.arange(lasts[-1] + 1)
     firsts = np.append(0, lasts[:-1] + 1).repeat(np.diff(lasts, prepend=-1))
     slots = (every - firsts) // settings.stride
@@ -59,4 +59,4 @@ def kept_frames(
         if times is None:
             raise VidrepError(f"{name} has no timestamps, which --fps needs. Use --stride.")
         slots = np.floor((times - times[firsts] + TIME_TOLERANCE) * settings.fps).astype(np.int64)
-    return np.flatnonzero((every == firsts) | (np.diff(slots, prepend=0) > 0))
+    return np.union1d(every[(every == firsts) | (np.diff(slots, prepend=0) > 0)], terminal)
