@@ -203,6 +203,26 @@ def test_training_episodes_are_known_in_any_copy(made, tmp_path):
     assert "flatter" in vidrep.evaluate(agent, imported(tmp_path / "seen", relogged))["verdict"]
 
 
+def test_training_episodes_are_known_after_an_export(made, tmp_path):
+    vidrep.export_lerobot(made[1], tmp_path / "export")
+    back = imported(tmp_path / "back", tmp_path / "export")
+    assert vidrep.evaluate(made[0], back)["episodes"] == made[2]["held_out"]
+
+
+@pytest.mark.parametrize("routes", [2, 1000])
+def test_actions_name_an_episode_unless_many_share_them(tmp_path, routes):
+    def recorded(seed):
+        keys = np.random.default_rng(0).integers(4, size=(routes, 13)).repeat(3, axis=1)
+        found = [x | {"actions": keys[n % routes]} for n, x in enumerate(episodes(seed, 10))]
+        return imported(tmp_path / str(seed), found)
+
+    agent = tmp_path / "agent"
+    held = vidrep.imitate(recorded(0), agent, slow=True, foreground=False, steps=2)["held_out"]
+    found = vidrep.evaluate(agent, recorded(1))
+    assert found["episodes"] == (held if routes > 10 else list(range(10)))
+    assert "flatter" not in found["verdict"]
+
+
 def test_the_trained_part_of_a_lone_episode_is_known_in_a_copy(tmp_path):
     parts = episodes(5, 5)
     frames = np.concatenate([each["frames"] for each in parts])

@@ -1,6 +1,5 @@
 """Which steps an agent was trained on, in a form that holds in copies of their dataset."""
 
-import zlib
 from collections.abc import Mapping
 from dataclasses import replace
 from hashlib import sha256
@@ -14,7 +13,8 @@ from vidrep.data.observations import ObservationSpec
 from vidrep.data.reading import Observations
 from vidrep.data.splits import Spans, episode_spans
 
-TELLING_BYTES = 100  # compressed; two episodes may share simpler actions by chance
+FEWEST_CHANGES = 4  # of the action, for an episode to be known by them
+MOST_SHARED = 0.05  # of the episodes; if more have another's actions, a new one may as well
 
 
 def trained_steps(dataset: Dataset, spec: ObservationSpec, held_out: Spans) -> dict[str, int]:
@@ -23,8 +23,13 @@ def trained_steps(dataset: Dataset, spec: ObservationSpec, held_out: Spans) -> d
     counts, cut = np.diff(spans)[:, 0], dataset.episode_of(held_out[:, 0])
     counts[cut] = held_out[:, 0] - spans[cut, 0]
     shown = (counts > 0) & (spans[:, 0] < dataset.practice_start)
-    for names, count in zip(_names(dataset, spec, spans[shown]), counts[shown], strict=True):
-        found |= {name: max(found.get(name, 0), int(count)) for name in names}
+    named = _names(dataset, spec, spans[shown])
+    taken = [names[1] for names in named if names[1:]]
+    telling = len(set(taken)) >= (1 - MOST_SHARED) * len(taken)
+    for names, count in zip(named, counts[shown].tolist(), strict=True):
+        found |= {
+            name: max(found.get(name, 0), count) for name in (names if telling else names[:1])
+        }
     return found
 
 
@@ -38,17 +43,20 @@ def untrained_steps(
 
 
 def _names(dataset: Dataset, spec: ObservationSpec, spans: Spans) -> list[list[str]]:
-    """What is read at three steps names an episode, and so do its actions, at any size of frame."""
+    """What is read at three steps names an episode, and so do its actions, whatever the pixels.
+
+    The actions name it also without the last of them, which an export to LeRobot costs.
+    """
     source, actions = Observations(dataset, replace(spec, history=1)), dataset.column(ACTION)
     names = []
     for start, stop in spans.tolist():
         read = source[np.linspace(start, stop - 1, 3, dtype=np.int64)]
         seen = b"".join(x.tobytes() if n in spec.cameras else _plain(x) for n, x in read.items())
-        taken = _plain(actions.values[start:stop])
-        telling = [taken] * (len(zlib.compress(taken)) > TELLING_BYTES)
-        names.append(
-            [sha256(x).hexdigest()[:12] for x in (b"%d" % (stop - start) + seen, *telling)]
-        )
+        own, taken = [b"%d" % (stop - start) + seen], actions.values[start:stop]
+        changes = np.diff(taken.reshape(len(taken), -1)[:-1], axis=0).any(axis=1).sum()
+        if changes >= FEWEST_CHANGES:
+            own += [_plain(taken[:-1]), _plain(taken[:-2])]
+        names.append([sha256(each).hexdigest()[:12] for each in own])
     return names
 
 
