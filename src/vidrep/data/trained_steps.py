@@ -13,7 +13,7 @@ from vidrep.data.observations import ObservationSpec
 from vidrep.data.reading import Observations
 from vidrep.data.splits import Spans, episode_spans
 
-FEWEST_CHANGES = 4  # of the action, for an episode to be known by them
+FEWEST_CHANGES = 2  # of the action, for an episode to be known by them
 MOST_SHARED = 0.05  # of the episodes; if more have another's actions, a new one may as well
 
 
