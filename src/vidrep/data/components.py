@@ -176,10 +176,11 @@ def _with_targets(
     for component, command in zip(action, commands, strict=True):
         gaps = wrapped(command[:, None] - now, component.turn)
         spread = wrapped(command - command[0], component.turn).var()
-        near = (gaps.var(axis=0) < FOLLOWED * spread) & (component.kind != "quaternion")
+        apart = gaps.var(axis=0)
+        near = (apart < FOLLOWED * spread) & (component.kind != "quaternion")
         # Joints that move together are about as near, and then only the name tells.
         namesakes = near & (np.array(called) == component.name)
-        best = int(np.lexsort([gaps.var(axis=0), ~namesakes])[0])
+        best = int(np.lexsort([apart, ~namesakes])[0])
         moves = wrapped(then[:, best] - now[:, best], component.turn)
         follows = np.cov(gaps[:, best], moves)[0, 1] > 0.1 * gaps[:, best].std() * moves.std()
         target = places[best] if near[best] and follows else None

@@ -11,7 +11,7 @@ from vidrep.data.columns import ACTION
 from vidrep.data.dataset import Dataset
 from vidrep.data.observations import ObservationSpec
 from vidrep.data.reading import Observations
-from vidrep.data.splits import Spans, episode_spans
+from vidrep.data.splits import Spans, episode_spans, frames_of
 
 FEWEST_CHANGES = 2  # of the action, for an episode to be known by them
 MOST_SHARED = 0.05  # of the episodes; if more have another's actions, a new one may as well
@@ -37,9 +37,9 @@ def untrained_steps(
     dataset: Dataset, spec: ObservationSpec, trained: Mapping[str, int]
 ) -> NDArray[np.int64]:
     spans = episode_spans(dataset)
-    counts = [max(trained.get(x, 0) for x in names) for names in _names(dataset, spec, spans)]
-    firsts = np.repeat(spans[:, 0] + counts, np.diff(spans)[:, 0])
-    return np.flatnonzero(np.arange(len(firsts)) >= firsts)
+    for span, names in zip(spans, _names(dataset, spec, spans), strict=True) if trained else ():
+        span[0] = min(span[0] + max(trained.get(name, 0) for name in names), span[1])
+    return frames_of(spans)
 
 
 def _names(dataset: Dataset, spec: ObservationSpec, spans: Spans) -> list[list[str]]:

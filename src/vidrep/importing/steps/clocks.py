@@ -57,10 +57,8 @@ class Clock(NamedTuple):
         jumps = [n for n in range(max(len(gaps) - 3, 4), len(gaps)) if gaps[n] > 10 * totals[n - 1]]
         span = float(gaps[: min(jumps, default=None)].sum())
         fitting = (unit for unit in (1, 1e-3, 1e-6) if span * unit <= SLOWEST_UNIT * duration)
-        unit, whole = (
-            self.unit or next(fitting, 1e-9),
-            np.nanmax(self.values) - np.nanmin(self.values),
-        )
+        unit = self.unit or next(fitting, 1e-9)
+        whole = np.nanmax(self.values) - np.nanmin(self.values)
         slow = not self.unit and len(gaps) and np.median(gaps) * unit > SLOWEST_ROWS
         if slow and duration < span * unit and 10 * span < whole <= 1000 * duration / unit:
             unit /= 1000  # in which all of it fits, so that the jumps were long holds after all
@@ -84,12 +82,13 @@ def find_clock(columns: Mapping[str, Values]) -> Clock | None:
             values, unit = np.ma.filled(cells.astype(np.float64), np.nan), UNITS.get(match[1], 0)
         if 2 * np.isfinite(values).sum() > len(values):
             lone, known = _lone(values) > 0, values[np.isfinite(values)]
-            unit = unit or wall_unit(float(np.median(known)))
+            middle = float(np.median(known))
+            unit = unit or wall_unit(middle)
             in_turn = [known[0]] * int(known[0] < known[1:].min(initial=np.inf))
             in_turn += [known[-1]] * int(known[-1] > known[:-1].max(initial=-np.inf))
             values[lone & ~np.isin(values, in_turn)] = np.nan
             days = map(DAY.search, cells.compressed()[:1]) if is_text(cells) else ()
-            dated = any(days) or np.median(known) * unit > WALL
+            dated = any(days) or middle * unit > WALL
             return Clock(name, values, unit or None, not unit and cells.dtype.kind != "f", dated)
     return None
 
